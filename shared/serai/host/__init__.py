@@ -1,0 +1,1 @@
+"""Thin clients for what runs on a machine."""

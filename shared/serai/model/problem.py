@@ -1,0 +1,49 @@
+"""What is wrong with a file that a user wrote, and where."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True, slots=True)
+class Problem:
+    """One finding. Lines and columns count from 1; both are 0 where the input has no positions."""
+
+    message: str
+    file: str = ""
+    line: int = 0
+    column: int = 0
+    hint: str = ""
+    severity: Literal["error", "warning"] = "error"
+
+    def __str__(self) -> str:
+        place = ":".join(str(part) for part in (self.file, self.line, self.column) if part)
+        text = f"{self.message}; {self.hint}" if self.hint else self.message
+        return f"{place}: {text}" if place else text
+
+
+class SeraiError(Exception):
+    """A failure that one sentence explains. The command line prints it without a traceback."""
+
+
+class NotFoundError(SeraiError, LookupError):
+    """No job, node or other record goes by that name."""
+
+
+class UnavailableError(SeraiError):
+    """Redis or a worker cannot take the request now. Trying again later may succeed."""
+
+
+class InputError(SeraiError):
+    """A file was refused. `problems` holds every reason."""
+
+    def __init__(self, problems: Iterable[Problem]) -> None:
+        self.problems = list(problems)
+        super().__init__(self.problems)
+
+    def __str__(self) -> str:
+        return "\n".join(map(str, self.problems))
+
+
+class JobError(InputError):
+    """A job was refused."""

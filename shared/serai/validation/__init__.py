@@ -1,0 +1,1 @@
+"""Admission and the rules that a job must meet."""

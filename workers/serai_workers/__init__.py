@@ -1,0 +1,1 @@
+"""One small package for each process."""
