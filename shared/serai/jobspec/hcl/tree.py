@@ -1,0 +1,41 @@
+"""An evaluated HCL file: plain data with source positions. Lines and columns count from 1, in characters."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import TypeAlias
+
+Value: TypeAlias = "bool | int | float | str | list[Value] | dict[str, Value] | None"
+
+
+@dataclass(slots=True)
+class Attribute:
+    """`name = value`. A whole number is always an int."""
+
+    name: str
+    value: Value
+    line: int
+    column: int
+    value_line: int
+    value_column: int
+    # The reason is already among the problems. `value` is None, and a reader should say nothing more of it.
+    failed: bool = False
+    # False where the caller asked only that the attribute be listed. `value` is None.
+    evaluated: bool = True
+
+
+@dataclass(slots=True)
+class Block:
+    type: str
+    labels: list[str]
+    body: Body
+    line: int
+    column: int
+
+
+@dataclass(slots=True)
+class Body:
+    attributes: dict[str, Attribute] = field(default_factory=dict)
+    blocks: list[Block] = field(default_factory=list)
+    # Items were lost to a problem that is already reported, so a reader should not complain of what is missing.
+    incomplete: bool = False
