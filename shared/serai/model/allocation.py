@@ -1,0 +1,139 @@
+"""One copy of a task group on one node."""
+
+from typing import Literal, NamedTuple
+
+from pydantic import Field
+
+from serai.model.record import Record, Value, job_key
+
+ClientStatus = Literal["pending", "running", "complete", "failed", "lost"]
+
+
+class Port(Value):
+    label: str
+    value: int
+    to: int = 0
+    """The port inside the allocation's network; 0 where it is not mapped."""
+    host_network: str = "default"
+    address: str = ""
+    shared: bool = False
+    """The job asked for `ignore_collision`, so the port is not held against others."""
+
+
+class Usage(NamedTuple):
+    """What is taken on a node. `held` names what only one allocation can have: see `port_token` and `core_token`."""
+
+    cpu_mhz: int = 0
+    memory_mb: int = 0
+    disk_mb: int = 0
+    held: frozenset[str] = frozenset()
+
+
+def port_token(host_network: str, port: int) -> str:
+    return f"port:{port}:{host_network}"
+
+
+def core_token(core: int) -> str:
+    return f"core:{core}"
+
+
+class Claim(Value):
+    """What an allocation takes from its node. It never changes: other resources mean another allocation."""
+
+    cpu_mhz: int = 0
+    memory_mb: int = 0
+    disk_mb: int = 0
+    ports: tuple[Port, ...] = ()
+    cores: tuple[int, ...] = ()
+    """Reserved cores, dealt to the group's tasks in their order."""
+
+    def tokens(self) -> list[str]:
+        ports = [port_token(port.host_network, port.value) for port in self.ports if not port.shared]
+        return ports + [core_token(core) for core in self.cores]
+
+
+class TaskEvent(Value):
+    time: float
+    type: str
+    message: str = ""
+    exit_code: int | None = None
+
+
+class TaskState(Value):
+    state: Literal["pending", "running", "dead"] = "pending"
+    failed: bool = False
+    restarts: int = 0
+    started_at: float | None = None
+    finished_at: float | None = None
+    events: tuple[TaskEvent, ...] = ()
+
+
+class AllocationState(Record):
+    """What the runner, or a script in its place, has seen. Stored apart, so that it never races with a plan."""
+
+    status: ClientStatus = "pending"
+    description: str = ""
+    healthy: bool | None = None
+    """The verdict for its deployment or migration; None until there is one."""
+    health_version: int | None = None
+    """The job version that the verdict is about, since an update in place needs a new one. None means any."""
+    healthy_at: float | None = None
+    tasks: dict[str, TaskState] = Field(default_factory=dict)
+    address: str = ""
+    """The allocation's own address, where it has a network of its own."""
+    modified_at: float = 0
+
+    @property
+    def finished(self) -> bool:
+        return self.status in ("complete", "failed", "lost")
+
+
+UNREPORTED = AllocationState()
+
+
+class Allocation(Record):
+    id: str
+    namespace: str = "default"
+    job_id: str
+    job_version: int = 0
+    group: str
+    index: int = 0
+    node_id: str
+    node: str
+    """The node's name."""
+    claim: Claim
+    priority: int = 50
+    eval_id: str = ""
+    deployment_id: str = ""
+    canary: bool = False
+    desired_status: Literal["run", "stop", "evict"] = "run"
+    desired_description: str = ""
+    lost: bool = False
+    """Its node went down while it ran."""
+    replace: bool = False
+    """An operator asked for it to be stopped and placed again."""
+    previous_id: str = ""
+    next_id: str = ""
+    preempted_by: str = ""
+    rescheduled_at: tuple[float, ...] = ()
+    """When its failed forerunners were replaced, oldest first."""
+    created_at: float = 0
+    modified_at: float = 0
+    state: AllocationState = Field(default_factory=lambda: UNREPORTED)
+
+    @property
+    def name(self) -> str:
+        return f"{self.job_id}.{self.group}[{self.index}]"
+
+    @property
+    def job_key(self) -> str:
+        return job_key(self.namespace, self.job_id)
+
+    @property
+    def client_status(self) -> ClientStatus:
+        return "lost" if self.lost else self.state.status
+
+    @property
+    def live(self) -> bool:
+        """Whether it holds its claim."""
+        return self.desired_status == "run" and not self.state.finished

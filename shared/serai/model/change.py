@@ -1,0 +1,53 @@
+"""How a node changed, in the keys that waiting jobs watch.
+
+A key is a name from `Node.properties`, or one of the two below.
+"""
+
+from typing import NamedTuple
+
+from serai.model.node import Node
+
+CAPACITY = "capacity"
+"""An allocation gave back CPU, memory, disk, ports or cores."""
+
+AVAILABILITY = "availability"
+"""A change that may matter to any job: the node joined, left, was resized, drained, tainted and so on."""
+
+
+class Change(NamedTuple):
+    """None stands for a value that is not set."""
+
+    key: str
+    old: str | None
+    new: str | None
+
+    @property
+    def watch_key(self) -> str:
+        return self.key if self.key.startswith(("attr.", "meta.", "node.")) else AVAILABILITY
+
+
+def _standing(node: Node) -> dict[str, str]:
+    cpu_mhz, memory_mb, disk_mb = node.usable
+    volumes = (f"{name}:{'ro' if volume.read_only else 'rw'}" for name, volume in node.host_volumes.items())
+    return {
+        "status": node.status,
+        "eligibility": "eligible" if node.eligible else "ineligible",
+        "drain": node.drain.model_dump_json() if node.drain else "",
+        "runner": "true" if node.has_runner else "false",
+        "taints": ",".join(node.taints),
+        "resources.cpu_mhz": str(cpu_mhz),
+        "resources.memory_mb": str(memory_mb),
+        "resources.disk_mb": str(disk_mb),
+        "resources.cores": ",".join(str(core) for core in node.cores if core not in node.reserved.cores),
+        "resources.reserved_ports": ",".join(map(str, node.reserved.ports)),
+        "resources.dynamic_ports": f"{node.min_dynamic_port}-{node.max_dynamic_port}",
+        "resources.host_networks": ",".join(sorted(node.host_networks)),
+        "resources.host_volumes": ",".join(sorted(volumes)),
+    }
+
+
+def changes_between(old: Node, new: Node) -> list[Change]:
+    """Every difference that placement can see."""
+    before, after = old.properties() | _standing(old), new.properties() | _standing(new)
+    keys = sorted({key for key, _ in before.items() ^ after.items()})
+    return [Change(key, before.get(key), after.get(key)) for key in keys]

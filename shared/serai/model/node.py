@@ -1,0 +1,124 @@
+"""A machine that can hold allocations."""
+
+from typing import Literal
+
+from pydantic import ConfigDict, Field, NonNegativeInt
+
+from serai.model.record import Record, Value
+
+
+class Reserved(Value):
+    """What the machine keeps for itself."""
+
+    cpu_mhz: NonNegativeInt = 0
+    memory_mb: NonNegativeInt = 0
+    disk_mb: NonNegativeInt = 0
+    ports: tuple[int, ...] = ()
+    cores: tuple[int, ...] = ()
+
+
+class HostVolume(Value):
+    path: str
+    read_only: bool = False
+
+
+class Note(Value):
+    """Why a probe could not publish something."""
+
+    probe: str
+    message: str
+    about: str = ""
+    """The attribute, or the prefix of the attributes, that this explains: `consul.`, `driver.docker`."""
+    failed: bool = False
+    """The probe failed as a whole, and did not merely skip one thing."""
+
+
+class Drain(Value):
+    started_at: float
+    deadline_at: float | None = None
+    ignore_system_jobs: bool = False
+
+
+class Node(Record):
+    """Its probe, or a script, reports the first group of fields. The cluster keeps the second."""
+
+    model_config = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+
+    name: str = Field(min_length=1, max_length=253)
+    id: str = ""
+    """Left empty, the store and `serai.plan` assign one."""
+    datacenter: str = "dc1"
+    node_class: str = ""
+    node_pool: str = "default"
+    cpu_mhz: int = Field(0, ge=0, le=10**12)
+    memory_mb: int = Field(0, ge=0, le=10**12)
+    disk_mb: int = Field(0, ge=0, le=10**12)
+    attributes: dict[str, str] = Field(default_factory=dict)
+    meta: dict[str, str] = Field(default_factory=dict)
+    cores: tuple[int, ...] = ()
+    """The IDs of the CPU cores that a task can reserve."""
+    reserved: Reserved = Reserved()
+    address: str = "127.0.0.1"
+    """The address of the host network `default`."""
+    host_networks: dict[str, str] = Field(default_factory=dict)
+    """Further host networks: name to address."""
+    host_volumes: dict[str, HostVolume] = Field(default_factory=dict)
+    min_dynamic_port: int = Field(20000, ge=1, le=65535)
+    max_dynamic_port: int = Field(32000, ge=1, le=65535)
+    notes: tuple[Note, ...] = ()
+
+    status: Literal["ready", "down"] = "ready"
+    eligible: bool = True
+    drain: Drain | None = None
+    has_runner: bool = False
+    applied_meta: dict[str, str | None] = Field(default_factory=dict)
+    """From `node meta apply`. None hides a key."""
+    pool_meta: dict[str, str] = Field(default_factory=dict)
+    taints: tuple[str, ...] = ()
+    """Meta keys. The node takes only a group that has a constraint on each of them."""
+    registered_at: float = 0
+
+    @property
+    def available(self) -> bool:
+        """Whether it takes new allocations."""
+        return self.status == "ready" and self.eligible and self.drain is None
+
+    @property
+    def effective_meta(self) -> dict[str, str]:
+        """What `${meta.*}` reads: the pool's meta, under the node's own, under what was applied."""
+        if not self.pool_meta and not self.applied_meta:
+            return self.meta
+        merged = {**self.pool_meta, **self.meta, **self.applied_meta}
+        return {key: value for key, value in merged.items() if value is not None}
+
+    @property
+    def usable(self) -> tuple[int, int, int]:
+        """CPU, memory and disk that allocations may take."""
+        kept = self.reserved
+        return self.cpu_mhz - kept.cpu_mhz, self.memory_mb - kept.memory_mb, self.disk_mb - kept.disk_mb
+
+    def properties(self) -> dict[str, str]:
+        """Everything that `${...}` in a job can read, under the name between the braces."""
+        return {
+            "node.unique.id": self.id,
+            "node.unique.name": self.name,
+            "node.datacenter": self.datacenter,
+            "node.class": self.node_class,
+            "node.pool": self.node_pool,
+            **{f"attr.{key}": value for key, value in self.attributes.items()},
+            **{f"meta.{key}": value for key, value in self.effective_meta.items()},
+        }
+
+
+CLUSTER_FIELDS = (
+    "id",
+    "revision",
+    "eligible",
+    "drain",
+    "has_runner",
+    "applied_meta",
+    "pool_meta",
+    "taints",
+    "registered_at",
+)
+"""What a fresh report of a known node leaves as it is."""

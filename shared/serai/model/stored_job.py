@@ -1,0 +1,47 @@
+"""A job as the cluster keeps it."""
+
+from typing import Literal
+
+from pydantic import Field
+
+from serai.model.job import Job
+from serai.model.record import Record, Value, job_key
+
+
+class StoredJob(Record):
+    """One version of an admitted job. Only the validator writes it."""
+
+    job: Job
+    version: int = 0
+    stop: bool = False
+    purge: bool = False
+    """Forget the job once nothing of it runs."""
+    parent_id: str = ""
+    """The periodic or parameterized job that launched it."""
+    submitted_at: float = 0
+
+    @property
+    def key(self) -> str:
+        return job_key(self.job.namespace, self.job.id)
+
+
+class GroupSummary(Value):
+    queued: int = 0
+    starting: int = 0
+    running: int = 0
+    failed: int = 0
+    complete: int = 0
+    lost: int = 0
+
+
+class JobState(Record):
+    """What placement last made of a job. Only placement writes it."""
+
+    status: Literal["pending", "running", "dead"] = "pending"
+    summary: dict[str, GroupSummary] = Field(default_factory=dict)
+    blocked_eval: str = ""
+    deployment_id: str = ""
+    watches: tuple[str, ...] = ()
+    """The keys of the node changes that can give it more allocations (see `serai.model.change`)."""
+    stable_versions: tuple[int, ...] = ()
+    modified_at: float = 0

@@ -1,0 +1,61 @@
+"""What an evaluation reads, and what it decides."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field
+from random import Random
+
+from serai.model.allocation import Allocation
+from serai.model.deployment import Deployment
+from serai.model.evaluation import Failure, GroupChanges
+from serai.model.scheduler_config import SchedulerConfig
+from serai.model.stored_job import StoredJob
+
+
+@dataclass(frozen=True)
+class JobView:
+    """One job, as the store has it."""
+
+    stored: StoredJob
+    allocations: Sequence[Allocation] = ()
+    """All that have not been collected, finished and stopped ones included."""
+    versions: Mapping[int, StoredJob] = field(default_factory=dict)
+    """The older versions that allocations still meant to run belong to."""
+    deployment: Deployment | None = None
+    """The latest one."""
+    stable_versions: Sequence[int] = ()
+
+
+def _nobody(node_ids: Sequence[str]) -> list[Allocation]:
+    return []
+
+
+@dataclass(frozen=True)
+class Context:
+    eval_id: str
+    now: float
+    config: SchedulerConfig = field(default_factory=SchedulerConfig)
+    random: Random = field(default_factory=Random)
+    occupants: Callable[[Sequence[str]], list[Allocation]] = _nobody
+    """The live allocations of any job on these nodes. It costs a trip to the store."""
+
+
+@dataclass
+class Plan:
+    placements: list[Allocation] = field(default_factory=list)
+    failures: dict[str, Failure] = field(default_factory=dict)
+    updates: list[Allocation] = field(default_factory=list)
+    """New contents, at most once each, for allocations of this job. One that no longer is to run frees its claim."""
+    evictions: list[Allocation] = field(default_factory=list)
+    """New contents for the allocations of other jobs that it preempts."""
+    changes: dict[str, GroupChanges] = field(default_factory=dict)
+    deployments: list[Deployment] = field(default_factory=list)
+    """Those that are new or changed, the latest last."""
+    watches: frozenset[str] = frozenset()
+    """The keys of the node changes that can give the job more allocations: for a blocked job, or a system job."""
+    check_at: float | None = None
+    """When a delay or deadline next needs another look."""
+    stable: bool = False
+    """The job's current version has just proved itself."""
+    revert_to: int | None = None
+    trigger: str = "deployment-watcher"
+    """What to give as the cause when no evaluation was queued, such as alloc-failure or node-drain."""
