@@ -1,0 +1,122 @@
+"""Where group networks, service registries and task preparation plug into the runner.
+
+The runner calls these from one thread for each allocation and task, so calls for different allocations overlap.
+Each call may be repeated, since a runner that restarts goes through every step again for what it finds running.
+A `SeraiError` becomes a task event in the error's own words, and the step is retried by the restart policy.
+"""
+
+from collections.abc import Callable, Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Protocol
+
+from serai.model.allocation import Allocation
+from serai.model.node import Node
+from serai.model.service_instance import CheckResult
+
+if TYPE_CHECKING:
+    from serai.model.job import Check, Job, Service, Task, TaskGroup
+
+
+@dataclass(frozen=True)
+class Network:
+    """The network that an allocation's tasks share. The default is the host's."""
+
+    namespace_path: str = ""
+    address: str = ""
+    resolv_conf: str = ""
+    """The path of the file that tasks see as /etc/resolv.conf."""
+    hosts: str = ""
+    """The path of the file that tasks see as /etc/hosts."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Added to every task's environment."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """An allocation on this machine. An update in place brings a new context."""
+
+    allocation: Allocation
+    job: "Job"
+    group: "TaskGroup"
+    node: Node
+    folder: Path
+    """Holds `alloc/`, and a folder for each task."""
+    event: Callable[[str, str], None]
+    """Records an event, as type and message, on every task that has not ended."""
+    network: Network = Network()
+
+
+class Networks(Protocol):
+    def set_up(self, context: Context) -> Network:
+        """Make the group's network before its first task starts, or return the one that is already there."""
+
+    def tear_down(self, allocation_id: str) -> None:
+        """Remove whatever `set_up` made, also after it failed halfway or in an earlier process."""
+
+    def recover(self, allocation_ids: Collection[str]) -> None:
+        """At start-up: remove the network of every allocation but these."""
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    """A check, and where it connects."""
+
+    check: "Check"
+    address: str
+    port: int
+
+
+@dataclass(frozen=True)
+class Registration:
+    """A service block with its `${...}` replaced, and its address and port worked out."""
+
+    id: str
+    """Unique in the cluster, and the same after a restart or an update in place."""
+    service: "Service"
+    task: str
+    """Empty for a service of the group."""
+    address: str
+    port: int
+    checks: tuple[Endpoint, ...] = ()
+
+
+class ServiceProvider(Protocol):
+    def sync(self, context: Context, registrations: Sequence[Registration]) -> None:
+        """Make these the allocation's only services here.
+
+        The group's services come before any task starts, and a task's once it runs. Each is taken out again before
+        its task is signalled; the last call has none.
+        """
+
+    def health(self, allocation_id: str) -> Mapping[str, Sequence[CheckResult]]:
+        """The latest results by registration ID, named as the checks are. Polled often, so it must be cheap.
+
+        A registration that is left out counts as not yet healthy.
+        """
+
+    def recover(self, allocation_ids: Collection[str]) -> None:
+        """At start-up: remove the services of every allocation of this node but these."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    """A task that is about to start. Its `${...}` are replaced afterwards, from `env` among others."""
+
+    task: "Task"
+    folder: Path
+    """The task's folder on the host, with `local/` and `secrets/` in place."""
+    env: Mapping[str, str] = field(default_factory=dict)
+    """Added to the task's environment, under its own `env` block."""
+
+
+TaskHook = Callable[[Context, Launch], Launch]
+"""Runs before each start of each task. It may write files, and change anything but the task's name and lifecycle."""
+
+
+@dataclass(frozen=True)
+class Extensions:
+    networks: Networks | None = None
+    providers: Mapping[str, ServiceProvider] = field(default_factory=dict)
+    """By the name that a service block gives as `provider`."""
+    task_hooks: tuple[TaskHook, ...] = ()
