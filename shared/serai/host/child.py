@@ -1,0 +1,81 @@
+"""Running a program that may hang, flood its output or leave children behind."""
+
+import os
+import selectors
+import signal
+import subprocess
+import tempfile
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from serai.model.problem import SeraiError
+
+_EXIT_POLL_S = 0.05
+
+
+class ChildError(SeraiError):
+    """The program could not start, or was killed. The message reads on from its name: "did not finish ..."."""
+
+
+class Finished(NamedTuple):
+    code: int
+    stdout: str
+    stderr: str
+
+
+def run_child(
+    argv: Sequence[str | Path],
+    *,
+    timeout_s: float,
+    stdin: str = "",
+    env: Mapping[str, str] | None = None,
+    max_output_bytes: int = 1 << 20,
+) -> Finished:
+    """Run it in a process group of its own, and kill whatever is left of that group, however it ends."""
+    with tempfile.TemporaryFile() as feed:
+        feed.write(stdin.encode())
+        feed.seek(0)
+        try:
+            process = subprocess.Popen(
+                argv, stdin=feed, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=env, start_new_session=True
+            )
+        except OSError as error:
+            raise ChildError(f"cannot be run: {error.strerror}") from error
+    with process:
+        try:
+            stdout, stderr = _collect(process, timeout_s, max_output_bytes)
+        except subprocess.TimeoutExpired:
+            raise ChildError(f"did not finish within {timeout_s:g} s and was killed") from None
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+    return Finished(process.returncode, stdout, stderr)
+
+
+def _collect(process: subprocess.Popen[bytes], timeout_s: float, max_output_bytes: int) -> list[str]:
+    """Both outputs, up to the program's own exit. `communicate` would wait for any child that holds a pipe."""
+    assert process.stdout and process.stderr
+    deadline = time.monotonic() + timeout_s
+    outputs = {process.stdout.fileno(): bytearray(), process.stderr.fileno(): bytearray()}
+    with selectors.DefaultSelector() as selector:
+        for pipe in outputs:
+            selector.register(pipe, selectors.EVENT_READ)
+        while selector.get_map():
+            if time.monotonic() > deadline:
+                raise subprocess.TimeoutExpired(process.args, timeout_s)
+            exited = process.poll() is not None
+            ready = selector.select(0 if exited else _EXIT_POLL_S)
+            if exited and not ready:
+                break
+            for key, _ in ready:
+                if chunk := os.read(key.fd, 1 << 16):
+                    outputs[key.fd] += chunk
+                else:
+                    selector.unregister(key.fd)
+            if sum(map(len, outputs.values())) > max_output_bytes:
+                raise ChildError(f"printed more than {max_output_bytes // 1024} KiB and was killed")
+    process.wait(max(0, deadline - time.monotonic()))
+    return [output.decode("utf-8-sig", errors="replace") for output in outputs.values()]

@@ -1,0 +1,159 @@
+"""A thin client for the local Consul agent, set up by Consul's own environment variables."""
+
+import ssl
+from collections.abc import Mapping
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import httpx
+from pydantic import Field, ValidationError
+from pydantic_settings import BaseSettings, SettingsConfigDict
+
+from serai.model.problem import SeraiError
+
+
+class ConsulError(SeraiError):
+    """Consul refused, or could not be asked. `status` is the HTTP status, or None where there was no answer."""
+
+    def __init__(self, message: str, status: int | None = None) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class ConsulSettings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="CONSUL_", env_ignore_empty=True, hide_input_in_errors=True)
+
+    http_addr: str = Field("127.0.0.1:8500", repr=False)
+    http_token: str = Field("", repr=False)
+    http_token_file: Path | None = None
+    http_auth: str = Field("", repr=False)
+    http_ssl: bool = False
+    http_ssl_verify: bool = True
+    cacert: Path | None = None
+    capath: Path | None = None
+    client_cert: Path | None = None
+    client_key: Path | None = None
+    tls_server_name: str = ""
+    namespace: str = ""
+    partition: str = ""
+
+
+class Consul:
+    """Connects on first use, so a missing certificate is an error of the request and may mend later."""
+
+    def __init__(self, settings: ConsulSettings | None = None, *, timeout_s: float = 5) -> None:
+        try:
+            self.settings = settings or ConsulSettings()
+        except ValidationError as error:
+            first = error.errors()[0]
+            raise ConsulError(f"CONSUL_{str(first['loc'][0]).upper()}: {first['msg']}") from None
+        self._timeout_s = timeout_s
+        scheme, _, place = self.settings.http_addr.strip().rpartition("://")
+        scheme = scheme.lower()
+        if scheme not in ("", "http", "https", "unix"):
+            raise ConsulError("CONSUL_HTTP_ADDR must be host:port, or begin with http://, https:// or unix://")
+        self._socket = place if scheme == "unix" else None
+        self.https = scheme == "https" or (self.settings.http_ssl and not self._socket)
+        credentials, _, host = ("", "", "localhost") if self._socket else place.rpartition("@")
+        self._auth = self.settings.http_auth or credentials
+        self._base_url = f"{'https' if self.https else 'http'}://{host.rstrip('/')}"
+        self.address = f"unix://{place}" if self._socket else self._base_url
+        """Free of credentials, so fit for a message."""
+
+    def get(self, path: str, params: Mapping[str, str] | None = None) -> Any:
+        """The JSON at a path such as `/v1/agent/self`."""
+        return self._json(self.request("GET", path, params=params))
+
+    def put(self, path: str, body: object = None, params: Mapping[str, str] | None = None) -> Any:
+        return self._json(self.request("PUT", path, body=body, params=params))
+
+    def delete(self, path: str, params: Mapping[str, str] | None = None) -> Any:
+        return self._json(self.request("DELETE", path, params=params))
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        *,
+        body: object = None,
+        params: Mapping[str, str] | None = None,
+        timeout_s: float | None = None,
+    ) -> httpx.Response:
+        """A successful response. Anything else is a ConsulError."""
+        name = self.settings.tls_server_name
+        try:
+            response = self._http.request(
+                method,
+                path,
+                json=body,
+                params=params,
+                headers={"X-Consul-Token": token} if (token := self.token()) else None,
+                timeout=timeout_s or self._timeout_s,
+                extensions={"sni_hostname": name} if name else None,
+            )
+        except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
+            raise ConsulError(f"Cannot reach Consul at {self.address}: {error}") from error
+        if not response.is_success:
+            said = " ".join((response.text.replace(token, "<token>") if token else response.text).split())[:300]
+            status = response.status_code
+            raise ConsulError(f"Consul at {self.address} answered {status} to {method} {path}: {said}", status)
+        return response
+
+    def token(self) -> str:
+        """The file wins, as in Consul's own client. It is read each time, so that a token can be rotated."""
+        token, file = self.settings.http_token.strip(), self.settings.http_token_file
+        if file:
+            try:
+                token = file.read_text(encoding="utf-8-sig", errors="replace").strip() or token
+            except OSError as error:
+                raise ConsulError(f"Cannot read CONSUL_HTTP_TOKEN_FILE {file}: {error.strerror}") from error
+        if not (token.isascii() and token.isprintable()):
+            raise ConsulError("The Consul token is not one line of ASCII")
+        return token
+
+    def close(self) -> None:
+        if http := self.__dict__.pop("_http", None):
+            http.close()
+
+    @cached_property
+    def _http(self) -> httpx.Client:
+        user, _, password = self._auth.partition(":")
+        scope = {"ns": self.settings.namespace, "partition": self.settings.partition}
+        return httpx.Client(
+            base_url=self._base_url,
+            # A transport of our own also keeps HTTP_PROXY from coming between a machine and its agent.
+            transport=httpx.HTTPTransport(uds=self._socket, verify=self._tls() if self.https else False),
+            auth=(user, password) if self._auth else None,
+            params={key: value for key, value in scope.items() if value},
+        )
+
+    def _tls(self) -> ssl.SSLContext:
+        settings = self.settings
+        try:
+            context = ssl.create_default_context(
+                cafile=settings.cacert, capath=None if settings.cacert else settings.capath
+            )
+            if settings.capath and not settings.cacert:
+                # Consul reads every file there; OpenSSL alone reads only those named by their hash.
+                for file in filter(Path.is_file, settings.capath.iterdir()):
+                    context.load_verify_locations(file)
+        except OSError as error:
+            raise ConsulError(f"Cannot load CONSUL_CACERT or CONSUL_CAPATH: {error}") from error
+        try:
+            if settings.client_cert:
+                context.load_cert_chain(settings.client_cert, settings.client_key, password="")
+        except OSError as error:
+            raise ConsulError(f"Cannot load CONSUL_CLIENT_CERT and CONSUL_CLIENT_KEY: {error}") from error
+        # Python 3.13 turns this on, and it refuses the certificates that `consul tls` makes.
+        context.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        if not settings.http_ssl_verify:
+            context.check_hostname, context.verify_mode = False, ssl.CERT_NONE
+        return context
+
+    def _json(self, response: httpx.Response) -> Any:
+        try:
+            return response.json() if response.content.strip() else None
+        except ValueError:
+            message = f"What answers at {self.address} is not Consul: {response.url.path} gave no JSON"
+            raise ConsulError(message, response.status_code) from None
