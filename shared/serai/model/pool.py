@@ -123,5 +123,7 @@ class SysctlReport(Record):
     """The rollout that it last took up; 0 for none."""
     held: dict[str, str] = Field(default_factory=dict)
     """The values that it keeps in force."""
+    originals: dict[str, str] = Field(default_factory=dict)
+    """What each key was before the node took it over."""
     errors: dict[str, str] = Field(default_factory=dict)
     corrections: dict[str, Correction] = Field(default_factory=dict)

@@ -1,0 +1,97 @@
+"""One entry of one of the module's maps: what `all`, or one pool, is given. None takes an inherited key away."""
+
+import difflib
+import re
+
+from serai.jobspec.hcl import suggest
+from serai.model import sysctl
+from serai.poolfile.findings import Findings, Place
+
+Entry = dict[str, str | None]
+
+MAX_KEYS = 256
+
+_EFFECTS = {
+    "NO_SCHEDULE": "",
+    "PREFER_NO_SCHEDULE": "it is a rule here, not a preference: a job needs a constraint on ${{meta.{key}}}",
+    "NO_EXECUTE": "it keeps new allocations off, and evicts none that already run",
+}
+
+
+def labels(found: Findings, place: Place, raw: object) -> Entry:
+    return {
+        key: None if value is None else found.string(place / key, value)
+        for key, value in found.mapping(place, raw).items()
+        if found.meta_key(place / key, key)
+    }
+
+
+def tags(found: Findings, place: Place, raw: object) -> Entry:
+    names = (found.string(place, item) for item in found.sequence(place, raw))
+    return {name: name for name in names if name is not None and found.meta_key(place, name)}
+
+
+def taints(found: Findings, place: Place, raw: object) -> Entry:
+    entry: Entry = {}
+    for item in found.sequence(place, raw):
+        if not isinstance(item, dict) or item.get("key") is None:
+            found.add(place, f"Each taint of {place} must be an object with key, value and effect")
+            continue
+        for name in sorted(item.keys() - {"key", "value", "effect"}):
+            found.add(place / name, f'A taint has no "{name}"', suggest(name, ["key", "value", "effect"]))
+        key = found.string(place / "key", item["key"])
+        value = "" if item.get("value") is None else found.string(place / "value", item["value"])
+        if key is None or not found.meta_key(place, key):
+            continue
+        if entry.setdefault(key, value) != value:
+            found.add(place, f'{place} gives taint "{key}" two values')
+        _check_effect(found, place, key, str(item.get("effect") or "NO_SCHEDULE"))
+    return entry
+
+
+def _check_effect(found: Findings, place: Place, key: str, written: str) -> None:
+    # Kubernetes spells NO_SCHEDULE as NoSchedule.
+    effect = re.sub(r"(?<=[a-z])(?=[A-Z])", "_", written).upper()
+    if effect not in _EFFECTS:
+        found.add(place, f'Taint "{key}" has the unknown effect "{written}"', f"use {', '.join(_EFFECTS)}")
+    elif difference := _EFFECTS[effect]:
+        found.warn(place, f'Taint "{key}" is {effect}', difference.format(key=key))
+
+
+def sysctls(found: Findings, place: Place, raw: object) -> Entry:
+    entry: Entry = {}
+    given = found.mapping(place, raw)
+    if len(given) > MAX_KEYS:
+        found.add(place, f"{place} has more than {MAX_KEYS} keys")
+        return entry
+    for written, value in given.items():
+        key, at = _dotted(written.strip()), place / written
+        if not sysctl.KEY.fullmatch(key):
+            found.add(at, f'"{written}" is not a sysctl key', 'a key names a file in /proc/sys: "net.core.somaxconn"')
+        elif key in entry:
+            found.add(at, f"{place} sets {key} twice")
+        elif value is None:
+            entry[key] = None
+        elif (text := found.string(at, value)) is not None:
+            entry[key] = text = sysctl.normal(text)
+            _check_value(found, at, key, text)
+    return entry
+
+
+def _dotted(key: str) -> str:
+    """sysctl(8) also takes a key as a path, net/core/somaxconn."""
+    if re.match(r"[\w-]+/", key):
+        key = key.translate(str.maketrans("./", "/."))
+    return key.lower() if key.lower() in sysctl.ALLOWED else key
+
+
+def _check_value(found: Findings, place: Place, key: str, value: str) -> None:
+    """A node's consent can lift the allow-list and its ranges, so those are for each node to enforce."""
+    consent = "a node refuses it unless its SERAI_ALLOW_SYSCTLS names the key"
+    if reason := sysctl.malformed(key, value):
+        found.add(place, f"{key}: {reason}")
+    elif key not in sysctl.ALLOWED:
+        close = difflib.get_close_matches(key, sysctl.ALLOWED, n=1, cutoff=0.9)
+        found.warn(place, f"{key} is not on the allow-list", f'did you mean "{close[0]}"?' if close else consent)
+    elif reason := sysctl.refusal(key, value):
+        found.warn(place, f"{key}: {reason}", consent)

@@ -1,0 +1,108 @@
+"""What reading a pool file gives, and the checks that both kinds of file share."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Literal
+
+from serai.jobspec.hcl import as_string
+from serai.model.pool import ALL, Pool
+from serai.model.problem import Problem
+
+MAX_POOLS = 1000
+MAX_META_BYTES = 32 * 1024
+"""A pool's meta is copied to each of its nodes."""
+
+_POOL_NAME = re.compile(r"[\w-]{1,128}", re.ASCII)
+
+
+@dataclass(frozen=True)
+class PoolFile:
+    pools: tuple[Pool, ...]
+    """The pools that the file names, in its order."""
+    default: Pool | None = None
+    """What `all` gives the built-in pool, where the file does not name that."""
+    warnings: tuple[Problem, ...] = ()
+
+    @property
+    def covered(self) -> tuple[Pool, ...]:
+        return (*self.pools, self.default) if self.default else self.pools
+
+
+@dataclass(frozen=True)
+class Place:
+    """A value's position: the line of its top-level attribute, and the keys that lead from there to it."""
+
+    line: int = 0
+    path: tuple[str, ...] = ()
+
+    def __truediv__(self, key: str) -> "Place":
+        return Place(self.line, (*self.path, key))
+
+    def __str__(self) -> str:
+        return "".join(f'["{key}"]' if depth else key for depth, key in enumerate(self.path))
+
+
+@dataclass
+class Findings:
+    text: str
+    filename: str
+    problems: list[Problem] = field(default_factory=list)
+    ignored: set[str] = field(default_factory=set)
+
+    def add(self, place: Place, message: str, hint: str = "", severity: Literal["error", "warning"] = "error") -> None:
+        # Each position costs a search of the text, and nobody reads the thousandth problem's.
+        line, column = self._locate(place) if len(self.problems) < 200 else (place.line, 0)
+        self.problems.append(Problem(message, self.filename, line, column, hint, severity))
+
+    def warn(self, place: Place, message: str, hint: str = "") -> None:
+        self.add(place, message, hint, "warning")
+
+    def _locate(self, place: Place) -> tuple[int, int]:
+        """Values inside an attribute carry no position, so follow their keys through the text as far as they show."""
+        start = sum(len(line) + 1 for line in self.text.split("\n")[: max(place.line - 1, 0)])
+        found = None
+        for key in place.path:
+            assignment = re.compile(rf'(?<![\w."-])"?{re.escape(key)}"?[ \t]*[=:{{]')
+            if not (match := assignment.search(self.text, start)):
+                break
+            found, start = match.start(), match.end()
+        if found is None:
+            return place.line, 0
+        return self.text.count("\n", 0, found) + 1, found - self.text.rfind("\n", 0, found)
+
+    def mapping(self, place: Place, value: object) -> dict[str, object]:
+        if value is not None and not isinstance(value, dict):
+            self.add(place, f"{place} must be a map")
+        return value if isinstance(value, dict) else {}
+
+    def sequence(self, place: Place, value: object) -> list[object]:
+        if value is not None and not isinstance(value, list):
+            self.add(place, f"{place} must be a list")
+        return value if isinstance(value, list) else []
+
+    def string(self, place: Place, value: object) -> str | None:
+        """Numbers and booleans mean what their text means."""
+        if isinstance(value, str | int | float):
+            return as_string(int(value) if isinstance(value, float) and value.is_integer() else value)
+        self.add(place, f"{place} must be a string or a number")
+        return None
+
+    def meta_key(self, place: Place, key: str) -> bool:
+        if not (usable := 0 < len(key) <= 320 and key.isprintable() and not re.search(r"[\s{},]", key)):
+            self.add(place, f'"{key}" cannot be a meta key', "use 1 to 320 characters, and no space, comma or brace")
+        return usable
+
+    def pool_name(self, place: Place, name: str, taken: list[str]) -> bool:
+        if name == ALL:
+            self.add(place, f'A pool cannot be named "{ALL}"', "that name stands for every pool")
+        elif not _POOL_NAME.fullmatch(name):
+            self.add(place, f'"{name}" cannot be a pool name', 'use 1 to 128 letters, digits, "-" and "_"')
+        elif name in taken:
+            self.add(place, f'Pool "{name}" is declared twice')
+        else:
+            return True
+        return False
+
+    def check_size(self, pool: Pool) -> None:
+        if sum(len(key) + len(value) for key, value in pool.node_meta.items()) > MAX_META_BYTES:
+            self.add(Place(), f'Pool "{pool.name}" has more than {MAX_META_BYTES // 1024} KiB of meta')

@@ -1,0 +1,109 @@
+"""The GKE module's pool variables, merged as the module merges them."""
+
+import difflib
+from collections.abc import Callable, Mapping
+
+from serai.jobspec.hcl import suggest
+from serai.model.pool import ALL, DEFAULT, TAGS_KEY, Pool, Setting, Tuning
+from serai.model.sysctl import COUNTERPART
+from serai.poolfile import entries
+from serai.poolfile.entries import Entry
+from serai.poolfile.findings import MAX_POOLS, Findings, Place, PoolFile
+
+MODULE_DEFAULT_POOL = "default-node-pool"
+
+_MAPS: dict[str, tuple[str, Callable[[Findings, Place, object], Entry]]] = {
+    "sysctls": ("node_pools_linux_node_configs_sysctls", entries.sysctls),
+    "labels": ("node_pools_labels", entries.labels),
+    "metadata": ("node_pools_metadata", entries.labels),
+    "tags": ("node_pools_tags", entries.tags),
+    "taints": ("node_pools_taints", entries.taints),
+}
+VARIABLES = ("node_pools", *(variable for variable, _ in _MAPS.values()))
+
+
+def read_module(found: Findings, values: Mapping[str, object], lines: Mapping[str, int]) -> PoolFile:
+    def place(variable: str) -> Place:
+        return Place(lines.get(variable, 0), (variable,))
+
+    for name in sorted(values.keys() - VARIABLES):
+        found.ignored.add(name)
+        # To ignore a misspelt map would take all of its settings off the nodes.
+        if close := difflib.get_close_matches(name.lower(), VARIABLES, n=1, cutoff=0.94):
+            found.add(place(name), f'The module has no variable "{name}"', f'did you mean "{close[0]}"?')
+
+    names = _pool_names(found, place("node_pools"), values.get("node_pools"))
+    maps = {
+        kind: _entries(found, place(variable), values.get(variable), names, read)
+        for kind, (variable, read) in _MAPS.items()
+    }
+    if DEFAULT not in names and any(given.get(DEFAULT) for given in maps.values()):
+        names.append(DEFAULT)
+
+    def pool(name: str) -> Pool:
+        tuning = Tuning(file=found.filename, **{kind: merge(given, name) for kind, given in maps.items()})
+        _check_clashes(found, name, tuning)
+        return Pool(name=name, tuning=tuning)
+
+    return PoolFile(tuple(map(pool, names)), None if DEFAULT in names else pool(DEFAULT))
+
+
+def merge(given: Mapping[str, Entry], pool: str) -> dict[str, Setting]:
+    """`all` under the pool's own."""
+    layered = {key: (value, source) for source in (ALL, pool) for key, value in given.get(source, {}).items()}
+    return {
+        key: Setting(value=value, source=source)
+        for key, (value, source) in sorted(layered.items())
+        if value is not None
+    }
+
+
+def _pool_names(found: Findings, place: Place, raw: object) -> list[str]:
+    if raw is None:
+        return [MODULE_DEFAULT_POOL]
+    names: list[str] = []
+    declared = found.sequence(place, raw)
+    if len(declared) > MAX_POOLS:
+        found.add(place, f"node_pools has more than {MAX_POOLS} pools")
+    for item in declared[:MAX_POOLS]:
+        if not isinstance(item, dict) or item.get("name") is None:
+            found.add(place, "Each of node_pools must be an object with a name", 'write { name = "pool-01" }')
+            continue
+        found.ignored.update(f"node_pools[*].{key}" for key in item if key != "name")
+        name = found.string(place / "name", item["name"])
+        if name is not None and found.pool_name(place, name, names):
+            names.append(name)
+    return names
+
+
+def _entries(
+    found: Findings, place: Place, raw: object, names: list[str], read: Callable[[Findings, Place, object], Entry]
+) -> dict[str, Entry]:
+    known = dict.fromkeys([*names, ALL, DEFAULT])
+    given = found.mapping(place, raw)
+    if len(given) > MAX_POOLS + 3:
+        found.add(place, f"{place} has more than {MAX_POOLS} pools")
+        return {}
+    for name, entry in given.items():
+        # People copy the variable's default, with its empty entry for a pool that they do not have.
+        if name not in known and (entry or name != MODULE_DEFAULT_POOL):
+            hint = suggest(name.lower(), known) or f"the entries can be {', '.join(list(known)[-12:])}"
+            found.add(place / name, f'{place} names "{name}", which is not in node_pools', hint)
+    return {name: read(found, place / name, entry) for name, entry in given.items() if name in known}
+
+
+def _check_clashes(found: Findings, pool: str, tuning: Tuning) -> None:
+    for key, other in COUNTERPART.items():
+        if key < other and all(tuning.sysctls.get(k) and tuning.sysctls[k].value != "0" for k in (key, other)):
+            hint = "the kernel zeroes one when the other is written, so set one of them to null"
+            found.add(Place(), f'Pool "{pool}" sets both {key} and {other}', hint)
+
+    tags = {TAGS_KEY: Setting(value=",".join(tuning.tags), source=pool)} if tuning.tags else {}
+    kinds = {"metadata": tuning.metadata, "label": tuning.labels, "tags": tags, "taint": tuning.taints}
+    seen: dict[str, tuple[str, str]] = {}
+    for kind, settings in kinds.items():
+        for key, setting in settings.items():
+            if key in seen and seen[key][1] != setting.value:
+                message = f'In pool "{pool}", the {seen[key][0]} and the {kind} both set meta.{key}'
+                found.warn(Place(), message, f'its nodes get "{setting.value}", from the {kind}')
+            seen[key] = kind, setting.value
