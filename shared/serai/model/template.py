@@ -1,0 +1,54 @@
+"""The part of Go's template language that tasks can use: text, comments, quoted strings and `env`."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import NamedTuple
+
+from serai.model.problem import SeraiError
+
+_ACTION = re.compile(r'(env\s+)?("(?:[^"\\\n]|\\.)*"|`[^`]*`)|/\*.*?\*/', re.DOTALL)
+_SPACE = " \t\r\n"
+
+
+class TemplateError(SeraiError):
+    """A template asks for more than text and `env`."""
+
+
+class _Lookup(NamedTuple):
+    name: str
+
+
+def render(text: str, values: Mapping[str, str], left: str = "{{", right: str = "}}") -> str:
+    """A name that is not set gives empty text, as it does in Nomad."""
+    parts = _parts(text, left or "{{", right or "}}")
+    return "".join(values.get(part.name, "") if isinstance(part, _Lookup) else part for part in parts)
+
+
+def _parts(text: str, left: str, right: str) -> Iterator[str | _Lookup]:
+    opening, closing = re.compile(r"(-\s)?\s*"), re.compile(rf"\s*(?:(?<=\s)(-))?{re.escape(right)}")
+    position, trim = 0, False
+    while (start := text.find(left, position)) >= 0:
+        opened = opening.match(text, start + len(left))
+        action = opened and _ACTION.match(text, opened.end())
+        closed = action and closing.match(text, action.end())
+        if not (opened and action and closed):
+            raise _refusal(text, start, right)
+        before = text[position:start].lstrip(_SPACE if trim else "")
+        yield before.rstrip(_SPACE if opened[1] else "")
+        if quoted := action[2]:
+            try:
+                value = quoted[1:-1] if quoted.startswith("`") else json.loads(quoted, strict=False)
+            except ValueError:
+                raise _refusal(text, start, right) from None
+            yield _Lookup(value) if action[1] else value
+        position, trim = closed.end(), bool(closed[1])
+    yield text[position:].lstrip(_SPACE if trim else "")
+
+
+def _refusal(text: str, start: int, right: str) -> TemplateError:
+    line = text.count("\n", 0, start) + 1
+    if (end := text.find(right, start)) < 0:
+        return TemplateError(f"the action on line {line} is never closed")
+    action = " ".join(text[start : end + len(right)].split())[:80]
+    return TemplateError(f'{action} on line {line} is not supported: templates take only text and env "NAME"')
