@@ -1,0 +1,42 @@
+"""What the node holds, and what was there before, kept on disk so that it outlives the probe and Redis."""
+
+import os
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from serai.model.pool import SysctlReport
+from serai.model.problem import SeraiError
+from serai.model.record import Value
+
+
+class Entry(Value):
+    boot_id: str
+    report: SysctlReport
+
+
+class Ledger:
+    def __init__(self, data_dir: Path) -> None:
+        self._path = data_dir / "sysctls.json"
+
+    def load(self) -> Entry | None:
+        try:
+            return Entry.model_validate_json(self._path.read_bytes())
+        except FileNotFoundError:
+            return None
+        except (OSError, ValidationError):
+            raise SeraiError(
+                f"Cannot read {self._path}, so no sysctl is written. "
+                "Restore it, or delete it to take the live values as the originals."
+            ) from None
+
+    def save(self, entry: Entry) -> None:
+        draft = self._path.with_suffix(".new")
+        try:
+            with draft.open("w", encoding="utf-8") as file:
+                file.write(entry.model_dump_json(indent=2))
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(self._path)
+        except OSError as error:
+            raise SeraiError(f"cannot keep the original in {self._path}: {error.strerror}") from None
