@@ -1,6 +1,6 @@
 """One fact about every node, stored so that a test runs once for each distinct value."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any, Protocol
 
 import numpy as np
@@ -14,14 +14,13 @@ Rows = NDArray[np.intp]
 MAX_TESTS_PER_COLUMN = 64
 
 
-class Reading(Hashable, Protocol):
-    """Takes one hashable fact from a node. Equal readings share a column."""
-
-    def __call__(self, node: Node, /) -> Any: ...
+Reading = Callable[[Node], Any]
+"""Takes one hashable fact from a node. Equal readings share a column."""
 
 
-class Test(Hashable, Protocol):
-    def accepts(self, value: Any, /) -> bool: ...
+class Test(Protocol):
+    @property
+    def accepts(self) -> Callable[[Any], bool]: ...
 
 
 class Column:
@@ -43,6 +42,10 @@ class Column:
         code = self.codes[row] = self._index.setdefault(value, len(self.values))
         if code == len(self.values):
             self.values.append(value)
+
+    def code_of(self, value: Hashable) -> int:
+        """-1 for a value that no node has."""
+        return self._index.get(value, -1)
 
     def where(self, test: Test) -> Mask:
         if not self.values:

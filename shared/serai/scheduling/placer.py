@@ -1,0 +1,258 @@
+"""Chooses nodes for the groups of one job."""
+
+import heapq
+from collections import Counter, defaultdict
+from collections.abc import Collection, Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from serai.model.allocation import Allocation, Claim
+from serai.model.evaluation import Failure
+from serai.model.job import Job, TaskGroup
+from serai.model.node import Node
+from serai.scheduling.checks import Check
+from serai.scheduling.column import Rows
+from serai.scheduling.demand import Demand, demand_of
+from serai.scheduling.distinct import Quota, distinct_rules
+from serai.scheduling.failure import failure_of
+from serai.scheduling.filters import conditions_of, filters_of, passing, scope_of
+from serai.scheduling.plan import Context
+from serai.scheduling.preemption import Cost, cost_of, evictable, may_preempt, victims_on
+from serai.scheduling.preferences import affinity_scores
+from serai.scheduling.ranking import Ranking
+from serai.scheduling.room import claim_on, exclusive_shortage, sizes_on
+from serai.scheduling.table import NodeTable
+
+# Looking at a node's allocations costs a trip to the store, so preemption compares this many nodes at a time.
+PREEMPTION_BATCH = 256
+
+
+class Wish(NamedTuple):
+    """Where one copy would rather go, and rather not. Neither keeps it from being placed."""
+
+    preferred: str = ""
+    avoided: frozenset[str] = frozenset()
+    allocation_index: int | None = None
+    """Which `per_alloc` volume it needs. Left out, it is the number of copies that there already are."""
+
+
+class Spot(NamedTuple):
+    node: Node
+    claim: Claim
+    evicted: tuple[Allocation, ...] = ()
+
+
+class Placed(NamedTuple):
+    spots: list[Spot]
+    failure: Failure | None
+
+
+class _Round(NamedTuple):
+    """One request for copies of a group."""
+
+    group: TaskGroup
+    filters: list[Check]
+    demand: Demand
+    quotas: list[Quota]
+    copies: Counter[int]
+    claim: Claim | None
+    """The claim of every copy, where it does not depend on the node."""
+    spots: list[Spot]
+
+
+class Placer:
+    """It books what it places, and frees what it evicts, in the table. `live` allocations are already counted there."""
+
+    def __init__(self, job: Job, table: NodeTable, context: Context, live: Iterable[Allocation] = ()) -> None:
+        self._job, self._table, self._context = job, table, context
+        self._copies: defaultdict[str, Counter[int]] = defaultdict(Counter)
+        self._evictable: dict[int, list[Allocation]] = {}
+        self._conditions: dict[int, tuple[TaskGroup, list[Check]]] = {}
+        self._count(live, 1)
+
+    def release(self, allocations: Iterable[Allocation]) -> None:
+        """These allocations of the job are stopping."""
+        allocations = list(allocations)
+        self._table.release(allocations)
+        self._count(allocations, -1)
+
+    def take(self, allocations: Iterable[Allocation]) -> None:
+        """Undo `release`."""
+        allocations = list(allocations)
+        self._table.take(allocations)
+        self._count(allocations, 1)
+
+    def suits(self, group: TaskGroup, node: Node) -> bool:
+        """Whether the node meets the group's conditions, whether or not it is available or has room."""
+        if id(group) not in self._conditions:
+            self._conditions[id(group)] = group, conditions_of(self._job, group)
+        return all(check.passes(node) for check in self._conditions[id(group)][1])
+
+    def suiting(self, group: TaskGroup) -> set[str]:
+        mask = passing(self._table, conditions_of(self._job, group), self._table.present)
+        return {self._table.at(row).id for row in mask.nonzero()[0].tolist()}
+
+    def quotas(self, group: TaskGroup) -> list[Quota]:
+        rules = distinct_rules(self._job, group)
+        everyone = sum(self._copies.values(), Counter[int]()) if any(rule.whole_job for rule in rules) else {}
+        return [Quota(rule, self._table, everyone if rule.whole_job else self._copies[group.name]) for rule in rules]
+
+    def place(self, group: TaskGroup, count: int, wishes: Sequence[Wish] = ()) -> Placed:
+        """`wishes[i]` belongs to the i-th copy. The spots answer the first copies, and the failure the rest."""
+        if not any(volume.per_alloc for volume in group.volumes):
+            return self._place(self._round(group), count, wishes, count)
+        spots: list[Spot] = []
+        for number in range(count):
+            wish = wishes[number] if number < len(wishes) else Wish()
+            index = self._copies[group.name].total() if wish.allocation_index is None else wish.allocation_index
+            placed = self._place(self._round(group, index), 1, [wish], count - number)
+            if placed.failure:
+                return Placed(spots, placed.failure)
+            spots += placed.spots
+        return Placed(spots, None)
+
+    def place_on_each(self, group: TaskGroup, skip: Collection[str] = ()) -> Placed:
+        """One copy on every node that suits, but for those in `skip`. It fails if one lacks room, or if none suits."""
+        table, round_ = self._table, self._round(group)
+        demand, quotas = round_.demand, round_.quotas
+        wanting = np.ones(len(table.present), np.bool_)
+        wanting[[row for row in map(table.row_of, skip) if row is not None]] = False
+        rows = self._candidates(round_)
+        rows = rows[wanting[rows]]
+        fits = (table.used[:, rows] + sizes_on(demand, table, rows) <= table.usable[:, rows]).all(axis=0)
+        full = []
+        for row, fit in zip(rows.tolist(), fits.tolist(), strict=True):
+            if not fit or (demand.exclusive and exclusive_shortage(demand, table.at(row), table.held[row])):
+                full.append(row)
+            elif not quotas or all(quota.allows(row) for quota in quotas):
+                self._book(round_, row)
+                wanting[row] = False
+        if full and may_preempt(self._job, self._context.config):
+            self._look_at(self._large_enough(demand, np.array(full, np.intp)).tolist())
+            for row in full:
+                if all(quota.allows(row) for quota in quotas) and (victims := self._victims(demand, row)) is not None:
+                    self._book(round_, row, victims)
+                    wanting[row] = False
+        unplaced = sum(bool(wanting[row]) and all(quota.allows(row) for quota in quotas) for row in full)
+        if not unplaced and (round_.spots or round_.copies or skip):
+            return Placed(round_.spots, None)
+        return Placed(
+            round_.spots, failure_of(self._job, table, round_.filters, quotas, demand, unplaced or 1, wanting)
+        )
+
+    def _count(self, allocations: Iterable[Allocation], step: int) -> None:
+        for allocation in allocations:
+            row = self._table.row_of(allocation.node_id)
+            if row is not None:
+                copies = self._copies[allocation.group]
+                copies[row] += step
+                if copies[row] <= 0:
+                    del copies[row]
+
+    def _round(self, group: TaskGroup, index: int | None = None) -> _Round:
+        demand = demand_of(group)
+        claim = None
+        if not demand.exclusive:
+            claim = Claim(cpu_mhz=demand.cpu_mhz, memory_mb=demand.memory_mb, disk_mb=demand.disk_mb)
+        filters = filters_of(self._job, group, index)
+        return _Round(group, filters, demand, self.quotas(group), self._copies[group.name], claim, [])
+
+    def _candidates(self, round_: _Round) -> Rows:
+        return passing(self._table, (*scope_of(self._job), *round_.filters), self._table.available).nonzero()[0]
+
+    def _place(self, round_: _Round, count: int, wishes: Sequence[Wish], outstanding: int) -> Placed:
+        rows, spots = self._candidates(round_), round_.spots
+        if len(rows) and count > 0:
+            self._fill(round_, rows, count, wishes)
+            if len(spots) < count and may_preempt(self._job, self._context.config):
+                self._preempt(round_, rows, count)
+        if len(spots) >= count:
+            return Placed(spots, None)
+        unplaced = outstanding - len(spots)
+        return Placed(spots, failure_of(self._job, self._table, round_.filters, round_.quotas, round_.demand, unplaced))
+
+    def _fill(self, round_: _Round, rows: Rows, count: int, wishes: Sequence[Wish]) -> None:
+        job, table, random = self._job, self._table, self._context.random
+        demand, spots, exclusive = round_.demand, round_.spots, round_.demand.exclusive
+        # Ties fall at random. For one copy it is cheaper to draw among the best than to shuffle every node.
+        shuffled = count > 1 or any(wish.avoided for wish in wishes)
+        if shuffled:
+            np.random.default_rng(random.getrandbits(64)).shuffle(rows)
+        algorithm = self._context.config.algorithm_for(job.node_pool)
+        ranking = Ranking(job, round_.group, demand, table, rows, round_.copies, round_.quotas, algorithm)
+        while (number := len(spots)) < count:
+            if number < len(wishes) and ((wish := wishes[number]).preferred or wish.avoided):
+                avoided = [row for row in map(table.row_of, wish.avoided) if row is not None]
+                position = ranking.wished(table.row_of(wish.preferred), avoided)
+            else:
+                position = ranking.best() if shuffled else ranking.any_best(random)
+            if position is None:
+                return
+            row = ranking.row(position)
+            # Ports and cores are looked at only on the node that wins, since they are seldom what is missing.
+            if exclusive and exclusive_shortage(demand, table.at(row), table.held[row]):
+                ranking.drop(position)
+                shuffled = True
+                continue
+            self._book(round_, row)
+            if number + 1 < count:
+                ranking.rescore(position)
+
+    def _book(self, round_: _Round, row: int, victims: tuple[Allocation, ...] = ()) -> None:
+        table = self._table
+        node = table.at(row)
+        if victims:
+            table.release(victims)
+            gone = {victim.id for victim in victims}
+            self._evictable[row] = [other for other in self._evictable[row] if other.id not in gone]
+        claim = round_.claim or claim_on(round_.demand, node, table.held[row], self._context.random)
+        table.book(row, claim)
+        round_.copies[row] += 1
+        for quota in round_.quotas:
+            quota.add(row)
+        round_.spots.append(Spot(node, claim, victims))
+
+    def _preempt(self, round_: _Round, rows: Rows, count: int) -> None:
+        table, demand = self._table, round_.demand
+        rows = self._large_enough(demand, rows)
+        for quota in round_.quotas:
+            rows = rows[quota.allowing(rows)]
+        usable = table.usable[:, rows]
+        lacking = np.maximum(table.used[:, rows] + sizes_on(demand, table, rows) - usable, 0) / np.maximum(usable, 1)
+        rows = rows[lacking.sum(axis=0).argsort(kind="stable")]
+        liking = dict(zip(rows.tolist(), affinity_scores(self._job, round_.group, table, rows).tolist(), strict=True))
+        waiting = rows.tolist()
+        offers: list[tuple[Cost, int, float, int, tuple[Allocation, ...]]] = []
+
+        def offer(row: int) -> None:
+            if (victims := self._victims(demand, row)) is not None:
+                heapq.heappush(offers, (cost_of(victims), round_.copies[row], -liking[row], row, victims))
+
+        while (wanted := count - len(round_.spots)) > 0 and (offers or waiting):
+            if waiting and len(offers) < wanted:
+                batch, waiting = waiting[:PREEMPTION_BATCH], waiting[PREEMPTION_BATCH:]
+                self._look_at(batch)
+                for row in batch:
+                    offer(row)
+                continue
+            *_, row, victims = heapq.heappop(offers)
+            if all(quota.allows(row) for quota in round_.quotas):
+                self._book(round_, row, victims)
+                offer(row)
+
+    def _large_enough(self, demand: Demand, rows: Rows) -> Rows:
+        large: Rows = rows[(sizes_on(demand, self._table, rows) <= self._table.usable[:, rows]).all(axis=0)]
+        return large
+
+    def _look_at(self, rows: Sequence[int]) -> None:
+        unseen: dict[str, list[Allocation]] = {}
+        for row in rows:
+            if row not in self._evictable:
+                unseen[self._table.at(row).id] = self._evictable[row] = []
+        for allocation in self._context.occupants(list(unseen)) if unseen else ():
+            if allocation.node_id in unseen and evictable(self._job, allocation):
+                unseen[allocation.node_id].append(allocation)
+
+    def _victims(self, demand: Demand, row: int) -> tuple[Allocation, ...] | None:
+        return victims_on(demand, self._table.at(row), self._table.usage_at(row), self._evictable.get(row, ()))

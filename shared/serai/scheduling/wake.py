@@ -1,0 +1,79 @@
+"""Which node changes a waiting job cares about, and whether one that happened is worth a new evaluation."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+
+import numpy as np
+
+from serai.model.allocation import Usage
+from serai.model.change import AVAILABILITY, CAPACITY
+from serai.model.evaluation import Failure
+from serai.model.job import Job, TaskGroup
+from serai.model.scheduler_config import SchedulerConfig
+from serai.scheduling.demand import demand_of
+from serai.scheduling.distinct import distinct_rules
+from serai.scheduling.filters import conditions_of, passing
+from serai.scheduling.preemption import may_preempt
+from serai.scheduling.room import shortage, sizes_on
+from serai.scheduling.table import NodeTable
+from serai.scheduling.targets import keys_of
+
+# Up to this many nodes are quicker to ask one by one than through the table's columns.
+_FEW = 24
+
+
+def watches(job: Job, failures: Mapping[str, Failure]) -> frozenset[str]:
+    """The keys of the changes that can give the job more allocations. A system job always follows its nodes."""
+    groups = [group for group in job.groups if job.is_system or group.name in failures]
+    if not groups:
+        return frozenset()
+    keys = {AVAILABILITY}
+    for group in groups:
+        keys.update(*(check.reads for check in conditions_of(job, group)))
+        keys.update(keys_of(*(rule.target for rule in distinct_rules(job, group))))
+    if any(failure.dimension_exhausted for failure in failures.values()):
+        keys.add(CAPACITY)
+    return frozenset(keys)
+
+
+def worth_waking(
+    job: Job,
+    groups: Iterable[str],
+    watches: Collection[str],
+    table: NodeTable,
+    node_ids: Collection[str] | None,
+    config: SchedulerConfig,
+) -> bool:
+    """False only if a change to these nodes (None for all) cannot give any of these groups an allocation.
+
+    It is also true when a node suits a group but is full, and the job does not yet watch CAPACITY.
+    """
+    evicts = may_preempt(job, config)
+    for group in filter(None, map(job.group, groups)):
+        # A node that changes its value, or leaves, frees the old value for every other node.
+        anywhere = any(rule.target for rule in distinct_rules(job, group))
+        rows = _suitable(job, group, table, None if anywhere else node_ids)
+        if rows and (CAPACITY not in watches or any(_with_room(group, table, rows, evicts))):
+            return True
+    return False
+
+
+def _suitable(job: Job, group: TaskGroup, table: NodeTable, node_ids: Collection[str] | None) -> list[int]:
+    conditions, among = conditions_of(job, group), table.available
+    if node_ids is not None:
+        rows = [row for row in map(table.row_of, node_ids) if row is not None and among[row]]
+        if len(rows) <= _FEW:
+            return [row for row in rows if all(check.passes(table.at(row)) for check in conditions)]
+        among = np.zeros(len(among), np.bool_)
+        among[rows] = True
+    suitable: list[int] = passing(table, conditions, among).nonzero()[0].tolist()
+    return suitable
+
+
+def _with_room(group: TaskGroup, table: NodeTable, rows: list[int], evicts: bool) -> Iterator[bool]:
+    """A job that may preempt could, for all that is known here, have the whole node."""
+    demand = demand_of(group)
+    if len(rows) > _FEW and not evicts:
+        many = np.array(rows, np.intp)
+        rows = many[(table.used[:, many] + sizes_on(demand, table, many) <= table.usable[:, many]).all(axis=0)].tolist()
+    for row in rows:
+        yield shortage(demand, table.at(row), Usage() if evicts else table.usage_at(row)) is None
