@@ -1,5 +1,6 @@
 """Running a program that may hang, flood its output or leave children behind."""
 
+import atexit
 import os
 import selectors
 import signal
@@ -14,10 +15,15 @@ from typing import NamedTuple
 from serai.model.problem import SeraiError
 
 _EXIT_POLL_S = 0.05
+_running: set[int] = set()
 
 
 class ChildError(SeraiError):
     """The program could not start, or was killed. The message reads on from its name: "did not finish ..."."""
+
+
+class ChildTimeoutError(ChildError):
+    """It was killed for taking too long."""
 
 
 class Finished(NamedTuple):
@@ -44,15 +50,28 @@ def run_child(
             )
         except OSError as error:
             raise ChildError(f"cannot be run: {error.strerror}") from error
+    _running.add(process.pid)
     with process:
         try:
             stdout, stderr = _collect(process, timeout_s, max_output_bytes)
         except subprocess.TimeoutExpired:
-            raise ChildError(f"did not finish within {timeout_s:g} s and was killed") from None
+            raise ChildTimeoutError(f"did not finish within {timeout_s:g} s and was killed") from None
         finally:
-            with suppress(ProcessLookupError, PermissionError):
-                os.killpg(process.pid, signal.SIGKILL)
+            _kill_group(process.pid)
     return Finished(process.returncode, stdout, stderr)
+
+
+def _kill_group(pid: int) -> None:
+    _running.discard(pid)
+    with suppress(ProcessLookupError, PermissionError):
+        os.killpg(pid, signal.SIGKILL)
+
+
+@atexit.register
+def _leave_none_behind() -> None:
+    """A daemon thread that is waiting for its child at exit never reaches its `finally`."""
+    for pid in _running.copy():
+        _kill_group(pid)
 
 
 def _collect(process: subprocess.Popen[bytes], timeout_s: float, max_output_bytes: int) -> list[str]:

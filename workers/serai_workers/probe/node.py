@@ -1,0 +1,67 @@
+"""Putting the settings and the probes' readings together as a node."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from serai.model.node import Node, Note
+from serai_workers.probe.damping import STEADY_S, Damper
+from serai_workers.probe.reading import Reading
+from serai_workers.probe.settings import ProbeSettings
+
+MAX_NOTES = 100
+"""A `cni_path` that names /usr/bin must not swell the node's record."""
+
+ENVOY_IMAGE = "docker.io/envoyproxy/envoy:v${NOMAD_envoy_version}"
+
+DEFAULT_META = {
+    "connect.gateway_image": ENVOY_IMAGE,
+    "connect.sidecar_image": ENVOY_IMAGE,
+    "connect.log_level": "info",
+    "connect.proxy_concurrency": "1",
+    "connect.transparent_proxy.default_outbound_port": "15001",
+    "connect.transparent_proxy.default_uid": "101",
+}
+
+
+class NodeBuilder:
+    def __init__(self, settings: ProbeSettings, node_id: str) -> None:
+        self._settings, self._node_id = settings, node_id
+        self._attributes, self._fields = Damper(), Damper()
+
+    @property
+    def holding(self) -> bool:
+        """Whether the same readings may give another node later."""
+        return bool(self._attributes.held or self._fields.held)
+
+    def build(self, readings: Mapping[str, Reading], now: float) -> Node:
+        settings = self._settings
+        attributes: dict[str, str] = {}
+        fields: dict[str, Any] = {}
+        notes: list[Note] = []
+        for reading in readings.values():
+            attributes |= reading.attributes
+            fields |= reading.fields
+            notes += reading.notes
+        attributes = self._attributes.pass_on(attributes | settings.attributes, now)
+        fields = self._fields.pass_on(fields, now)
+        notes += [
+            Note(probe="damping", about=key, message=f"{key} is flapping, and is held until steady for {STEADY_S} s")
+            for key in (*self._attributes.held, *self._fields.held)
+        ]
+        notes = sorted((n for n in notes if n.about not in settings.attributes), key=lambda note: not note.failed)
+        if len(notes) > MAX_NOTES:
+            notes[MAX_NOTES:] = [Note(probe="notes", message=f"{len(notes) - MAX_NOTES} more are left out")]
+        return Node(
+            id=self._node_id,
+            name=settings.node_name,
+            datacenter=settings.datacenter,
+            node_class=settings.node_class,
+            node_pool=settings.node_pool,
+            attributes=dict(sorted(attributes.items())),
+            meta=DEFAULT_META | settings.meta,
+            reserved=settings.reserved,
+            min_dynamic_port=settings.min_dynamic_port,
+            max_dynamic_port=settings.max_dynamic_port,
+            notes=tuple(notes),
+            **fields,
+        )

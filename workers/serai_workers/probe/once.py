@@ -1,0 +1,15 @@
+"""This machine as a node, probed once, with no Redis and nothing written."""
+
+from serai.host.identity import stored_node_id
+from serai.model.node import Node
+from serai_workers.probe.node import NodeBuilder
+from serai_workers.probe.probes import probes
+from serai_workers.probe.settings import ProbeSettings
+from serai_workers.probe.watch import STUCK_S, Watch
+
+
+def probe_once(settings: ProbeSettings) -> Node:
+    builder = NodeBuilder(settings, stored_node_id(settings.data_dir) or "")
+    watch = Watch(probes(settings), repeat=False)
+    watch.wait_for_first_answers(STUCK_S + 1)
+    return builder.build(watch.readings(), now=0)

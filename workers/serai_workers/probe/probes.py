@@ -1,0 +1,33 @@
+"""Every probe of a machine. Where two publish the same attribute, the later one wins."""
+
+from functools import partial
+
+from serai_workers.probe import custom, drivers, memory, network, system, volumes
+from serai_workers.probe.cni import CniPlugins
+from serai_workers.probe.consul import ConsulAgent
+from serai_workers.probe.cpu import Cpu
+from serai_workers.probe.disk import Disk
+from serai_workers.probe.reading import Probe
+from serai_workers.probe.settings import ProbeSettings
+
+
+def probes(settings: ProbeSettings) -> tuple[Probe, ...]:
+    root = settings.host_root
+    return (
+        Probe("system", partial(system.read, root), about="os."),
+        Probe("cpu", Cpu(root, settings.cpu_total_mhz, settings.reserved), about="cpu."),
+        Probe("memory", partial(memory.read, root, settings.memory_total_mb), about="memory."),
+        Probe("disk", Disk(settings.data_dir, settings.disk_total_mb), about="unique.storage."),
+        Probe("network", partial(network.read, root, settings.host_networks), about="unique.network."),
+        Probe("volumes", partial(volumes.read, root, settings.host_volumes)),
+        Probe("raw_exec", partial(drivers.raw_exec, settings.raw_exec), interval_s=3600, about="driver.raw_exec"),
+        Probe("docker", drivers.DockerEngine(), about="driver.docker", grace_s=5),
+        Probe(
+            "consul",
+            ConsulAgent(partial(network.own_address, root, settings.host_networks)),
+            about="consul.",
+            grace_s=10,
+        ),
+        Probe("cni", CniPlugins(settings.cni_path), about="plugins.cni."),
+        Probe("custom", partial(custom.find, settings.probe_dir, settings.probe_interval_s)),
+    )

@@ -1,0 +1,110 @@
+"""Running each probe in a thread of its own, so that a slow one holds up nothing else."""
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Mapping
+
+import structlog
+
+from serai.model.problem import SeraiError
+from serai_workers.probe.reading import Probe, Reading
+from serai_workers.probe.standing import Standing
+
+STUCK_S = 30
+"""A read that takes this long has failed: it is past every timeout, as on a dead NFS mount."""
+
+log = structlog.get_logger()
+
+
+class Watch:
+    """`earlier` holds readings from before a restart. Each stands until its probe replaces or loses it."""
+
+    def __init__(
+        self,
+        probes: Iterable[Probe],
+        earlier: Mapping[str, Reading] | None = None,
+        *,
+        repeat: bool = True,
+        clock: Callable[[], float] = time.monotonic,
+    ) -> None:
+        self.changed = threading.Event()
+        """Set whenever `readings` may give something new."""
+        self.earlier, self.repeat, self.clock = dict(earlier or {}), repeat, clock
+        self._loops = [_Loop(probe, self) for probe in probes]
+
+    def readings(self) -> dict[str, Reading]:
+        return {loop.probe.name: loop.reading() for loop in self._all()}
+
+    def wait_for_first_answers(self, timeout_s: float) -> bool:
+        deadline = time.monotonic() + timeout_s
+        return all(loop.answered.wait(max(0, deadline - time.monotonic())) for loop in self._all())
+
+    def close(self) -> None:
+        for loop in self._all():
+            loop.stopped.set()
+
+    def _all(self) -> Iterator["_Loop"]:
+        for loop in self._loops:
+            yield loop
+            yield from loop.children.values()
+
+
+class _Loop:
+    def __init__(self, probe: Probe, watch: Watch) -> None:
+        self.probe, self._watch = probe, watch
+        self.children: dict[str, _Loop] = {}
+        self.answered, self.stopped = threading.Event(), threading.Event()
+        self._standing = Standing(probe, watch.earlier.pop(probe.name, None))
+        self._lock = threading.Lock()
+        self._reading_since: float | None = None
+        threading.Thread(target=self._run, name=f"probe {probe.name}", daemon=True).start()
+
+    def reading(self) -> Reading:
+        with self._lock:
+            now = self._watch.clock()
+            if self._reading_since is not None and now - self._reading_since > STUCK_S:
+                self._standing.fail(f"The probe has not answered for over {STUCK_S} s", now)
+            return self._standing.reading()
+
+    def _run(self) -> None:
+        while not self.stopped.is_set():
+            self._poll()
+            if not self._watch.repeat:
+                return
+            # On a shared beat the threads wake together, which costs an idle machine less than waking in turn.
+            interval_s = self.probe.interval_s
+            self.stopped.wait(interval_s - time.monotonic() % interval_s)
+
+    def _poll(self) -> None:
+        self._reading_since = self._watch.clock()
+        outcome = self._read()
+        if isinstance(outcome, Reading):
+            self._follow(outcome.probes)
+        with self._lock:
+            self._reading_since, before = None, self._standing.reading()
+            if isinstance(outcome, Reading):
+                self._standing.succeed(outcome)
+            else:
+                self._standing.fail(outcome, self._watch.clock())
+            if self._standing.reading() != before:
+                self._watch.changed.set()
+        self.answered.set()
+
+    def _read(self) -> Reading | str:
+        try:
+            return self.probe.read()
+        except SeraiError as error:
+            return str(error)
+        except OSError as error:
+            return f"Cannot read {error.filename}: {error.strerror}" if error.filename else str(error)
+        except Exception as error:
+            reason = f"{type(error).__name__}: {error}"
+            if reason != self._standing.failure:
+                log.exception("probe crashed", probe=self.probe.name)
+            return reason
+
+    def _follow(self, probes: tuple[Probe, ...]) -> None:
+        before = self.children
+        self.children = {probe.name: before.get(probe.name) or _Loop(probe, self._watch) for probe in probes}
+        for name in before.keys() - self.children.keys():
+            before[name].stopped.set()
