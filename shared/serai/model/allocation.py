@@ -96,6 +96,7 @@ class Allocation(Record):
     namespace: str = "default"
     job_id: str
     job_version: int = 0
+    job_type: str = "service"
     group: str
     index: int = 0
     node_id: str
@@ -117,6 +118,8 @@ class Allocation(Record):
     preempted_by: str = ""
     rescheduled_at: tuple[float, ...] = ()
     """When its failed forerunners were replaced, oldest first."""
+    failure_streak: int = 0
+    """How many of its forerunners failed in quick succession, which sets the next delay."""
     created_at: float = 0
     modified_at: float = 0
     state: AllocationState = Field(default_factory=lambda: UNREPORTED)
