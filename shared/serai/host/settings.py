@@ -56,6 +56,7 @@ class NodeSettings(Settings):
         default_factory=dict, description="Fixed attributes, as a JSON object. They win over probed ones."
     )
     cni_path: str = Field("/opt/cni/bin", description="The folders that hold CNI plugins, joined by colons.")
+    cni_config_dir: Path = Field(Path("/opt/cni/config"), description='The folder of networks for mode = "cni/<name>".')
     raw_exec: bool = Field(False, description="Let jobs run commands on this machine with no isolation.")
     apply_sysctls: bool = Field(False, description="Let the node's pool change this machine's kernel settings.")
     reserved_cpu_mhz: int = Field(0, ge=0, description="CPU that allocations may not take.")

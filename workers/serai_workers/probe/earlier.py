@@ -1,7 +1,9 @@
 """The last readings, kept on disk, so that a restart does not take attributes away while probes warm up."""
 
+import os
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -36,6 +38,12 @@ def save(data_dir: Path, readings: Mapping[str, Reading]) -> None:
         draft.replace(_path(data_dir))
     except OSError as error:
         log.warning("cannot keep the readings for the next start", reason=str(error))
+
+
+def confirm(data_dir: Path) -> None:
+    """Records that the saved readings still hold."""
+    with suppress(OSError):
+        os.utime(_path(data_dir))
 
 
 def _path(data_dir: Path) -> Path:

@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from serai_workers.probe import custom, drivers, memory, network, system, volumes
+from serai_workers.probe import cni_networks, custom, drivers, memory, network, system, volumes
 from serai_workers.probe.cni import CniPlugins
 from serai_workers.probe.consul import ConsulAgent
 from serai_workers.probe.cpu import Cpu
@@ -29,5 +29,6 @@ def probes(settings: ProbeSettings) -> tuple[Probe, ...]:
             grace_s=10,
         ),
         Probe("cni", CniPlugins(settings.cni_path), about="plugins.cni."),
+        Probe("cni_networks", partial(cni_networks.read, settings.cni_config_dir), about="plugins.cni.network."),
         Probe("custom", partial(custom.find, settings.probe_dir, settings.probe_interval_s)),
     )

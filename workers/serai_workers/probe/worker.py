@@ -1,0 +1,66 @@
+"""The probe worker: one a machine. It registers the node, keeps it alive, and reports what changes."""
+
+import signal
+import time
+from contextlib import closing, suppress
+
+import structlog
+
+from serai.host.identity import machine_lock, node_id
+from serai.store.connection import Store
+from serai_workers.probe import earlier
+from serai_workers.probe.node import NodeBuilder
+from serai_workers.probe.probes import probes
+from serai_workers.probe.reporter import Reporter
+from serai_workers.probe.settings import ProbeSettings
+from serai_workers.probe.watch import Watch
+
+SETTINGS = ProbeSettings
+
+WARM_UP_S = 2
+"""How long the first report waits for slow probes. After that, their readings from before the restart stand in."""
+
+SETTLE_POLL_S = 0.5
+
+log = structlog.get_logger()
+
+
+def run(settings: ProbeSettings) -> None:
+    """Returns after SIGTERM or SIGINT. The node stays registered, so a quick restart moves no allocation."""
+    # Each write to the store is atomic, so the loop may be cut short anywhere, even while Redis hangs.
+    for number in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(number, _stop)
+    with suppress(KeyboardInterrupt), machine_lock(settings.data_dir, "probe"):
+        identity = node_id(settings.data_dir)
+        with closing(Store.open(settings.redis_url)) as store:
+            log.info("worker started", node=identity, redis=store.address)
+            every = probes(settings)
+            with closing(Watch(every, earlier.load(settings.data_dir, every))) as watch:
+                watch.wait_for_first_answers(WARM_UP_S)
+                try:
+                    _serve(settings, watch, NodeBuilder(settings, identity), Reporter(store, settings.heartbeat_ttl_s))
+                finally:
+                    earlier.save(settings.data_dir, watch.readings())
+    log.info("worker stopped")
+
+
+def _serve(settings: ProbeSettings, watch: Watch, builder: NodeBuilder, reporter: Reporter) -> None:
+    known = None
+    while True:
+        watch.changed.clear()
+        readings = watch.readings()
+        if readings != known or builder.holding:
+            node = builder.build(readings, time.monotonic())
+        reporter.tell(node, time.monotonic())
+        if readings != known:
+            earlier.save(settings.data_dir, known := readings)
+        else:
+            earlier.confirm(settings.data_dir)
+        wait_s = max(0, reporter.due_at - time.monotonic())
+        watch.changed.wait(min(wait_s, SETTLE_POLL_S) if builder.holding else wait_s)
+
+
+def _stop(number: int, frame: object) -> None:
+    for each in (signal.SIGTERM, signal.SIGINT):
+        signal.signal(each, signal.SIG_IGN)
+    raise KeyboardInterrupt
