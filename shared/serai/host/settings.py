@@ -29,6 +29,13 @@ def _ranges(value: object) -> object:
     return sorted(numbers)
 
 
+def _volume_fields(value: object) -> object:
+    # A misspelt read_only would otherwise leave the volume writable.
+    if isinstance(value, dict) and (unknown := sorted(value.keys() - HostVolume.model_fields.keys())):
+        raise ValueError(f'"{unknown[0]}" is not a field of a volume, which has path and read_only')
+    return {"path": value} if isinstance(value, str) else value
+
+
 def _absolute(volume: HostVolume) -> HostVolume:
     if not PurePosixPath(volume.path).is_absolute():
         raise ValueError(f'the path "{volume.path}" is not absolute')
@@ -39,7 +46,7 @@ Text = Annotated[str, BeforeValidator(_as_text)]
 Ranges = Annotated[tuple[int, ...], NoDecode, BeforeValidator(_ranges)]
 Volume = Annotated[
     HostVolume,
-    BeforeValidator(lambda value: {"path": value} if isinstance(value, str) else value),
+    BeforeValidator(_volume_fields),
     AfterValidator(_absolute),
 ]
 
