@@ -1,0 +1,144 @@
+"""Functions of strings."""
+
+import re
+from collections.abc import Sequence
+from typing import Any
+
+from serai.jobspec.hcl.errors import HclError
+from serai.jobspec.hcl.functions.signature import Context, Function, strings
+from serai.jobspec.hcl.values import ListValue, to_string, to_whole
+
+_GROUP = re.compile(r"\$(?:(\$)|\{(\w+)\}|(\w+))")
+_MAX_PATTERN_CHARACTERS = 4096
+_MAX_PATTERN_BYTES = 1 << 20
+_MATCH_STEPS = 10
+_SCANNED_PER_STEP = 1000
+
+
+def characters(context: Context, text: str) -> Sequence[str]:
+    """What a reader would count as characters: a letter with its accents is one, and so is a CRLF."""
+    if text.isascii() and "\r\n" not in text:
+        return text
+    import regex
+
+    context.budget.spend(len(text) // 4)
+    clusters: list[str] = regex.findall(r"\X", text)
+    return clusters
+
+
+def _indent(context: Context, spaces: int, text: str) -> str:
+    if spaces < 0:
+        raise HclError("the number of spaces must not be negative")
+    context.budget.spend_text(spaces * (text.count("\n") + 1))
+    return text.replace("\n", "\n" + " " * spaces)
+
+
+def _join(context: Context, separator: str, *lists: list[str]) -> str:
+    texts = [text for each in lists for text in each]
+    context.budget.spend_text(len(separator) * len(texts))
+    return separator.join(texts)
+
+
+def _replace(context: Context, text: str, old: str, new: str) -> str:
+    context.budget.spend_text(text.count(old) * len(new))
+    return text.replace(old, new)
+
+
+def _regex_replace(context: Context, text: str, pattern: str, replacement: str) -> str:
+    import re2
+
+    if len(pattern) > _MAX_PATTERN_CHARACTERS:
+        raise HclError(f"a pattern holds at most {_MAX_PATTERN_CHARACTERS} characters")
+    options = re2.Options()
+    options.log_errors = False
+    options.max_mem = _MAX_PATTERN_BYTES
+    try:
+        compiled = re2.compile(pattern, options)
+    except re2.error as error:
+        reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
+        raise HclError(f"the pattern is not valid: {reason.partition(':')[0]}") from None
+    # At worst, a search runs every instruction of the pattern at every character.
+    context.budget.spend(compiled.programsize // 2 + compiled.programsize * len(text) // 100)
+    pieces, position, last_end = [], 0, -1
+    for match in compiled.finditer(text):
+        start, end = match.span()
+        context.budget.spend(_MATCH_STEPS + compiled.groups + (len(text) - start) // _SCANNED_PER_STEP // 10)
+        if start == end == last_end:
+            continue
+        pieces += [text[position:start], _substitute(context, match, replacement)]
+        position = last_end = end
+    return "".join(pieces) + text[position:]
+
+
+def _substitute(context: Context, match: Any, replacement: str) -> str:
+    def group(reference: re.Match[str]) -> str:
+        name = reference[2] or reference[3]
+        if reference[1]:
+            return "$"
+        number = int(name) if re.fullmatch("0|[1-9][0-9]{0,8}", name) else match.re.groupindex.get(name, -1)
+        text = (match.group(number) or "") if 0 <= number <= match.re.groups else ""
+        context.budget.spend_text(len(text))
+        return text
+
+    context.budget.spend(2 * replacement.count("$"))
+    context.budget.spend_text(len(replacement))
+    return _GROUP.sub(group, replacement)
+
+
+def _split(context: Context, separator: str, text: str) -> ListValue:
+    context.budget.spend(text.count(separator))
+    return ListValue(text.split(separator) if separator else text)
+
+
+def _substr(context: Context, text: str, offset: int, length: int) -> str:
+    each = characters(context, text)
+    start = max(0, len(each) + offset) if offset < 0 else offset
+    part = each[start:] if length < 0 else each[start : start + length]
+    return part if isinstance(part, str) else "".join(part)
+
+
+def _reverse(context: Context, text: str) -> str:
+    backwards = characters(context, text)[::-1]
+    return backwards if isinstance(backwards, str) else "".join(backwards)
+
+
+def _title(context: Context, text: str) -> str:
+    context.budget.spend(len(text) // 4)
+    return re.sub(r"(?<![\w\x80-\U0010ffff])\w|(?<=\s)\w", lambda first: _one(first[0], first[0].title()), text)
+
+
+def _one(character: str, changed: str) -> str:
+    """Nomad changes case one character for one, so "ß" never becomes "SS"."""
+    return changed if len(changed) == 1 else character
+
+
+def _upper(context: Context, text: str) -> str:
+    if text.isascii():
+        return text.upper()
+    context.budget.spend(len(text) // 4)
+    return "".join(_one(character, character.upper()) for character in text)
+
+
+def _lower(text: str) -> str:
+    return text.replace("\u03a3", "\u03c3").replace("\u0130", "i").lower()
+
+
+FUNCTIONS = {
+    "chomp": Function(lambda text: text.rstrip("\r\n"), to_string),
+    "indent": Function(_indent, to_whole, to_string, contextual=True),
+    "join": Function(_join, to_string, strings, rest=strings, contextual=True),
+    "lower": Function(_lower, to_string),
+    "regex_replace": Function(_regex_replace, to_string, to_string, to_string, contextual=True, steps=20),
+    "replace": Function(_replace, to_string, to_string, to_string, contextual=True),
+    "reverse": Function(_reverse, to_string, contextual=True),
+    "split": Function(_split, to_string, to_string, contextual=True),
+    "strlen": Function(lambda context, text: len(characters(context, text)), to_string, contextual=True),
+    "strrev": Function(_reverse, to_string, contextual=True),
+    "substr": Function(_substr, to_string, to_whole, to_whole, contextual=True),
+    "title": Function(_title, to_string, contextual=True),
+    "trim": Function(lambda text, cut: text.strip("".join(set(cut))), to_string, to_string),
+    "trimprefix": Function(str.removeprefix, to_string, to_string),
+    "trimspace": Function(str.strip, to_string),
+    "trimsuffix": Function(str.removesuffix, to_string, to_string),
+    "upper": Function(_upper, to_string, contextual=True),
+}

@@ -1,0 +1,72 @@
+"""How much a file may ask for. Work is counted, never timed, so a file gets the same verdict on every machine."""
+
+from collections.abc import Iterable
+from typing import Any
+
+MAX_SOURCE_CHARACTERS = 4 * 1024 * 1024
+MAX_TOKENS = 100_000
+MAX_NESTING = 64
+MAX_STEPS = 250_000
+MAX_TEXT_CHARACTERS = 16 * 1024 * 1024
+MAX_BLOCKS = 20_000
+MAX_FILE_BYTES = 4 * 1024 * 1024
+MAX_PROBLEMS = 100
+
+
+class LimitError(Exception):
+    """Ends the reading of a file. It is no HclError, so that `try()` cannot swallow it."""
+
+    def __init__(self, message: str, at: int | None = None) -> None:
+        super().__init__(message)
+        self.message = message
+        self.at = at
+
+
+class Budget:
+    """What evaluation has left to spend."""
+
+    def __init__(self) -> None:
+        self.steps = MAX_STEPS
+        self.characters = MAX_TEXT_CHARACTERS
+        self.blocks = MAX_BLOCKS
+
+    def spend(self, steps: int) -> None:
+        self.steps -= steps
+        if self.steps < 0:
+            raise LimitError(f"the file expands past the limit of {MAX_STEPS:,} evaluation steps")
+
+    def spend_text(self, characters: int) -> None:
+        self.characters -= characters
+        if self.characters < 0:
+            raise LimitError(f"the file expands past the limit of {MAX_TEXT_CHARACTERS:,} characters of text")
+
+    def spend_block(self) -> None:
+        self.blocks -= 1
+        if self.blocks < 0:
+            raise LimitError(f"the file expands past the limit of {MAX_BLOCKS:,} blocks")
+
+    def weigh(self, values: Iterable[Any]) -> None:
+        """Pay for walking the values in full. Shared parts make a value far larger than the work that built it."""
+        level = values
+        for _ in range(MAX_NESTING + 1):
+            inner: list[Any] = []
+            characters = 0
+            for value in level:
+                if isinstance(value, str):
+                    characters += len(value)
+                elif isinstance(value, list):
+                    self.spend(len(value))
+                    inner += value
+                elif isinstance(value, dict):
+                    self.spend(len(value))
+                    characters += sum(map(len, value))
+                    inner += value.values()
+            self.spend_text(characters)
+            if not inner:
+                return
+            level = inner
+        raise too_deep()
+
+
+def too_deep(at: int | None = None) -> LimitError:
+    return LimitError(f"nesting goes past the limit of {MAX_NESTING} levels", at)

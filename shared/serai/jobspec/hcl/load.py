@@ -1,0 +1,109 @@
+"""Read a whole file. Nothing here raises on bad input: the problems come back beside whatever could be read."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from serai.jobspec.hcl.evaluate import Evaluator
+from serai.jobspec.hcl.expand import Expander, Wanted
+from serai.jobspec.hcl.functions import Context
+from serai.jobspec.hcl.limits import Budget, LimitError, too_deep
+from serai.jobspec.hcl.local_values import Locals
+from serai.jobspec.hcl.parse import parse_file
+from serai.jobspec.hcl.source import Source
+from serai.jobspec.hcl.syntax import Assignment, Section
+from serai.jobspec.hcl.tree import Body
+from serai.jobspec.hcl.variables import Variables
+from serai.model.problem import Problem
+
+_DECLARATIONS = ("variable", "variables", "locals")
+
+
+def load(
+    text: str,
+    *,
+    filename: str = "",
+    variables: Mapping[str, object] | None = None,
+    var_files: Sequence[Path] = (),
+    environ: Mapping[str, str] | None = None,
+    base_dir: Path | None = None,
+) -> tuple[Body, list[Problem]]:
+    """Evaluate a file as Nomad does.
+
+    A str in `variables` is the text of a `-var`; any other value is taken as it is. `file()` and its kin start from
+    `base_dir`, and without one they refuse.
+    """
+
+    def evaluate(source: Source, file: Section) -> Body:
+        evaluator = Evaluator(Context(Budget(), base_dir, "nomad"), defers=True)
+        inputs, local_values = Variables(source, file, evaluator), Locals(source, file)
+        inputs.give(environ or {}, var_files, variables or {})
+        for name in inputs.declared:
+            inputs.evaluate(name)
+        scope = {"var": inputs.values, "local": local_values.values}
+        for assignment in local_values.needed_by(local_values.declared):
+            local_values.evaluate(assignment, evaluator, scope)
+        return Expander(source, evaluator).body(_without_declarations(file), scope)
+
+    return _read(text, filename, evaluate)
+
+
+def load_values(text: str, *, filename: str = "") -> tuple[Body, list[Problem]]:
+    """Evaluate a file that stands alone, such as a .tfvars file. An undefined name is an error."""
+    evaluator = Evaluator(Context(Budget(), None, "terraform"), defers=False)
+    return _read(text, filename, lambda source, file: Expander(source, evaluator).body(file, {}))
+
+
+def load_terraform(
+    text: str,
+    *,
+    filename: str = "",
+    wanted: Wanted,
+    variables: Mapping[str, object] | None = None,
+    base_dir: Path | None = None,
+) -> tuple[Body, list[Problem]]:
+    """Evaluate the attributes for which `wanted(enclosing block types, name)` holds, and only list the others.
+
+    Variables and locals are evaluated only if a wanted attribute uses them, since the rest may refer to resources.
+    """
+
+    def evaluate(source: Source, file: Section) -> Body:
+        evaluator = Evaluator(Context(Budget(), base_dir, "terraform"), defers=False)
+        inputs, local_values = Variables(source, file, evaluator, terraform=True), Locals(source, file)
+        inputs.give({}, (), variables or {})
+        scope = {"var": inputs.values, "local": local_values.values}
+
+        def prepare_variables(assignment: Assignment) -> None:
+            for root, name in assignment.uses:
+                if root == "var":
+                    inputs.evaluate(name)
+
+        def prepare(assignment: Assignment) -> None:
+            prepare_variables(assignment)
+            for needed in local_values.needed_by(name for root, name in assignment.uses if root == "local"):
+                prepare_variables(needed)
+                local_values.evaluate(needed, evaluator, scope)
+
+        return Expander(source, evaluator, wanted, prepare).body(_without_declarations(file), scope)
+
+    return _read(text, filename, evaluate)
+
+
+def _without_declarations(file: Section) -> Section:
+    return replace(file, sections=[section for section in file.sections if section.type not in _DECLARATIONS])
+
+
+def _read(text: str, filename: str, evaluate: Callable[[Source, Section], Body]) -> tuple[Body, list[Problem]]:
+    source = Source(text, filename, [])
+    body, limit = Body(incomplete=True), None
+    try:
+        body = evaluate(source, parse_file(source))
+    except LimitError as error:
+        limit = error
+    except RecursionError:
+        # Each kind of nesting has its own count, and several kinds at their limits together can fill the stack.
+        limit = too_deep()
+    problems = sorted(source.problems, key=lambda each: (each.file != filename, each.file, each.line, each.column))
+    if limit:
+        problems.append(source.problem(limit.message, limit.at))
+    return body, problems

@@ -1,0 +1,52 @@
+"""One file's text, and the problems found in it."""
+
+from array import array
+from bisect import bisect_right
+from functools import cached_property
+from itertools import accumulate
+
+from serai.jobspec.hcl.errors import Finding, HclError, suggest
+from serai.jobspec.hcl.limits import MAX_PROBLEMS, LimitError
+from serai.model.problem import Problem
+
+_MAX_SUGGESTIONS = 20
+
+
+class Source:
+    def __init__(self, text: str, filename: str, problems: list[Problem]) -> None:
+        self.text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+        self.filename = filename
+        self.problems = problems
+        self._seen: set[tuple[str, int | None]] = set()
+
+    @cached_property
+    def _line_ends(self) -> "array[int]":
+        return array("i", accumulate(len(line) + 1 for line in self.text.split("\n")))
+
+    def position(self, at: int) -> tuple[int, int]:
+        ends = self._line_ends
+        index = bisect_right(ends, at)
+        return index + 1, at - (ends[index - 1] if index else 0) + 1
+
+    def problem(self, message: str, at: int | None, hint: str = "") -> Problem:
+        line, column = (0, 0) if at is None else self.position(at)
+        return Problem(message, self.filename, line, column, hint)
+
+    def report(self, message: str, at: int | None, hint: str = "") -> None:
+        self._add(Finding(message, at, hint))
+
+    def report_error(self, error: HclError) -> None:
+        for finding in error.findings:
+            self._add(finding)
+
+    def _add(self, finding: Finding) -> None:
+        message, at, hint, near = finding
+        # A dynamic block repeats its mistakes once for each element.
+        if (message, at) in self._seen:
+            return
+        if len(self.problems) >= MAX_PROBLEMS:
+            raise LimitError(f"stopped after {MAX_PROBLEMS} problems", at)
+        self._seen.add((message, at))
+        if near and len(self.problems) < _MAX_SUGGESTIONS:
+            hint = suggest(*near) or hint
+        self.problems.append(self.problem(message, at, hint))
