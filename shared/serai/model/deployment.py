@@ -1,6 +1,7 @@
 """The rollout of one version of a job."""
 
-from typing import Literal
+from collections.abc import Collection
+from typing import Literal, Self
 
 from pydantic import Field
 
@@ -18,6 +19,14 @@ class DeployedGroup(Value):
     auto_promote: bool = False
     auto_revert: bool = False
     progress_deadline_at: float | None = None
+
+    @property
+    def awaits_promotion(self) -> bool:
+        return self.desired_canaries > 0 and not self.promoted
+
+    @property
+    def canaries_healthy(self) -> bool:
+        return self.healthy_canaries >= self.desired_canaries
 
 
 class Deployment(Record):
@@ -40,3 +49,25 @@ class Deployment(Record):
     @property
     def active(self) -> bool:
         return self.status in ("running", "paused")
+
+    @property
+    def needs_manual_promotion(self) -> bool:
+        return any(group.awaits_promotion and not group.auto_promote for group in self.groups.values())
+
+    def running(self) -> Self:
+        """Running, with a description that says what it waits for."""
+        description = "Deployment is running"
+        if self.needs_manual_promotion:
+            description += " but requires manual promotion"
+        elif any(group.awaits_promotion for group in self.groups.values()):
+            description += " pending automatic promotion"
+        return self.changed(status="running", description=description)
+
+    def promoted(self, names: Collection[str]) -> Self:
+        """With the canaries of these groups accepted. Their progress deadline starts again."""
+        accepted = {
+            name: group.changed(promoted=True, progress_deadline_at=None)
+            for name, group in self.groups.items()
+            if name in names and group.awaits_promotion
+        }
+        return self.changed(groups=self.groups | accepted)

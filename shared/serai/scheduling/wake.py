@@ -20,6 +20,9 @@ from serai.scheduling.targets import keys_of
 # Up to this many nodes are quicker to ask one by one than through the table's columns.
 _FEW = 24
 
+REPLACING = "replacing"
+"""No change has this key. Among a job's watches, it says that the job can also use the room of its own old copies."""
+
 
 def watches(job: Job, failures: Mapping[str, Failure]) -> frozenset[str]:
     """The keys of the changes that can give the job more allocations. A system job always follows its nodes."""
@@ -52,7 +55,7 @@ def worth_waking(
         # A node that changes its value, or leaves, frees the old value for every other node.
         anywhere = any(rule.target for rule in distinct_rules(job, group))
         rows = _suitable(job, group, table, None if anywhere else node_ids)
-        if rows and (CAPACITY not in watches or any(_with_room(group, table, rows, evicts))):
+        if rows and (CAPACITY not in watches or REPLACING in watches or any(_with_room(group, table, rows, evicts))):
             return True
     return False
 

@@ -1,0 +1,50 @@
+"""Make a job's allocations match its wishes."""
+
+from serai.scheduling import wake
+from serai.scheduling.plan import Context, JobView, Plan
+from serai.scheduling.reconcile.departures import stop_displaced
+from serai.scheduling.reconcile.draft import Draft
+from serai.scheduling.reconcile.replicated import ReplicatedGroup
+from serai.scheduling.reconcile.rollout import Rollout
+from serai.scheduling.reconcile.system import SystemGroup
+from serai.scheduling.table import NodeTable
+
+
+def evaluate(view: JobView, table: NodeTable, context: Context) -> Plan:
+    """Decide what to do about a job now, from its state alone and whatever the occasion.
+
+    Once the plan is committed, another call finds nothing to do; if only part was committed, it plans the rest.
+    The table is left as it will be after the commit.
+    """
+    draft = Draft(view, table, context)
+    stop_displaced(draft)
+    rollout = Rollout(draft)
+    if view.stored.stop or draft.job.is_parent:
+        rollout.finish()
+        return draft.finish()
+    if view.allocations or view.deployment:
+        rollout.review()
+    while _make_pass(draft, rollout):
+        pass
+    rollout.finish()
+    plan = draft.finish()
+    plan.watches = wake.watches(draft.job, plan.failures)
+    if draft.update_blocked:
+        plan.watches |= {wake.REPLACING}
+    return plan
+
+
+def _make_pass(draft: Draft, rollout: Rollout) -> bool:
+    """True if another pass can get further: canaries were promoted, or an update may have made room."""
+    draft.start_pass()
+    kind = SystemGroup if draft.job.is_system else ReplicatedGroup
+    groups = [kind(draft, rollout, group) for group in draft.job.groups]
+    # All stops come first, so that one group can use the room that another gives up.
+    for group in groups:
+        group.shrink()
+    replaced = False
+    for group in groups:
+        group.grow()
+        group.migrate()
+        replaced |= group.update()
+    return rollout.review() or (replaced and bool(draft.plan.failures))

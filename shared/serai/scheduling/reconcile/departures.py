@@ -1,0 +1,96 @@
+"""Allocations that must stop now, whatever the job's update and migrate blocks say."""
+
+from serai.model.allocation import Allocation
+from serai.model.job import Job, Reschedule
+from serai.model.node import Node
+from serai.scheduling.filters import scope_of
+from serai.scheduling.reconcile import reasons, rescheduling
+from serai.scheduling.reconcile.draft import Draft
+
+# A system job has no reschedule block, yet it should come back on its node without spinning there.
+_SYSTEM_RETRIES = Reschedule()
+
+
+def stop_displaced(draft: Draft) -> None:
+    """Stop what the job no longer has a group for, and what cannot stay on its node."""
+    stored = draft.view.stored
+    idle = stored.stop or draft.job.is_parent
+    names = set() if idle else {group.name for group in draft.job.groups}
+    scopes: dict[tuple[int, str, str], bool] = {}
+    for allocation in draft.view.allocations:
+        if allocation.desired_status != "run":
+            _note_loss(draft, allocation)
+            continue
+        node = draft.table.get(allocation.node_id)
+        if allocation.state.finished:
+            if allocation.replace:
+                draft.stop(allocation, reasons.REQUESTED)
+        elif node is None or node.status == "down":
+            draft.stop(allocation, reasons.LOST)
+        elif allocation.group not in names:
+            draft.stop(allocation, reasons.JOB_STOPPED if stored.stop else reasons.NOT_NEEDED)
+        elif allocation.replace:
+            draft.stop(allocation, reasons.REQUESTED)
+        elif allocation.job_type != draft.job.type:
+            draft.stop(allocation, reasons.NOT_NEEDED)
+        elif _out_of_time(draft, node):
+            draft.stop(allocation, reasons.MIGRATED)
+        else:
+            # By its own version: a job that moves to another datacenter does so as a rolling update.
+            key = allocation.job_version, node.datacenter, node.node_pool
+            if key not in scopes:
+                own_job = draft.job_at(allocation.job_version) or draft.job
+                scopes[key] = all(check.passes(node) for check in scope_of(own_job))
+            if not scopes[key]:
+                draft.stop(allocation, reasons.MIGRATED)
+                draft.plan.trigger = "node-update"
+
+
+def _note_loss(draft: Draft, stopped: Allocation) -> None:
+    """A node that went down will never report that a stopped allocation has ended."""
+    if stopped.state.status == "running" and not stopped.lost:
+        node = draft.table.get(stopped.node_id)
+        if node is None or node.status == "down":
+            draft.change(stopped, lost=True)
+
+
+def _out_of_time(draft: Draft, node: Node) -> bool:
+    drain = node.drain
+    if drain is None or drain.deadline_at is None or (draft.job.is_system and drain.ignore_system_jobs):
+        return False
+    if drain.deadline_at > draft.now:
+        draft.check_at(drain.deadline_at)
+    return drain.deadline_at <= draft.now
+
+
+def retry_policy(job: Job, group_name: str) -> Reschedule:
+    group = job.group(group_name)
+    return _SYSTEM_RETRIES if group is None or job.is_system else group.reschedule
+
+
+def keeps_place(draft: Draft, finished: Allocation, *, held: bool) -> bool:
+    """Whether a finished allocation still stands for one of the job's copies. If not, another is placed.
+
+    `held` says that the group's deployment is not replacing old versions at present.
+    """
+    status, outdated = finished.state.status, finished.job_version != draft.version
+    if draft.job.is_batch and outdated:
+        return False
+    if status == "complete" and draft.job.is_batch:
+        return True
+    if status != "failed":
+        draft.stop(finished, reasons.LOST if status == "lost" else reasons.ENDED)
+        return False
+    if outdated and not held:
+        draft.stop(finished, reasons.UPDATED)
+        return False
+    if draft.job.type == "sysbatch":
+        return True
+    due = rescheduling.due_at(finished, retry_policy(draft.job, finished.group))
+    if due is None:
+        return True
+    if due > draft.now:
+        draft.check_at(due)
+        return True
+    draft.stop(finished, reasons.RESCHEDULED)
+    return False

@@ -1,0 +1,200 @@
+"""A plan in the making: the job's allocations as they will be once it is committed."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+from typing import Any, Literal
+
+from serai.model.allocation import UNREPORTED, Allocation
+from serai.model.evaluation import Failure, GroupChanges
+from serai.model.job import Job, TaskGroup
+from serai.model.record import new_ids
+from serai.scheduling.placer import Placer, Spot
+from serai.scheduling.plan import Context, JobView, Plan
+from serai.scheduling.reconcile import reasons
+from serai.scheduling.reconcile.in_place import fits_in_place
+from serai.scheduling.table import NodeTable
+
+Kind = Literal["place", "migrate", "destructive", "canary"]
+"""Why an allocation is created. These are fields of `GroupChanges`."""
+
+
+class Draft:
+    """Every change goes through here, which keeps the node table and the placer in step with it."""
+
+    def __init__(self, view: JobView, table: NodeTable, context: Context) -> None:
+        self.view = view
+        self.table = table
+        self.context = context
+        self.job = view.stored.job
+        self.version = view.stored.version
+        self.now = context.now
+        self.plan = Plan()
+        self.deployment_id = ""
+        """The active deployment, which new allocations of the current version join."""
+        self.groups: defaultdict[str, dict[str, Allocation]] = defaultdict(dict)
+        for allocation in view.allocations:
+            self.groups[allocation.group][allocation.id] = allocation
+        self._created: dict[str, Allocation] = {}
+        self._updated: dict[str, Allocation] = {}
+        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._unplaced: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._placer: Placer | None = None
+        self._placer_version = self.version
+        self._compatible: dict[tuple[int, str], bool] = {}
+        self._suiting: dict[str, set[str]] = {}
+
+    def wanted(self, group: str) -> list[Allocation]:
+        """The group's allocations that nobody has stopped, finished ones included."""
+        return [allocation for allocation in self.groups[group].values() if allocation.desired_status == "run"]
+
+    def job_at(self, version: int) -> Job | None:
+        stored = self.view.stored if version == self.version else self.view.versions.get(version)
+        return stored.job if stored else None
+
+    def group_at(self, version: int, name: str) -> TaskGroup | None:
+        job = self.job_at(version)
+        return job.group(name) if job else None
+
+    def health(self, allocation: Allocation) -> bool | None:
+        """The verdict on an allocation, or None while it is awaited. Without a runner, none may ever come."""
+        state = allocation.state
+        if state.status == "failed":
+            return False
+        if state.healthy is not None and state.health_version in (None, allocation.job_version):
+            return state.healthy
+        return None if self.has_runner(allocation) else True
+
+    def has_runner(self, allocation: Allocation) -> bool:
+        node = self.table.get(allocation.node_id)
+        return node is not None and node.has_runner
+
+    def node_suits(self, group: TaskGroup, allocation: Allocation) -> bool:
+        if group.name not in self._suiting:
+            self._suiting[group.name] = self.placer().suiting(group)
+        return allocation.node_id in self._suiting[group.name]
+
+    def needs_replacing(self, group: TaskGroup, allocation: Allocation) -> bool:
+        """Whether it runs an older version, and cannot take the current one in place."""
+        if allocation.job_version == self.version or not allocation.live:
+            return False
+        key = allocation.job_version, group.name
+        if key not in self._compatible:
+            old = self.job_at(allocation.job_version)
+            self._compatible[key] = old is not None and fits_in_place(old, self.job, group.name)
+        return not (self._compatible[key] and self.node_suits(group, allocation))
+
+    def placer(self, version: int | None = None) -> Placer:
+        """Built on first use, since most evaluations place nothing. Only one exists at a time, so none goes stale."""
+        version = self.version if version is None else version
+        if self._placer is None or version != self._placer_version:
+            live = [each for group in self.groups.values() for each in group.values() if each.live]
+            self._placer = Placer(self.job_at(version) or self.job, self.table, self.context, live)
+            self._placer_version = version
+        return self._placer
+
+    def check_at(self, time: float) -> None:
+        if self.plan.check_at is None or time < self.plan.check_at:
+            self.plan.check_at = time
+
+    def change(self, allocation: Allocation, **fields: Any) -> Allocation:
+        group = self.groups[allocation.group]
+        changed = group[allocation.id] = group[allocation.id].changed(modified_at=self.now, **fields)
+        (self._created if allocation.id in self._created else self._updated)[allocation.id] = changed
+        return changed
+
+    def update_in_place(self, allocation: Allocation) -> Allocation:
+        self._counts[allocation.group]["in_place"] += 1
+        return self.change(
+            allocation, job_version=self.version, priority=self.job.priority, deployment_id=self.deployment_id
+        )
+
+    def stop(self, allocation: Allocation, reason: str, *, released: bool = False) -> Allocation:
+        """`released` says that the caller has already given its claim back to the placer."""
+        if allocation.live:
+            if not released:
+                (self.table if self._placer is None else self._placer).release([allocation])
+            if reason not in (reasons.UPDATED, reasons.MIGRATED):
+                self._counts[allocation.group]["stop"] += 1
+        self.plan.trigger = reasons.TRIGGERS.get(reason, self.plan.trigger)
+        return self.change(allocation, desired_status="stop", desired_description=reason, lost=reason == reasons.LOST)
+
+    def create(
+        self,
+        group: str,
+        version: int,
+        kind: Kind,
+        spots: Sequence[Spot],
+        details: Iterable[dict[str, Any]],
+    ) -> list[Allocation]:
+        """An allocation for each spot. `details` has the fields that differ among them, such as the index."""
+        job = self.job_at(version) or self.job
+        shared: dict[str, Any] = {
+            "namespace": job.namespace,
+            "job_id": job.id,
+            "job_version": version,
+            "job_type": job.type,
+            "group": group,
+            "priority": job.priority,
+            "eval_id": self.context.eval_id,
+            "deployment_id": self.deployment_id if version == self.version else "",
+            "canary": kind == "canary",
+            "created_at": self.now,
+            "modified_at": self.now,
+            "state": UNREPORTED,
+        }
+        members = self.groups[group]
+        created = []
+        for new_id, spot, own in zip(new_ids(len(spots)), spots, details, strict=False):
+            node = spot.node
+            allocation = Allocation(id=new_id, node_id=node.id, node=node.name, claim=spot.claim, **shared, **own)
+            members[new_id] = self._created[new_id] = allocation
+            created.append(allocation)
+            if allocation.previous_id:
+                self.change(members[allocation.previous_id], next_id=new_id)
+            for victim in spot.evicted:
+                self._evict(victim, allocation)
+        self._counts[group][kind] += len(created)
+        return created
+
+    def _evict(self, victim: Allocation, by: Allocation) -> None:
+        self._counts[by.group]["preemptions"] += 1
+        self.plan.evictions.append(
+            victim.changed(
+                desired_status="evict",
+                desired_description=f"Preempted by alloc ID {by.id}",
+                preempted_by=by.id,
+                modified_at=self.now,
+            )
+        )
+
+    def fail(self, group: str, kind: Kind, failure: Failure | None) -> None:
+        if failure is None:
+            return
+        self._unplaced[group][kind] += failure.unplaced
+        earlier = self.plan.failures.get(group)
+        self.plan.failures[group] = (
+            earlier.changed(unplaced=earlier.unplaced + failure.unplaced) if earlier else failure
+        )
+
+    @property
+    def update_blocked(self) -> bool:
+        return any(unplaced["destructive"] for unplaced in self._unplaced.values())
+
+    def start_pass(self) -> None:
+        """Forget what an earlier pass could not place, since this one tries it all again."""
+        self.plan.failures.clear()
+        self._unplaced.clear()
+
+    def finish(self) -> Plan:
+        self.plan.placements = list(self._created.values())
+        self.plan.updates = list(self._updated.values())
+        for allocation in self.view.allocations:
+            if allocation.live and allocation.id not in self._updated:
+                self._counts[allocation.group]["ignore"] += 1
+        for group, unplaced in self._unplaced.items():
+            counts = self._counts[group]
+            counts.update(unplaced)
+            # An allocation whose replacement found no room is untouched, but is counted as the update that it awaits.
+            counts["ignore"] = max(0, counts["ignore"] - unplaced["destructive"])
+        self.plan.changes = {group: GroupChanges(**counts) for group, counts in self._counts.items()}
+        return self.plan

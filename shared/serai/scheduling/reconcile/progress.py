@@ -1,0 +1,70 @@
+"""How far one group has come in a deployment."""
+
+from math import ceil
+
+from serai.model.allocation import Allocation
+from serai.model.deployment import DeployedGroup
+from serai.model.job import SECOND, TaskGroup, Update
+from serai.scheduling.reconcile.draft import Draft
+
+
+def opening(draft: Draft, group: TaskGroup, update: Update) -> DeployedGroup:
+    """Canaries are called for only when something that runs would be replaced."""
+    canaries = 0
+    if update.canary:
+        replaced = sum(not each.canary and draft.needs_replacing(group, each) for each in draft.wanted(group.name))
+        if draft.job.is_system:
+            # A node has one copy, so a system job's `canary` is a percentage of the nodes.
+            nodes = sum(_can_update(draft, each) and draft.node_suits(group, each) for each in draft.wanted(group.name))
+            canaries = min(replaced, ceil(nodes * update.canary / 100))
+        elif replaced:
+            canaries = update.canary
+    return DeployedGroup(
+        desired=group.count, desired_canaries=canaries, auto_promote=update.auto_promote, auto_revert=update.auto_revert
+    )
+
+
+def tally(draft: Draft, group: TaskGroup, update: Update, before: DeployedGroup) -> DeployedGroup:
+    """Counted afresh from the allocations, so that a plan which was committed in part leaves no false count."""
+    placed = healthy = unhealthy = healthy_canaries = 0
+    for allocation in draft.groups[group.name].values():
+        if allocation.job_version != draft.version:
+            continue
+        placed += 1
+        verdict = draft.health(allocation)
+        if verdict is False:
+            unhealthy += 1
+        elif verdict and allocation.live:
+            healthy += 1
+            healthy_canaries += allocation.canary
+    desired = _nodes_served(draft, group) if draft.job.is_system else group.count
+    after = before.changed(
+        desired=desired,
+        placed=placed,
+        healthy=healthy,
+        unhealthy=unhealthy,
+        healthy_canaries=before.healthy_canaries if before.promoted else healthy_canaries,
+    )
+    # The clock starts with the first placement, so a job that is wholly blocked waits for as long as it takes.
+    restart = (
+        before.progress_deadline_at is None or healthy > before.healthy or (at_rest(before) and not at_rest(after))
+    )
+    if placed and restart and update.progress_deadline_ns:
+        return after.changed(progress_deadline_at=draft.now + update.progress_deadline_ns / SECOND)
+    return after
+
+
+def at_rest(state: DeployedGroup) -> bool:
+    """Whether the group has done what it can: it is finished, or waits to be promoted."""
+    return state.canaries_healthy if state.awaits_promotion else state.healthy >= state.desired
+
+
+def _nodes_served(draft: Draft, group: TaskGroup) -> int:
+    """At least one, so that a system job which fits nowhere does not count as deployed."""
+    wanted = draft.wanted(group.name)
+    return max(1, sum(each.job_version == draft.version or _can_update(draft, each) for each in wanted))
+
+
+def _can_update(draft: Draft, allocation: Allocation) -> bool:
+    node = draft.table.get(allocation.node_id)
+    return allocation.live and node is not None and node.available

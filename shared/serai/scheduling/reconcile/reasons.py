@@ -1,0 +1,24 @@
+"""Why an allocation is stopped, in the words that `alloc status` shows."""
+
+JOB_STOPPED = "alloc not needed as job is stopped"
+NOT_NEEDED = "alloc not needed due to job update"
+NODE_UNSUITED = "alloc not needed as node no longer suits the job"
+UPDATED = "alloc is being updated due to job update"
+MIGRATED = "alloc is being migrated"
+LOST = "alloc is lost since its node is down"
+RESCHEDULED = "alloc was rescheduled because it failed"
+ENDED = "alloc was replaced because it ended"
+REQUESTED = "alloc was stopped by an operator"
+
+FINAL = frozenset({JOB_STOPPED, NOT_NEEDED, NODE_UNSUITED})
+"""Nothing takes the place of an allocation that was stopped for one of these."""
+
+TRIGGERS = {
+    MIGRATED: "node-drain",
+    LOST: "node-update",
+    NODE_UNSUITED: "node-update",
+    RESCHEDULED: "alloc-failure",
+    ENDED: "alloc-failure",
+    REQUESTED: "alloc-stop",
+}
+"""The cause of an evaluation that stops an allocation for this reason."""

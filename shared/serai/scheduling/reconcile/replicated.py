@@ -1,0 +1,171 @@
+"""A group of a service or batch job: `count` copies, on any nodes."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+from itertools import chain, count, islice
+
+from serai.model.allocation import Allocation
+from serai.model.job import SECOND, TaskGroup
+from serai.scheduling.reconcile import reasons, succession
+from serai.scheduling.reconcile.departures import keeps_place
+from serai.scheduling.reconcile.draft import Draft, Kind
+from serai.scheduling.reconcile.rollout import Rollout
+
+Vacancy = tuple[int, Allocation | None]
+"""An index to fill, and the allocation that last had it."""
+
+
+class ReplicatedGroup:
+    """One pass over the group. `copies` and `canaries` hold, by index, the allocations that stand for one."""
+
+    def __init__(self, draft: Draft, rollout: Rollout, group: TaskGroup) -> None:
+        self.draft = draft
+        self.rollout = rollout
+        self.group = group
+        self.held = rollout.holds(group.name)
+        self.copies: dict[int, Allocation] = {}
+        self.canaries: dict[int, Allocation] = {}
+
+    def shrink(self) -> None:
+        """Stop what is not needed, and update in place what can be."""
+        draft = self.draft
+        if not draft.groups[self.group.name]:
+            return
+        # Where two share an index, as after a promotion, the newer one stays.
+        for allocation in sorted(draft.wanted(self.group.name), key=lambda each: (-each.job_version, not each.live)):
+            if allocation.canary and self.rollout.has_promoted(allocation):
+                allocation = draft.change(allocation, canary=False)
+            places = self.canaries if allocation.canary else self.copies
+            if allocation.canary and not self.rollout.is_trying(allocation):
+                draft.stop(allocation, reasons.NOT_NEEDED)
+            elif allocation.live or keeps_place(draft, allocation, held=self.held):
+                if allocation.index in places:
+                    draft.stop(allocation, reasons.NOT_NEEDED)
+                else:
+                    places[allocation.index] = allocation
+        for index in sorted(self.copies)[self.group.count :]:
+            draft.stop(self.copies.pop(index), reasons.NOT_NEEDED)
+        for index, allocation in self.copies.items():
+            outdated = allocation.live and allocation.job_version != draft.version
+            if outdated and not self.rollout.halted and not draft.needs_replacing(self.group, allocation):
+                self.copies[index] = draft.update_in_place(allocation)
+
+    def grow(self) -> None:
+        """Place the copies and canaries that are missing."""
+        missing = self.group.count - len(self.copies)
+        if missing:
+            vacancies = self._vacancies(islice((i for i in count() if i not in self.copies), missing), canary=False)
+            self._fill([each for each in vacancies if each[1]] if self.rollout.paused else vacancies)
+        wanted = self.rollout.canaries_wanted(self.group.name)
+        if wanted:
+            for index, canary in list(self.canaries.items()):
+                if self._is_draining(canary):
+                    self.draft.stop(self.canaries.pop(index), reasons.MIGRATED)
+            # A canary takes the index of the copy that it will replace once promoted.
+            outdated = sorted(i for i, each in self.copies.items() if each.job_version != self.draft.version)
+            indexes = dict.fromkeys(chain(outdated, range(wanted)))
+            free = [index for index in indexes if index not in self.canaries][: max(0, wanted - len(self.canaries))]
+            self._place(self._vacancies(free, canary=True), self.draft.version, "canary")
+
+    def migrate(self) -> None:
+        """Move a service's copies off draining nodes, a few at a time. Batch work stays until the deadline."""
+        if self.draft.job.is_batch or not self.draft.view.allocations:
+            return
+        leaving = [each for each in self.copies.values() if self._is_draining(each)]
+        if not leaving:
+            return
+        leaving_ids = {each.id for each in leaving}
+        unsettled = sum(each.id not in leaving_ids and not self._has_settled(each) for each in self.copies.values())
+        allowance = self.group.migrate.max_parallel - unsettled - (self.group.count - len(self.copies))
+        while leaving and allowance > 0:
+            batch, leaving = leaving[:allowance], leaving[allowance:]
+            stopped = [self.draft.stop(self.copies.pop(each.index), reasons.MIGRATED) for each in batch]
+            placed = self._fill([(each.index, each) for each in stopped])
+            allowance -= len(batch) - sum(map(self._has_settled, placed))
+
+    def update(self) -> bool:
+        """Replace copies of older versions, as far as the deployment allows. True if any was replaced."""
+        draft = self.draft
+        if self.held or not draft.view.allocations:
+            return False
+        outdated = [each for each in self.copies.values() if each.live and each.job_version != draft.version]
+        if not outdated:
+            return False
+        allowance = self.rollout.allowance(self.group, self.copies.values())
+        replaced, refused = False, 0
+        for old in sorted(outdated, key=lambda each: (draft.health(each) is not False, each.index)):
+            # One that is unhealthy serves nobody, so replacing it need not wait.
+            if allowance <= 0 and draft.health(old) is not False:
+                break
+            # After one refusal, only the room that another copy gives up can change the answer.
+            if refused and not draft.node_suits(self.group, old):
+                draft.fail(self.group.name, "destructive", draft.plan.failures[self.group.name].changed(unplaced=1))
+            elif new := self._replace(old):
+                replaced = True
+                allowance -= draft.health(new) is not True
+            else:
+                refused += 1
+        return replaced
+
+    def _replace(self, old: Allocation) -> Allocation | None:
+        """The old allocation stops only if the new one has somewhere to go, which may be the room that it leaves."""
+        draft, placer = self.draft, self.draft.placer()
+        placer.release([old])
+        placed = placer.place(self.group, 1, [succession.wish(draft, self.group, old.index, old)])
+        if not placed.spots:
+            placer.take([old])
+            draft.fail(self.group.name, "destructive", placed.failure)
+            return None
+        draft.stop(old, reasons.UPDATED, released=True)
+        details = succession.details(draft, old.index, old)
+        (new,) = draft.create(self.group.name, draft.version, "destructive", placed.spots, [details])
+        self.copies[old.index] = new
+        return new
+
+    def _vacancies(self, indexes: Iterable[int], *, canary: bool) -> list[Vacancy]:
+        waiting = succession.awaiting_successor(self.draft, self.group.name)
+        previous = {each.index: each for each in waiting if each.canary == canary}
+        return [(index, previous.get(index)) for index in indexes]
+
+    def _fill(self, vacancies: list[Vacancy]) -> list[Allocation]:
+        """While the deployment is held, filling a vacancy must not spread the version that is on trial."""
+        draft, name = self.draft, self.group.name
+        if not draft.view.allocations:
+            return self._place(vacancies, draft.version, "place")
+        usual = succession.established_version(draft, name) if self.held else draft.version
+        batches: defaultdict[tuple[int, Kind], list[Vacancy]] = defaultdict(list)
+        for index, previous in vacancies:
+            version = usual
+            if self.held and previous and draft.group_at(previous.job_version, name):
+                version = previous.job_version
+            moved = previous is not None and previous.desired_description == reasons.MIGRATED
+            batches[version, "migrate" if moved else "place"].append((index, previous))
+        return [each for (version, kind), batch in batches.items() for each in self._place(batch, version, kind)]
+
+    def _place(self, vacancies: list[Vacancy], version: int, kind: Kind) -> list[Allocation]:
+        if not vacancies:
+            return []
+        draft = self.draft
+        group = draft.group_at(version, self.group.name) or self.group
+        particular = group.volumes or any(previous for _, previous in vacancies)
+        wishes = [succession.wish(draft, group, *vacancy) for vacancy in vacancies] if particular else []
+        placed = draft.placer(version).place(group, len(vacancies), wishes)
+        draft.fail(group.name, kind, placed.failure)
+        details = (succession.details(draft, index, previous) for index, previous in vacancies)
+        created = draft.create(group.name, version, kind, placed.spots, details)
+        (self.canaries if kind == "canary" else self.copies).update({each.index: each for each in created})
+        return created
+
+    def _is_draining(self, allocation: Allocation) -> bool:
+        node = self.draft.table.get(allocation.node_id)
+        return allocation.live and node is not None and node.drain is not None
+
+    def _has_settled(self, allocation: Allocation) -> bool:
+        """Whether a drain need no longer wait for it: it is healthy, or has had its time to become so."""
+        if not allocation.live:
+            return False
+        deadline = allocation.created_at + self.group.migrate.healthy_deadline_ns / SECOND
+        if self.draft.health(allocation) or deadline <= self.draft.now:
+            return True
+        self.draft.check_at(deadline)
+        return False

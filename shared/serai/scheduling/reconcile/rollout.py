@@ -1,0 +1,157 @@
+"""The deployment of the job's current version: what it allows, and how it ends."""
+
+import sys
+from collections.abc import Iterable
+
+from serai.model.allocation import Allocation
+from serai.model.deployment import Deployment
+from serai.model.job import TaskGroup
+from serai.model.record import new_id
+from serai.scheduling.reconcile import progress
+from serai.scheduling.reconcile.draft import Draft
+
+
+class Rollout:
+    """`deployment` is None for a version that has none, and then nothing is held back."""
+
+    def __init__(self, draft: Draft) -> None:
+        self.draft = draft
+        self.deployment: Deployment | None = None
+        stored, latest = draft.view.stored, draft.view.deployment
+        self._rolling = {
+            group.name: (group, group.update)
+            for group in draft.job.groups
+            if group.update and group.update.max_parallel and group.count and not draft.job.is_batch
+        }
+        if latest and latest.job_version == stored.version and not stored.stop:
+            self.deployment = latest
+        else:
+            if latest and latest.active:
+                why = "because job is stopped" if stored.stop else "due to newer version of job"
+                ended = latest.changed(status="cancelled", description=f"Cancelled {why}", modified_at=draft.now)
+                draft.plan.deployments.append(ended)
+            if self._rolling and not stored.stop and stored.version not in draft.view.stable_versions:
+                self.deployment = self._open()
+        if self.deployment and self.deployment.active:
+            draft.deployment_id = self.deployment.id
+
+    def _open(self) -> Deployment:
+        draft = self.draft
+        # Part of an earlier plan may have been committed without the deployment that its allocations name.
+        named = (each.deployment_id for each in draft.view.allocations if each.job_version == draft.version)
+        return Deployment(
+            id=next(filter(None, named), None) or new_id(),
+            namespace=draft.job.namespace,
+            job_id=draft.job.id,
+            job_version=draft.version,
+            groups={name: progress.opening(draft, *rolling) for name, rolling in self._rolling.items()},
+            created_at=draft.now,
+        )
+
+    @property
+    def paused(self) -> bool:
+        return self.deployment is not None and self.deployment.status == "paused"
+
+    @property
+    def halted(self) -> bool:
+        return self.deployment is not None and self.deployment.status in ("paused", "failed")
+
+    def holds(self, group: str) -> bool:
+        """Whether the group's older versions must stay as they are for now."""
+        state = self.deployment.groups.get(group) if self.deployment else None
+        return state is not None and (self.halted or state.awaits_promotion)
+
+    def canaries_wanted(self, group: str) -> int:
+        state = self.deployment.groups.get(group) if self.deployment else None
+        return state.desired_canaries if state and state.awaits_promotion and not self.halted else 0
+
+    def is_trying(self, canary: Allocation) -> bool:
+        """Whether a canary's trial is still going on."""
+        deployment = self.deployment
+        if deployment is None or not deployment.active or canary.job_version != deployment.job_version:
+            return False
+        return canary.group in deployment.groups and not deployment.groups[canary.group].promoted
+
+    def has_promoted(self, canary: Allocation) -> bool:
+        """The promotion may be the last thing that happened to a deployment which a newer version has replaced."""
+        return any(
+            each.job_version == canary.job_version
+            and canary.group in each.groups
+            and each.groups[canary.group].promoted
+            for each in (self.deployment, self.draft.view.deployment)
+            if each
+        )
+
+    def allowance(self, group: TaskGroup, copies: Iterable[Allocation]) -> int:
+        """How many more of the group's allocations may be replaced before the new ones prove healthy."""
+        if group.name not in self._rolling:
+            return sys.maxsize
+        verdicts = [self.draft.health(each) for each in copies if each.job_version == self.draft.version]
+        return 0 if False in verdicts else self._rolling[group.name][1].max_parallel - verdicts.count(None)
+
+    def review(self) -> bool:
+        """Count, then promote, fail or complete. True if that changes what the groups may do."""
+        deployment = self.deployment
+        if deployment is None or not deployment.active:
+            return False
+        groups = {
+            name: progress.tally(self.draft, *self._rolling[name], state) for name, state in deployment.groups.items()
+        }
+        deployment = self.deployment = deployment.changed(groups=groups)
+        if why := self._failure(deployment):
+            self._fail(deployment, why)
+            return True
+        if deployment.status == "paused":
+            return False
+        trying = [state for state in groups.values() if state.awaits_promotion]
+        if trying and all(state.auto_promote and state.canaries_healthy for state in trying):
+            self.deployment = deployment.promoted(groups)
+            return True
+        return False
+
+    def _failure(self, deployment: Deployment) -> str:
+        if deployment.fail_requested:
+            return "Deployment marked as failed"
+        for name, state in deployment.groups.items():
+            if deployment.status == "paused" or progress.at_rest(state):
+                continue
+            if state.unhealthy and not self._rolling[name][1].progress_deadline_ns:
+                return "Failed due to unhealthy allocations"
+            if state.progress_deadline_at is not None and state.progress_deadline_at <= self.draft.now:
+                return "Failed due to progress deadline"
+        return ""
+
+    def _fail(self, deployment: Deployment, why: str) -> None:
+        draft = self.draft
+        unfinished = [state for state in deployment.groups.values() if not progress.at_rest(state)]
+        if any(
+            state.auto_revert for state in (deployment.groups.values() if deployment.fail_requested else unfinished)
+        ):
+            stable = max((version for version in draft.view.stable_versions if version < draft.version), default=None)
+            if stable is None:
+                why += " - no stable job version to auto revert to"
+            elif draft.job_at(stable) == draft.job:
+                why += f" - not rolling back to stable job version {stable} as current job has same specification"
+            else:
+                why += f" - rolling back to job version {stable}"
+                draft.plan.revert_to = stable
+        self.deployment = deployment.changed(status="failed", description=why, fail_requested=False)
+        draft.deployment_id = ""
+
+    def finish(self) -> None:
+        """Write the deployment to the plan, if it has changed, and ask to be called at its next deadline."""
+        draft, deployment = self.draft, self.deployment
+        if deployment is None:
+            return
+        if deployment.status == "running":
+            states = deployment.groups.values()
+            if all(progress.at_rest(state) and not state.awaits_promotion for state in states):
+                deployment = deployment.changed(status="successful", description="Deployment completed successfully")
+                draft.plan.stable = True
+            else:
+                deployment = deployment.running()
+                for state in states:
+                    if state.progress_deadline_at is not None and not progress.at_rest(state):
+                        draft.check_at(state.progress_deadline_at)
+        if deployment != draft.view.deployment:
+            draft.plan.deployments.append(deployment.changed(modified_at=draft.now))

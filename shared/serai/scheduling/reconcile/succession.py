@@ -1,0 +1,59 @@
+"""What a new allocation takes over from the one whose place it fills."""
+
+from typing import Any
+
+from serai.model.allocation import Allocation
+from serai.model.job import TaskGroup
+from serai.scheduling.placer import Wish
+from serai.scheduling.reconcile import reasons, rescheduling
+from serai.scheduling.reconcile.departures import retry_policy
+from serai.scheduling.reconcile.draft import Draft
+
+_AVOIDED_NODES = 5
+
+
+def awaiting_successor(draft: Draft, group: str) -> list[Allocation]:
+    """Stopped allocations whose place nothing has taken, oldest first.
+
+    `next_id` cannot tell: a plan's updates may have been committed without its placements.
+    """
+    members = draft.groups[group].values()
+    succeeded = {allocation.previous_id for allocation in members}
+    waiting = [
+        allocation
+        for allocation in members
+        if allocation.desired_status != "run"
+        and allocation.id not in succeeded
+        and allocation.desired_description not in reasons.FINAL
+    ]
+    return sorted(waiting, key=lambda allocation: allocation.created_at)
+
+
+def details(draft: Draft, index: int, previous: Allocation | None) -> dict[str, Any]:
+    if previous is None:
+        return {"index": index}
+    fields: dict[str, Any] = {"index": index, "previous_id": previous.id}
+    if previous.desired_description == reasons.RESCHEDULED:
+        fields |= rescheduling.inheritance(previous, retry_policy(draft.job, previous.group), draft.now)
+    return fields
+
+
+def wish(draft: Draft, group: TaskGroup, index: int, previous: Allocation | None) -> Wish:
+    """Stay with a sticky disk, and keep away from the nodes of the latest failures."""
+    if previous is None:
+        return Wish(allocation_index=index)
+    disk = group.ephemeral_disk
+    if disk.sticky or disk.migrate:
+        return Wish(preferred=previous.node_id, allocation_index=index)
+    avoided: list[str] = []
+    earlier: Allocation | None = previous
+    while earlier and earlier.desired_description == reasons.RESCHEDULED and len(avoided) < _AVOIDED_NODES:
+        avoided.append(earlier.node_id)
+        earlier = draft.groups[group.name].get(earlier.previous_id)
+    return Wish(avoided=frozenset(avoided), allocation_index=index)
+
+
+def established_version(draft: Draft, group: str) -> int:
+    """The version for a new copy while a deployment is held: the newest older one that is still meant to run."""
+    older = {each.job_version for each in draft.view.allocations if each.group == group and each.live}
+    return max((v for v in older - {draft.version} if draft.group_at(v, group)), default=draft.version)

@@ -1,0 +1,143 @@
+"""A group of a system or sysbatch job: one copy on each node that suits it."""
+
+from collections.abc import Collection
+
+from serai.model.allocation import Allocation
+from serai.model.job import SECOND, TaskGroup, Update
+from serai.scheduling import drain
+from serai.scheduling.reconcile import reasons, succession
+from serai.scheduling.reconcile.departures import keeps_place
+from serai.scheduling.reconcile.draft import Draft, Kind
+from serai.scheduling.reconcile.rollout import Rollout
+
+_DEFAULT_STAGGER_NS = Update().stagger_ns
+
+
+class SystemGroup:
+    """One pass over the group. `copies` holds, by node ID, the allocations that stand for one."""
+
+    def __init__(self, draft: Draft, rollout: Rollout, group: TaskGroup) -> None:
+        self.draft = draft
+        self.rollout = rollout
+        self.group = group
+        self.held = rollout.holds(group.name)
+        self.copies: dict[str, Allocation] = {}
+
+    def shrink(self) -> None:
+        """Stop what is not needed, and update in place what can be."""
+        draft, group = self.draft, self.group
+        for allocation in sorted(draft.wanted(group.name), key=lambda each: (-each.job_version, not each.live)):
+            if not allocation.live and draft.table.get(allocation.node_id) is None:
+                continue
+            if not (allocation.live or keeps_place(draft, allocation, held=self.held)):
+                continue
+            if group.count == 0 or allocation.node_id in self.copies:
+                draft.stop(allocation, reasons.NOT_NEEDED)
+                continue
+            if allocation.canary and not self.rollout.is_trying(allocation):
+                allocation = draft.change(allocation, canary=False)
+            if allocation.live and allocation.job_version != draft.version and not self.rollout.halted:
+                if not draft.needs_replacing(group, allocation):
+                    allocation = draft.update_in_place(allocation)
+                elif not self.held and not draft.node_suits(group, allocation):
+                    draft.stop(allocation, reasons.NODE_UNSUITED)
+                    continue
+            self.copies[allocation.node_id] = allocation
+
+    def grow(self) -> None:
+        """Place a copy on each suitable node that has none."""
+        draft = self.draft
+        if self.group.count == 0:
+            return
+        version = succession.established_version(draft, self.group.name) if self.held else draft.version
+        group = draft.group_at(version, self.group.name) or self.group
+        placed = draft.placer(version).place_on_each(group, self.copies.keys())
+        draft.fail(group.name, "place", placed.failure)
+        previous = {each.node_id: each for each in succession.awaiting_successor(draft, group.name)}
+        details = (succession.details(draft, 0, previous.get(spot.node.id)) for spot in placed.spots)
+        created = draft.create(group.name, version, "place", placed.spots, details)
+        self.copies.update({each.node_id: each for each in created})
+
+    def migrate(self) -> None:
+        """Leave a draining node after everything else has, since the rest may depend on a system job."""
+        if not self.draft.view.allocations:
+            return
+        nodes = (self.draft.table.get(node_id) for node_id, each in self.copies.items() if each.live)
+        draining = [node for node in nodes if node and node.drain and not node.drain.ignore_system_jobs]
+        if not draining or self.draft.job.is_batch:
+            return
+        occupants = self.draft.context.occupants([node.id for node in draining])
+        busy = {each.node_id for each in occupants if drain.leaves_first(each)}
+        for node in draining:
+            if node.id not in busy:
+                self.draft.stop(self.copies.pop(node.id), reasons.MIGRATED)
+
+    def update(self) -> bool:
+        """Replace copies of older versions, each on its own node. True if any was replaced."""
+        draft = self.draft
+        outdated = [
+            each
+            for each in self.copies.values()
+            if each.job_version != draft.version and each.live and self._can_take_over(each)
+        ]
+        if not outdated:
+            return False
+        outdated.sort(key=lambda each: (draft.health(each) is not False, each.node))
+        if self.held:
+            tried = sum(each.canary for each in self.copies.values())
+            return self._roll(outdated, self.rollout.canaries_wanted(self.group.name) - tried, "canary")
+        allowance = self.rollout.allowance(self.group, self.copies.values()) - self._staggering()
+        # Neither a copy that is unhealthy nor one that nobody will report on is worth waiting for.
+        free = [
+            each for each in outdated if draft.health(each) is False or (allowance > 0 and not draft.has_runner(each))
+        ]
+        replaced = self._replace(free, "destructive")
+        free_ids = {each.id for each in free}
+        allowance -= sum(draft.health(each) is not True for each in replaced)
+        return self._roll([each for each in outdated if each.id not in free_ids], allowance, "destructive") or bool(
+            replaced
+        )
+
+    def _can_take_over(self, old: Allocation) -> bool:
+        node = self.draft.table.get(old.node_id)
+        return node is not None and node.available and self.draft.node_suits(self.group, old)
+
+    def _staggering(self) -> int:
+        """Healthy replacements that still hold up the next ones. By default, health alone sets the pace."""
+        draft, update = self.draft, self.group.update
+        if update is None or update.stagger_ns == _DEFAULT_STAGGER_NS:
+            return 0
+        new = (each for each in self.copies.values() if each.job_version == draft.version and each.previous_id)
+        ends = [
+            each.created_at + update.stagger_ns / SECOND
+            for each in new
+            if draft.has_runner(each) and draft.health(each)
+        ]
+        waits = [end for end in ends if end > draft.now]
+        if waits:
+            draft.check_at(min(waits))
+        return len(waits)
+
+    def _roll(self, outdated: list[Allocation], allowance: int, kind: Kind) -> bool:
+        """Replace up to `allowance` of them, passing over nodes that lack the room."""
+        left = allowance
+        while outdated and left > 0:
+            batch, outdated = outdated[:left], outdated[left:]
+            left -= len(self._replace(batch, kind))
+        return left < allowance
+
+    def _replace(self, batch: Collection[Allocation], kind: Kind) -> list[Allocation]:
+        """An old allocation stops only if the new one fits on its node."""
+        if not batch:
+            return []
+        draft, placer = self.draft, self.draft.placer()
+        old = {each.node_id: each for each in batch}
+        placer.release(batch)
+        placed = placer.place_on_each(self.group, {node.id for node in draft.table.nodes()} - old.keys())
+        draft.fail(self.group.name, "destructive", placed.failure)
+        stopped = [draft.stop(old.pop(spot.node.id), reasons.UPDATED, released=True) for spot in placed.spots]
+        placer.take(old.values())
+        details = (succession.details(draft, 0, each) for each in stopped)
+        created = draft.create(self.group.name, draft.version, kind, placed.spots, details)
+        self.copies.update({each.node_id: each for each in created})
+        return created
