@@ -21,7 +21,7 @@ from serai.scheduling.plan import Context
 from serai.scheduling.preemption import Cost, cost_of, evictable, may_preempt, victims_on
 from serai.scheduling.preferences import affinity_scores
 from serai.scheduling.ranking import Ranking
-from serai.scheduling.room import claim_on, exclusive_shortage, sizes_on
+from serai.scheduling.room import claim_on, exclusive_shortage, sizes_on, with_room
 from serai.scheduling.table import NodeTable
 
 # Looking at a node's allocations costs a trip to the store, so preemption compares this many nodes at a time.
@@ -120,7 +120,7 @@ class Placer:
         wanting[[row for row in map(table.row_of, skip) if row is not None]] = False
         rows = self._candidates(round_)
         rows = rows[wanting[rows]]
-        fits = (table.used[:, rows] + sizes_on(demand, table, rows) <= table.usable[:, rows]).all(axis=0)
+        fits = with_room(demand, table, rows)
         full = []
         for row, fit in zip(rows.tolist(), fits.tolist(), strict=True):
             if not fit or (demand.exclusive and exclusive_shortage(demand, table.at(row), table.held[row])):

@@ -7,7 +7,7 @@ from numpy.typing import NDArray
 
 from serai.model.allocation import Claim, Usage, core_token
 from serai.model.node import Node
-from serai.scheduling.column import Rows
+from serai.scheduling.column import Mask, Rows
 from serai.scheduling.demand import Demand
 from serai.scheduling.ports import assign_ports, port_shortage
 from serai.scheduling.table import NodeTable, core_mhz
@@ -27,6 +27,11 @@ def sizes_on(demand: Demand, table: NodeTable, rows: Rows) -> NDArray[np.int64]:
         sizes = sizes.repeat(len(rows), axis=1)
         sizes[0] += demand.cores * table.core_mhz[rows]
     return sizes
+
+
+def with_room(demand: Demand, table: NodeTable, rows: Rows) -> Mask:
+    """Which of the rows have the CPU, memory and disk. It says nothing of ports and cores."""
+    return np.asarray((table.used[:, rows] + sizes_on(demand, table, rows) <= table.usable[:, rows]).all(axis=0))
 
 
 def free_cores(node: Node, held: frozenset[str]) -> list[int]:

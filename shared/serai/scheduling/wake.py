@@ -13,7 +13,7 @@ from serai.scheduling.demand import demand_of
 from serai.scheduling.distinct import distinct_rules
 from serai.scheduling.filters import conditions_of, passing
 from serai.scheduling.preemption import may_preempt
-from serai.scheduling.room import shortage, sizes_on
+from serai.scheduling.room import shortage, with_room
 from serai.scheduling.table import NodeTable
 from serai.scheduling.targets import keys_of
 
@@ -77,6 +77,6 @@ def _with_room(group: TaskGroup, table: NodeTable, rows: list[int], evicts: bool
     demand = demand_of(group)
     if len(rows) > _FEW and not evicts:
         many = np.array(rows, np.intp)
-        rows = many[(table.used[:, many] + sizes_on(demand, table, many) <= table.usable[:, many]).all(axis=0)].tolist()
+        rows = many[with_room(demand, table, many)].tolist()
     for row in rows:
         yield shortage(demand, table.at(row), Usage() if evicts else table.usage_at(row)) is None

@@ -1,0 +1,58 @@
+"""How an operator changes a fact about a node, and how much work that is."""
+
+from shlex import quote
+
+from serai.model.node import Node
+from serai.scheduling.checks import Check
+
+# A fact that takes this much effort is part of what the machine is. Only another machine would differ.
+BUILT_IN = 5.0
+
+_ADVICE = (
+    ("attr.consul.grpc", "set ports.grpc in its Consul config"),
+    ("attr.consul.connect", "set connect { enabled = true } in the config of Consul's servers"),
+    ("attr.consul.version", "upgrade its Consul agent"),
+    ("attr.consul.ft.", "give Consul a licence with that feature"),
+    ("attr.consul.", "change its Consul agent's config"),
+    ("attr.plugins.cni.network.", "put that network's config in its CNI config folder"),
+    ("attr.plugins.cni.", "install the CNI plugins in a folder of its SERAI_CNI_PATH"),
+    ("attr.driver.raw_exec", "start its probe and runner with SERAI_RAW_EXEC=true"),
+    ("attr.driver.docker.version", "upgrade Docker there"),
+    ("attr.driver.docker", "start Docker there, or point its DOCKER_HOST at it"),
+    ("attr.sysctl.", "set that sysctl there, or in its pool"),
+)
+_OF_THE_MACHINE = ("node.", "attr.cpu.", "attr.kernel.", "attr.os.", "attr.memory.", "attr.unique.", "attr.platform.")
+
+
+def effort_of(check: Check) -> float:
+    """1 stands for a change of one setting."""
+    fixed = not check.subject or (bool(check.reads) and check.subject.startswith(_OF_THE_MACHINE))
+    return BUILT_IN if fixed and check.kind != "taint" else 1.0
+
+
+def advice_for(check: Check, node: Node, value: str | None) -> str:
+    """`value` is what the check's subject would have to be."""
+    subject = check.subject
+    if check.kind == "volume":
+        return "list it in its SERAI_HOST_VOLUMES"
+    if check.kind == "host_network":
+        return "list it in its SERAI_HOST_NETWORKS"
+    if subject.startswith("meta."):
+        key = subject.removeprefix("meta.")
+        change = f"-unset {quote(key)}" if value is None else quote(f"{key}={value}")
+        return f"run `serai node meta apply -node-id {quote(node.name)} {change}`"
+    if subject.startswith("attr.consul.") and "consul.version" not in node.attributes:
+        return "let its probe reach a Consul agent (CONSUL_HTTP_ADDR, CONSUL_HTTP_TOKEN)"
+    known = next((advice for prefix, advice in _ADVICE if subject.startswith(prefix)), "")
+    return known or ("" if check.kind == "driver" else "set it in its SERAI_ATTRIBUTES")
+
+
+def advice_to_return(node: Node) -> str:
+    name, steps = quote(node.name), []
+    if node.status == "down":
+        steps.append("start its probe")
+    if node.drain:
+        steps.append(f"run `serai node drain -disable {name}`")
+    elif not node.eligible:
+        steps.append(f"run `serai node eligibility -enable {name}`")
+    return ", and ".join(steps)

@@ -1,0 +1,178 @@
+"""Changes that might place a group. They are only guesses until `serai.scheduling.explain.proof` has tried them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from itertools import islice
+from typing import Literal
+
+from serai.model.node import Node
+from serai.model.record import job_key
+from serai.scheduling.explain.advice import BUILT_IN
+from serai.scheduling.explain.fleet import Trial
+from serai.scheduling.explain.job_edits import JobEdit, job_edit
+from serai.scheduling.explain.mending import mended, with_property
+from serai.scheduling.explain.needs import NodeEdit, clearance, need_text, node_edit
+from serai.scheduling.explain.survey import UNITS, Line, Survey
+from serai.scheduling.explain.wording import counted, listed, need_of
+from serai.scheduling.preemption import PRIORITY_GAP
+from serai.scheduling.room import DIMENSIONS, free_cores, size_on
+from serai.scheduling.targets import key_of
+
+# How many different kinds of near miss are looked at, and how many nodes one change may touch or add.
+MAX_KINDS_OF_NODE = 8
+MAX_NODES = 1000
+
+Change = Callable[[Trial], object]
+
+
+@dataclass(frozen=True)
+class Proposal:
+    where: Literal["job", "node", "cluster"]
+    key: tuple[str, ...]
+    """Equal for the same change, whichever job proposed it."""
+    effort: float
+    describe: Callable[[Sequence[str]], str]
+    """Given the names of the moves that it took."""
+    once: Sequence[Change] = ()
+    moves: dict[str, Change] = field(default_factory=dict)
+    """The change for each of several nodes, by name and best first. The first few may be enough."""
+
+
+def proposals_for(survey: Survey, unplaced: int) -> list[Proposal]:
+    # A few more nodes than this job could use, for the other jobs that the same change may help.
+    most = min(max(unplaced, 16), MAX_NODES)
+    found: list[Proposal | None] = []
+    for rows in islice(survey.alike(), MAX_KINDS_OF_NODE):
+        found += [_near_miss(survey, rows[:most].tolist(), in_job) for in_job in (False, True)]
+    found += [_preemption(survey), _new_nodes(survey, most)]
+    unique: dict[tuple[str, ...], Proposal] = {}
+    for proposal in filter(None, found):
+        unique.setdefault(proposal.key, proposal)
+    return sorted(unique.values(), key=lambda proposal: proposal.effort)
+
+
+def _near_miss(survey: Survey, rows: list[int], rather_in_job: bool) -> Proposal | None:
+    """Meets each failed condition on the node or in the job, whichever is preferred and possible."""
+    row, node = rows[0], survey.table.at(rows[0])
+    job_edits: list[JobEdit] = []
+    node_edits: list[tuple[list[Line], NodeEdit]] = []
+    failed = survey.failed_by(row)
+    room = [line for line in failed if line.about_room]
+    for lines in [[line] for line in failed if not line.about_room] + ([room] if room else []):
+        in_job = [edit for line in lines if (edit := job_edit(survey, line, row))]
+        possible = len(in_job) == len(lines)
+        if not possible or not (rather_in_job or lines[0].correction):
+            on_node = clearance(survey, node) if lines is room else node_edit(survey, lines[0], node)
+            if on_node and on_node.effort < BUILT_IN:
+                node_edits.append((lines, on_node))
+                continue
+        if not possible:
+            return None
+        job_edits += in_job
+    if not failed:
+        return None
+
+    needs = [need_text(survey, line, row) for lines, _ in node_edits for line in lines]
+    advice = "; ".join(dict.fromkeys(edit.advice for _, edit in node_edits if edit.advice))
+    edits = listed([edit.text for edit in job_edits], most=len(job_edits))
+
+    def describe(names: Sequence[str]) -> str:
+        if not needs:
+            return f"In the job, {edits}"
+        text = f"{node.name} needs {'only ' if len(needs) == 1 and not edits else ''}{listed(needs)}"
+        text += f": {advice}" if advice else ""
+        text += f"; likewise on {listed(names[1:])}" if names[1:] else ""
+        return f"In the job, {edits}. Then {text}" if edits else text
+
+    def move(node_id: str, trial: Trial) -> None:
+        for _, edit in node_edits:
+            if current := trial.table.get(node_id):
+                edit.apply(trial, current)
+
+    key = [line.wanted for lines, _ in node_edits for line in lines if not line.about_room]
+    if node_edits and node_edits[-1][0] is room:
+        key += [node.id, node_edits[-1][1].advice]
+    if job_edits:
+        key += [survey.job.namespace, survey.job.id, edits]
+    return Proposal(
+        "job" if job_edits else "node",
+        tuple(key),
+        sum(edit.effort for edit in job_edits) + sum({edit.advice: edit.effort for _, edit in node_edits}.values()),
+        describe,
+        [partial(_edit_job, survey, job_edits)] if job_edits else [],
+        {peer.name: partial(move, peer.id) for peer in map(survey.table.at, rows if node_edits else ())},
+    )
+
+
+def _edit_job(survey: Survey, edits: Sequence[JobEdit], trial: Trial) -> None:
+    job = trial.jobs[job_key(survey.job.namespace, survey.job.id)] = survey.job.model_copy(deep=True)
+    for group in job.groups:
+        for edit in edits if group.name == survey.group.name else ():
+            edit.apply(job, group)
+
+
+def _preemption(survey: Survey) -> Proposal | None:
+    kind, config = survey.job.type, survey.fleet.context.config
+    crowded = any(line.about_room and (survey.suitable & ~line.passing).any() for line in survey.lines)
+    if kind in config.preempting or survey.job.priority <= PRIORITY_GAP or not crowded:
+        return None
+
+    def enable(trial: Trial) -> None:
+        trial.config = config.changed(preempting=(*config.preempting, kind))
+
+    text = f"Let {kind} jobs preempt: run `serai operator scheduler set-config -preempt-{kind}-scheduler=true`"
+    return Proposal("cluster", ("preempt", kind), 2.4, lambda names: text, [enable])
+
+
+def _new_nodes(survey: Survey, most: int) -> Proposal | None:
+    """Empty copies of the nearest node, changed as far as they must be."""
+    if not len(survey.ranked):
+        return None
+    model, failed = survey.table.at(survey.ranked.item(0)), survey.failed_by(survey.ranked.item(0))
+    # A system job wants the very nodes that are full, however many others there are.
+    if survey.job.is_system and all(line.about_room for line in failed):
+        return None
+    node, differences = model.changed(status="ready", eligible=True, drain=None), []
+    if any(line.kind == "taint" for line in failed):
+        node, differences = node.changed(taints=()), ["no taints"]
+    for line in survey.lines:
+        if line.check and not line.check.passes(node):
+            better = mended(line.check, node, map(survey.table.at, line.passing.nonzero()[0][:1].tolist()))
+            if better is None or line.correction:
+                return None
+            differences.append(need_of(line.check, node).rpartition(" (")[0].replace("to be in ", "") or line.wanted)
+            node = better
+    node = _enlarged(survey, node, differences)
+    fresh = [key for line in survey.lines if line.quota and (key := key_of(line.quota.rule.target))]
+    differences += [f"a new value of {key}" for key in fresh]
+
+    def add(name: str, trial: Trial) -> None:
+        new = node.changed(id=name, name=name)
+        for key in fresh:
+            new = with_property(new, key, name)
+        trial.table.upsert(new)
+
+    def describe(names: Sequence[str]) -> str:
+        but = f", but with {listed(differences)}" if differences else ""
+        return f"Add {counted(len(names), 'node')} like {model.name}{but}"
+
+    moves: dict[str, Change] = {f"new node {n}": partial(add, f"new node {n}") for n in range(most)}
+    return Proposal("cluster", ("add", model.id, *differences), 4 + len(differences), describe, moves=moves)
+
+
+def _enlarged(survey: Survey, node: Node, differences: list[str]) -> Node:
+    demand = survey.demand
+    if len(free_cores(node, frozenset())) < demand.cores:
+        differences.append(counted(demand.cores, "core"))
+        node = node.changed(cores=tuple(range(demand.cores + len(node.reserved.cores))))
+    if taken := [port.static for port in demand.ports if port.static in node.reserved.ports]:
+        differences.append(f"port {listed(list(map(str, taken)))} not reserved")
+        node = node.changed(reserved=node.reserved.changed(ports=()))
+    for name, size, usable in zip(DIMENSIONS, size_on(demand, node), node.usable, strict=True):
+        if size > usable:
+            attribute = f"{name}_{UNITS[name].lower()}"
+            total = getattr(node, attribute) + size - usable
+            differences.append(f"{total:,} {UNITS[name]} of {'CPU' if name == 'cpu' else name}")
+            node = node.changed(**{attribute: total})
+    return node

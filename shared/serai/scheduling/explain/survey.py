@@ -1,0 +1,149 @@
+"""Puts every condition of a group to every node, each by itself."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from serai.model.job import Constraint, Job, TaskGroup
+from serai.scheduling.checks import Check
+from serai.scheduling.column import Mask, Rows
+from serai.scheduling.demand import WantedPort, demand_of
+from serai.scheduling.distinct import Quota
+from serai.scheduling.explain.advice import effort_of
+from serai.scheduling.explain.fleet import Fleet
+from serai.scheduling.explain.spelling import corrected
+from serai.scheduling.filters import DISTINCT_OPERATORS, check_of, conditions_of
+from serai.scheduling.ports import collides, lacks_dynamic_ports
+from serai.scheduling.room import DIMENSIONS, free_cores, sizes_on
+from serai.scheduling.table import NodeTable
+
+UNITS = {"cpu": "MHz", "memory": "MB", "disk": "MB"}
+
+
+@dataclass(frozen=True, eq=False)
+class Line:
+    """One condition, and the rows that pass it."""
+
+    kind: str
+    wanted: str
+    passing: Mask
+    effort: float
+    """How far from fitting it leaves a node that fails it."""
+    check: Check | None = None
+    quota: Quota | None = None
+    port: WantedPort | None = None
+    implied_by: str = ""
+    correction: tuple[str, str] | None = None
+    """What is probably misspelt, and what was meant."""
+
+    @property
+    def about_room(self) -> bool:
+        return self.kind in ("port", "cores", *DIMENSIONS)
+
+
+def constraints_of(job: Job, group: TaskGroup) -> Iterator[Constraint]:
+    for holder in (job, group, *group.tasks):
+        yield from holder.constraints
+
+
+class Survey:
+    """`table` is the fleet once everything that can be placed has been."""
+
+    def __init__(
+        self,
+        job: Job,
+        group: TaskGroup,
+        index: int,
+        table: NodeTable,
+        quotas: Sequence[Quota],
+        fleet: Fleet,
+        asked: Mask,
+    ) -> None:
+        self.job, self.group, self.table, self.fleet = job, group, table, fleet
+        self.demand = demand_of(group)
+        self.asked = asked
+        """Every node or, for a system job, those without an allocation."""
+        self.sizes = sizes_on(self.demand, table, np.arange(len(table.present)))
+        self.free = table.usable - table.used
+        pool, datacenters, *filters = map(self._line, conditions_of(job, group, index))
+        self.scope = self.narrowed(self.narrowed(asked, pool), datacenters)
+        ready = Line("availability", "ready, eligible and not draining", table.available, 0.5)
+        limits = [Line("distinct", str(q.rule), q.allowing(np.arange(len(asked))), 6, quota=q) for q in quotas]
+        self.lines = [pool, datacenters, ready, *filters, *limits, *self._room()]
+
+    @staticmethod
+    def narrowed(rows: Mask, line: Line) -> Mask:
+        """Those of `rows` that pass or, so that the other conditions still have nodes to judge, all if none does."""
+        return rows & line.passing if (rows & line.passing).any() else rows
+
+    @cached_property
+    def suitable(self) -> Mask:
+        """The nodes that come closest to meeting everything but room."""
+        rows = self.scope
+        for line in self.lines:
+            if line.check:
+                rows = self.narrowed(rows, line)
+        return rows
+
+    @cached_property
+    def ranked(self) -> Rows:
+        """The rows, nearest to fitting first; of equals, the one with the most free memory."""
+        distance = sum((line.effort * ~line.passing for line in self.lines), np.zeros(len(self.asked)))
+        distance += (np.clip(self.sizes - self.free, 0, self.sizes) / np.maximum(self.sizes, 1)).sum(axis=0) / 10
+        rows = self.asked.nonzero()[0]
+        return rows[np.lexsort((-self.free[1, rows], distance[rows]))]
+
+    def failed_by(self, row: int) -> list[Line]:
+        return [line for line in self.lines if not line.passing[row]]
+
+    def alike(self) -> Iterator[Rows]:
+        """Sets of rows that fail the very same conditions, nearest first."""
+        rows = self.ranked
+        verdicts = np.array([line.passing[rows] for line in self.lines])
+        while len(rows):
+            same = (verdicts == verdicts[:, :1]).all(axis=0)
+            yield rows[same]
+            rows, verdicts = rows[~same], verdicts[:, ~same]
+
+    def _line(self, check: Check) -> Line:
+        passing, implied_by = check.where(self.table) & self.table.present, self._origin(check)
+        correction = None
+        if not implied_by and not passing.any():
+            correction = corrected(check, self.fleet.nodes, self.fleet.keys)
+        effort = 0.1 if correction else effort_of(check)
+        return Line(check.kind, check.wanted, passing, effort, check, implied_by=implied_by, correction=correction)
+
+    def _origin(self, check: Check) -> str:
+        if check.kind == "driver":
+            tasks = [task for task in self.group.tasks if task.driver == check.terms[0]]
+            injected = all(task.kind.startswith("connect-") and "native:" not in task.kind for task in tasks)
+            return f'the connect block, for its task "{tasks[0].name}"' if tasks and injected else ""
+        constraints = (c for c in constraints_of(self.job, self.group) if c.operator not in DISTINCT_OPERATORS)
+        return min((c.implied_by for c in constraints if check_of(c) is check), default="")
+
+    def _room(self) -> Iterator[Line]:
+        table, demand = self.table, self.demand
+        nodes = [(table.at(row), table.held[row]) for row in self.asked.nonzero()[0].tolist() if demand.exclusive]
+
+        def mask(verdicts: list[bool]) -> Mask:
+            passing = self.asked.copy()
+            passing[self.asked] = verdicts
+            return passing
+
+        for port in demand.ports:
+            if port.static and not port.shared:
+                free = mask([not collides(port, node, held) for node, held in nodes])
+                yield Line("port", f'port {port.static} ("{port.label}") free', free, 2, port=port)
+        if any(not port.static for port in demand.ports):
+            free = mask([not lacks_dynamic_ports(demand.ports, node, held) for node, held in nodes])
+            yield Line("port", "free dynamic ports", free, 2)
+        if demand.cores:
+            free = mask([len(free_cores(node, held)) >= demand.cores for node, held in nodes])
+            yield Line("cores", f"{demand.cores:,} free core{'s' if demand.cores > 1 else ''}", free, 2)
+        for number, name in enumerate(DIMENSIONS):
+            wanted = f"{demand[number]:,} {UNITS[name]} of free {'CPU' if name == 'cpu' else name}"
+            if name == "cpu" and demand.cores:
+                wanted = f"{wanted} besides that of its cores" if demand.cpu_mhz else "the CPU of its cores free"
+            yield Line(name, wanted, self.sizes[number] <= self.free[number], 1.5)
