@@ -1,1 +1,6 @@
-"""Admission and the rules that a job must meet."""
+"""Admission: defaults, injected tasks, implicit constraints, every rule, and warnings."""
+
+from serai.validation.admission import admit
+from serai.validation.advice import warnings
+
+__all__ = ["admit", "warnings"]

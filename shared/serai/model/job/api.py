@@ -3,11 +3,19 @@
 from copy import deepcopy
 from typing import Any
 
+from serai.model.job.credentials import Vault
 from serai.model.job.fields import Block
+from serai.model.job.files import ChangeScript, Template
 from serai.model.job.job import Job
+from serai.model.job.launch import Periodic
 from serai.model.job.network import Network
+from serai.model.job.placement import Affinity, Constraint
+from serai.model.job.policies import Scaling
 from serai.model.job.schema import KEYED_BY_NAME, fields_of
 from serai.model.job.task import Task
+
+# Nomad fills these blocks' defaults in as it parses them.
+_FILLED_IN = (Constraint, Affinity, Template, ChangeScript, Vault, Periodic, Scaling)
 
 
 def job_to_api(job: Job) -> dict[str, Any]:
@@ -29,7 +37,7 @@ def block_to_api(block: Block, *, whole: bool = True) -> dict[str, Any]:
         value = getattr(block, spec.name)
         if not spec.api or value is None:
             continue
-        wanted = whole or spec.name in block.model_fields_set
+        wanted = whole or spec.name in block.model_fields_set or bool(spec.default and isinstance(block, _FILLED_IN))
         if spec.kind == "block":
             inner = block_to_api(value, whole=whole)
             if wanted or inner:

@@ -9,6 +9,8 @@ class Source:
 
     file: str = ""
     positions: dict[str, tuple[int, int]] = field(default_factory=dict)
+    # Keys of API JSON that mean nothing, each with its line and column. HCL refuses such names; JSON only warns.
+    unknown_keys: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     def locate(self, path: str) -> tuple[int, int]:
         """The position of a path or, if that was not written, of the nearest block around it."""

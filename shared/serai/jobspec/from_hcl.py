@@ -1,0 +1,176 @@
+"""Reads an evaluated HCL file as a job. The model's field descriptions drive it; `shorthands` has the exceptions."""
+
+from functools import cache
+from typing import Any
+
+from serai.jobspec import hcl, shorthands
+from serai.jobspec.values import MismatchError, convert
+from serai.model.job import Block, Job, Scaling, Source, Task
+from serai.model.job.schema import KEYED_BY_NAME, FieldSpec, fields_of
+from serai.model.problem import Problem
+
+_MAPS = ("map", "multimap", "free")
+
+
+@cache
+def names_in(block: type[Block]) -> dict[str, FieldSpec]:
+    """What may be written inside a block."""
+    return {spec.hcl: spec for spec in (*fields_of(block), *shorthands.EXTRA_FIELDS.get(block, ())) if spec.hcl}
+
+
+def forms(block: type[Block], spec: FieldSpec) -> tuple[bool, bool]:
+    """Whether a field may be written as `name = ...`, and whether as `name { ... }`."""
+    if spec.kind in _MAPS:
+        return shorthands.MAP_FORMS.get((block, spec.name), (False, True))
+    is_block = spec.kind in ("block", "blocks")
+    return not is_block, is_block
+
+
+class HclReader:
+    """Collects a job's data, its positions and every problem on the way."""
+
+    def __init__(self, filename: str) -> None:
+        self.source = Source(filename)
+        self.problems: list[Problem] = []
+
+    def read(self, body: hcl.Body) -> dict[str, Any]:
+        for attribute in body.attributes.values():
+            self._refuse(attribute, f'"{attribute.name}" is outside the job', "move it into the job block")
+        for block in body.blocks:
+            if block.type != "job":
+                hint = hcl.suggest(block.type, ("job", "variable", "variables", "locals"))
+                self._refuse(block, f'unknown block "{block.type}" outside the job', hint)
+        jobs = [block for block in body.blocks if block.type == "job"]
+        for block in jobs[1:]:
+            self._refuse(block, "a file holds one job", f"the first is on line {jobs[0].line}")
+        if jobs:
+            return self._block(jobs[0], Job, "")
+        if not body.incomplete and not self.problems:
+            self.problems.append(
+                Problem("the file has no job block", self.source.file, 1, 1, "`serai job init` writes an example")
+            )
+        return {}
+
+    def _block(self, block: hcl.Block, model: type[Block], at: str, parent: type[Block] = Block) -> dict[str, Any]:
+        self.source.positions[at[:-1]] = (block.line, block.column)
+        data = self._labels(block, model, parent)
+        names = names_in(model)
+        for attribute in block.body.attributes.values():
+            spec = names.get(attribute.name)
+            if spec is None:
+                self._unknown(attribute, "argument", attribute.name, block.type, model)
+            elif not forms(model, spec)[0]:
+                self._refuse(attribute, f'"{spec.hcl}" is a block', f"write {spec.hcl} {{ ... }}, without the =")
+            elif attribute.value is not None:
+                self._attribute(attribute, spec, data, at)
+        first_lines = {name: attribute.line for name, attribute in block.body.attributes.items()}
+        for inner in block.body.blocks:
+            spec = names.get(inner.type)
+            if spec is None:
+                self._unknown(inner, "block", inner.type, block.type, model)
+            elif not forms(model, spec)[1]:
+                self._refuse(inner, f'"{spec.hcl}" is an argument', f"write {spec.hcl} = ...")
+            elif spec.kind == "blocks":
+                items = data.setdefault(spec.name, [])
+                items.append(self._block(inner, spec.block, f"{at}{spec.name}.{len(items)}.", model))
+            elif inner.type in first_lines and (model, spec.name) not in shorthands.REPEATABLE:
+                hint = f"the first is on line {first_lines[inner.type]}"
+                self._refuse(inner, f'only one "{inner.type}" block is allowed in "{block.type}"', hint)
+            else:
+                first_lines[inner.type] = inner.line
+                if spec.kind == "block":
+                    data[spec.name] = self._block(inner, spec.block, f"{at}{spec.name}.", model)
+                else:
+                    data[spec.name] = data.get(spec.name, {}) | self._map(inner, spec, f"{at}{spec.name}")
+        for name in KEYED_BY_NAME:
+            if name in data:
+                data[name] = list({item.get("name"): item for item in data[name]}.values())
+        if (rewrite := shorthands.REWRITES.get(model)) is not None:
+            for message in rewrite(data, block, shorthands.Place(self.source.positions, at, parent)) or ():
+                self._refuse(block, message)
+        return data
+
+    def _labels(self, block: hcl.Block, model: type[Block], parent: type[Block]) -> dict[str, Any]:
+        wanted = ["type"] if (parent, model) == (Task, Scaling) else [s.name for s in fields_of(model) if s.label]
+        if len(block.labels) < len(wanted):
+            self._refuse(block, f'"{block.type}" needs a label', f'write {block.type} "name" {{ ... }}')
+        elif len(block.labels) > len(wanted):
+            self._refuse(block, f'"{block.type}" takes {"one label" if wanted else "no label"}')
+        return dict(zip(wanted, block.labels, strict=False))
+
+    def _attribute(self, attribute: hcl.Attribute, spec: FieldSpec, data: dict[str, Any], at: str) -> None:
+        self.source.positions[at + spec.name] = (attribute.value_line, attribute.value_column)
+        try:
+            value = convert(attribute.value, spec, loose=True)
+        except MismatchError as error:
+            self._mismatch(attribute, error)
+        else:
+            if value != "" or not spec.default:
+                data[spec.name] = value
+
+    def _map(self, block: hcl.Block, spec: FieldSpec, path: str) -> dict[str, Any]:
+        self.source.positions[path] = (block.line, block.column)
+        if block.labels:
+            self._refuse(block, f'"{block.type}" takes no label')
+        if spec.kind == "free":
+            for attribute in block.body.attributes.values():
+                self.source.positions[f"{path}.{attribute.name}"] = (attribute.line, attribute.column)
+            for inner in block.body.blocks:
+                self.source.positions.setdefault(f"{path}.{inner.type}", (inner.line, inner.column))
+            return self._free(block.body)
+        for inner in block.body.blocks:
+            self._refuse(inner, f'"{block.type}" holds no blocks', f"write {inner.type} = ...")
+        result = {}
+        for name, attribute in block.body.attributes.items():
+            if attribute.failed:
+                continue
+            try:
+                result[name] = convert(
+                    attribute.value, spec, loose=True, kind="string" if spec.kind == "map" else "strings"
+                )
+            except MismatchError as error:
+                self._mismatch(attribute, error)
+        return result
+
+    def _free(self, body: hcl.Body) -> dict[str, Any]:
+        """A driver's settings, which have no schema here: each block becomes a list of maps, and so does each label."""
+        result: dict[str, Any] = {name: shorthands.free_value(item.value) for name, item in body.attributes.items()}
+        for block in body.blocks:
+            if block.type in body.attributes:
+                self._refuse(block, f'"{block.type}" is both an argument and a block')
+                continue
+            value = self._free(block.body)
+            for label in reversed(block.labels):
+                value = {label: [value]}
+            result.setdefault(block.type, []).append(value)
+        return result
+
+    def _unknown(self, item: hcl.Attribute | hcl.Block, what: str, name: str, inside: str, model: type[Block]) -> None:
+        homes = _homes().get(name)
+        hint = hcl.suggest(name, names_in(model))
+        if homes and not (hint and name.rstrip("s") in hint):
+            hint = f"it belongs in {' or '.join(homes[:3])}"
+        self._refuse(item, f'unknown {what} "{name}"' + (f' in "{inside}"' if homes else ""), hint)
+
+    def _mismatch(self, attribute: hcl.Attribute, error: MismatchError) -> None:
+        message = f'"{attribute.name}" {error.message}'
+        self.problems.append(
+            Problem(message, self.source.file, attribute.value_line, attribute.value_column, error.hint)
+        )
+
+    def _refuse(self, item: hcl.Attribute | hcl.Block, message: str, hint: str = "") -> None:
+        self.problems.append(Problem(message, self.source.file, item.line, item.column, hint))
+
+
+@cache
+def _homes() -> dict[str, list[str]]:
+    """The blocks that each name may be written in, outermost first."""
+    homes: dict[str, list[str]] = {}
+    queue: list[tuple[str, type[Block]]] = [("job", Job)]
+    for name, model in queue:
+        for spec in names_in(model).values():
+            if f'"{name}"' not in homes.setdefault(spec.hcl, []):
+                homes[spec.hcl].append(f'"{name}"')
+            if spec.block is not Block and (spec.hcl, spec.block) not in queue:
+                queue.append((spec.hcl, spec.block))
+    return homes

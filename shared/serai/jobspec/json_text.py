@@ -1,0 +1,29 @@
+"""JSON text to data and back, within limits, with errors as problems."""
+
+import re
+from typing import Any
+
+from pydantic_core import from_json, to_json
+
+from serai.model.problem import JobError, Problem
+
+
+def decode(text: str | bytes, filename: str, *, max_bytes: int, max_items: int) -> Any:
+    data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
+    if len(data) > max_bytes:
+        raise JobError([Problem(f"the job is larger than {max_bytes // 2**20} MiB", filename)])
+    if len(data) > max_items and sum(map(data.count, (b",", b"[", b"{"))) > max_items:
+        raise JobError([Problem(f"the job has more than {max_items:,} values", filename)])
+    try:
+        return from_json(data, allow_inf_nan=False)
+    except ValueError as error:
+        found = re.fullmatch(r"(.*) at line (\d+) column (\d+)", str(error), re.DOTALL)
+        reason, line, column = (found[1], int(found[2]), max(int(found[3]), 1)) if found else (str(error), 0, 0)
+        raise JobError([Problem(f"not valid JSON: {reason}", filename, line, column)]) from None
+
+
+def encode(data: Any, filename: str) -> bytes:
+    try:
+        return to_json(data)
+    except (ValueError, TypeError) as error:
+        raise JobError([Problem(f"the job is not plain JSON data: {error}", filename)]) from None

@@ -1,0 +1,67 @@
+"""A job file, or a dict, to a job."""
+
+import os
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from serai.jobspec import hcl, json_text
+from serai.jobspec.from_api import ApiReader
+from serai.jobspec.from_hcl import HclReader
+from serai.jobspec.json_positions import json_positions
+from serai.jobspec.limits import MAX_JSON_BYTES, MAX_JSON_ITEMS
+from serai.model.job import Job
+from serai.model.job.build import build_job
+from serai.model.problem import JobError, Problem
+
+
+def parse_job(
+    source: str | Mapping[str, Any],
+    *,
+    variables: Mapping[str, object] | None = None,
+    var_files: Sequence[str | Path] = (),
+    base_dir: str | Path | None = ".",
+    filename: str = "",
+) -> Job:
+    """Read HCL2, or API JSON as text or a dict, bare or inside `{"Job": ...}`. Raises JobError.
+
+    `variables` win over `var_files`, and those over `NOMAD_VAR_*`. `file()` and its kin start at `base_dir`.
+    With `base_dir=None` the job can read neither files nor the environment: use that for other people's text.
+    """
+    job, problems = read_job(source, variables=variables, var_files=var_files, base_dir=base_dir, filename=filename)
+    if problems:
+        raise JobError(problems)
+    return job
+
+
+def read_job(
+    source: str | Mapping[str, Any],
+    *,
+    variables: Mapping[str, object] | None = None,
+    var_files: Sequence[str | Path] = (),
+    base_dir: str | Path | None = ".",
+    filename: str = "",
+) -> tuple[Job, list[Problem]]:
+    """As `parse_job`, but gives what could be read along with the problems. Raises JobError if nothing could."""
+    reader: ApiReader | HclReader
+    if isinstance(source, str) and not source.removeprefix("\ufeff").lstrip().startswith("{"):
+        body, problems = hcl.load(
+            source,
+            filename=filename,
+            variables=variables,
+            var_files=[Path(file) for file in var_files],
+            environ=None if base_dir is None else os.environ,
+            base_dir=None if base_dir is None else Path(base_dir),
+        )
+        reader = HclReader(filename)
+        data = reader.read(body)
+    else:
+        problems = [Problem("a JSON job has no variables to set", filename)] if variables or var_files else []
+        text = source.removeprefix("\ufeff") if isinstance(source, str) else json_text.encode(dict(source), filename)
+        document = json_text.decode(text, filename, max_bytes=MAX_JSON_BYTES, max_items=MAX_JSON_ITEMS)
+        reader = ApiReader(filename, json_positions(text) if isinstance(text, str) else {})
+        data = reader.read(document)
+    problems = sorted(
+        {*problems, *reader.problems}, key=lambda p: (p.file != filename, p.file, p.line, p.column, p.message)
+    )
+    return build_job(data | {"source": reader.source}), problems

@@ -1,0 +1,154 @@
+"""What HCL can write that the model has no field for, and how each is spelt out."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from serai.jobspec import hcl
+from serai.model.job import (
+    Affinity,
+    Block,
+    Cni,
+    Constraint,
+    Job,
+    Scaling,
+    Secret,
+    Task,
+    TaskGroup,
+    Vault,
+)
+from serai.model.job.fields import INT64
+from serai.model.job.schema import FieldSpec, Kind
+
+Data = dict[str, Any]
+
+_OPERATORS = ("version", "semver", "regexp", "set_contains", "set_contains_all", "set_contains_any")
+
+
+@dataclass(frozen=True, slots=True)
+class Place:
+    """The block that is being read: its path with a dot after it, and its parent's class."""
+
+    positions: dict[str, tuple[int, int]]
+    at: str
+    parent: type[Block]
+
+    def copy(self, old: str, new: str) -> None:
+        """Give a field the position of another."""
+        if position := self.positions.get(self.at + old):
+            self.positions[self.at + new] = position
+
+
+def _extra(name: str, kind: Kind, doc: str, block: type[Block] = Block) -> FieldSpec:
+    return FieldSpec(name, name, "", kind, block, False, INT64, None, doc)
+
+
+def _operators(names: tuple[str, ...]) -> tuple[FieldSpec, ...]:
+    return tuple(_extra(name, "string", f'Short for `operator = "{name}"` with this value.') for name in names)
+
+
+_INHERITED = (
+    _extra("vault", "block", "The default for its tasks.", Vault),
+    _extra("secret", "blocks", "Secrets for each of its tasks.", Secret),
+)
+EXTRA_FIELDS: dict[type[Block], tuple[FieldSpec, ...]] = {
+    Job: (*_INHERITED, _extra("task", "blocks", "Short for a group of that name with this one task.", Task)),
+    TaskGroup: _INHERITED,
+    Affinity: _operators(_OPERATORS),
+    Constraint: (
+        *_operators(_OPERATORS),
+        _extra("is_set", "string", 'Short for `operator = "is_set"` on this attribute.'),
+        _extra("is_not_set", "string", 'Short for `operator = "is_not_set"` on this attribute.'),
+        _extra("distinct_hosts", "bool", "No two allocations on one node."),
+        _extra("distinct_property", "string", "At most `value` (or 1) allocations for each value of this attribute."),
+    ),
+}
+
+# A map is written as a block. These may be, or must be, an argument: (as an argument, as a block).
+MAP_FORMS: dict[tuple[type[Block], str], tuple[bool, bool]] = {
+    (Job, "meta"): (True, True),
+    (TaskGroup, "meta"): (True, True),
+    (Task, "meta"): (True, True),
+    (Task, "env"): (True, True),
+    (Cni, "args"): (True, False),
+}
+REPEATABLE: set[tuple[type[Block], str]] = set()
+
+
+def free_value(value: Any) -> Any:
+    """A value among settings that have no schema. As in Nomad, a map reads as if it were written as a block."""
+    if isinstance(value, dict):
+        return [{key: free_value(item) for key, item in value.items()}]
+    if isinstance(value, list):
+        if value and all(isinstance(item, dict) for item in value):
+            return [free_value(item)[0] for item in value]
+        return [free_value(item) for item in value]
+    return value
+
+
+def _condition(data: Data, block: hcl.Block, place: Place) -> None:
+    for operator in _OPERATORS:
+        if value := data.pop(operator, ""):
+            data.update(operator=operator, value=value)
+            place.copy(operator, "value")
+    for operator in ("is_set", "is_not_set", "distinct_property"):
+        if attribute := data.pop(operator, ""):
+            data.update(operator=operator, attribute=attribute)
+    if "distinct_hosts" in data:
+        data.update(operator="distinct_hosts", value="true" if data.pop("distinct_hosts") else "false")
+
+
+def _scaling(data: Data, block: hcl.Block, place: Place) -> Iterator[str]:
+    if place.parent is not Task:
+        if "max" not in block.body.attributes and not block.body.incomplete:
+            yield 'a group\'s "scaling" needs "max"'
+    elif block.labels:
+        if block.labels[0].lower() not in ("cpu", "mem"):
+            yield 'a task\'s "scaling" is labelled "cpu" or "mem"'
+        data["type"] = f"vertical_{block.labels[0].lower()}"
+
+
+def _hand_down(data: Data, tasks: list[Data]) -> None:
+    vault, secrets = data.pop("vault", None), data.pop("secret", [])
+    for task in tasks:
+        if vault is not None:
+            task.setdefault("vault", vault)
+        if secrets:
+            task["secrets"] = [*task.get("secrets", ()), *secrets]
+
+
+def _group(data: Data, block: hcl.Block, place: Place) -> None:
+    _hand_down(data, data.get("tasks", []))
+
+
+def _job(data: Data, block: hcl.Block, place: Place) -> None:
+    if block.labels:
+        data.setdefault("name", block.labels[0])
+    if tasks := data.pop("task", []):
+        data["groups"] = [{"name": task.get("name", ""), "tasks": [task]} for task in tasks] + data.get("groups", [])
+        _renumber(place.positions, len(tasks))
+    _hand_down(data, [task for group in data.get("groups", ()) for task in group.get("tasks", ())])
+
+
+def _renumber(positions: dict[str, tuple[int, int]], bare_tasks: int) -> None:
+    """Follow tasks without a group into their new groups, which come first."""
+    moved = {}
+    for path in [path for path in positions if path.startswith(("task.", "groups."))]:
+        head, index, *rest = path.split(".")
+        position = positions.pop(path)
+        if head == "groups":
+            moved[".".join(("groups", str(int(index) + bare_tasks), *rest))] = position
+        else:
+            moved.setdefault(f"groups.{index}", position)
+            moved[".".join(("groups", index, "tasks.0", *rest))] = position
+    positions.update(moved)
+
+
+# Each changes a block's data in place, and may yield reasons to refuse it.
+REWRITES: dict[type[Block], Callable[[Data, hcl.Block, Place], Iterator[str] | None]] = {
+    Job: _job,
+    TaskGroup: _group,
+    Constraint: _condition,
+    Affinity: _condition,
+    Scaling: _scaling,
+}

@@ -1,0 +1,28 @@
+"""What a submitter sends the validator: the job as it was written, with its source positions."""
+
+from serai.jobspec import json_text
+from serai.jobspec.limits import MAX_WIRE_BYTES, MAX_WIRE_ITEMS
+from serai.model.job import Job
+from serai.model.job.build import build_job
+from serai.model.job.written import written
+from serai.model.problem import JobError, Problem
+
+FORMAT = 1
+
+
+def to_wire(job: Job) -> str:
+    """Raises JobError for a job that the validator would refuse unread."""
+    file = job.source.file if job.source else ""
+    data = json_text.encode({"format": FORMAT, "job": written(job)}, file)
+    if len(data) > MAX_WIRE_BYTES:
+        raise JobError([Problem(f"the job is larger than {MAX_WIRE_BYTES // 2**20} MiB", file)])
+    return data.decode()
+
+
+def from_wire(text: str | bytes) -> Job:
+    """Trusts nothing. Raises JobError."""
+    document = json_text.decode(text, "", max_bytes=MAX_WIRE_BYTES, max_items=MAX_WIRE_ITEMS)
+    if not isinstance(document, dict) or document.get("format") != FORMAT:
+        hint = "submit it with the release of serai that the workers run"
+        raise JobError([Problem(f"the submission is not in format {FORMAT}", hint=hint)])
+    return build_job(document.get("job"))

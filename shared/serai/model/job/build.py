@@ -1,0 +1,19 @@
+"""Plain data to a job."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from serai.model.job.job import Job
+from serai.model.problem import JobError, Problem
+
+_MAX_REPORTED = 20
+
+
+def build_job(data: Any) -> Job:
+    """Raises JobError where the data does not have the model's shape."""
+    try:
+        return Job.model_validate(data)
+    except ValidationError as error:
+        errors = error.errors(include_url=False, include_input=False, include_context=False)[:_MAX_REPORTED]
+        raise JobError(Problem(f"{'.'.join(map(str, e['loc']))[:200] or 'job'}: {e['msg']}") for e in errors) from None

@@ -1,0 +1,33 @@
+"""Turns a job as it was written into the job that is stored and placed."""
+
+from serai.model.job import Job
+from serai.model.job.build import build_job
+from serai.model.job.written import written
+from serai.model.problem import JobError
+from serai.validation.defaults import apply_defaults
+from serai.validation.finding import to_problems
+from serai.validation.implicit import imply_constraints
+from serai.validation.limits import size_limits
+from serai.validation.rules.job import check_job
+from serai.validation.sidecars import inject_connect
+
+
+def admit(job: Job) -> Job:
+    """A copy of the job with its defaults, injected tasks and implicit constraints. Raises JobError.
+
+    Admitting an admitted job changes nothing.
+    """
+    # Building the copy also checks the type of every value that was assigned since the job was read.
+    job = build_job(written(job))
+    problems = to_problems(job, size_limits(job), "error")
+    if not problems:
+        apply_defaults(job)
+        for group in job.groups:
+            inject_connect(job, group)
+        problems = to_problems(job, check_job(job), "error")
+    if problems:
+        raise JobError(problems)
+    for group in job.groups:
+        imply_constraints(group)
+    job.admitted = True
+    return job

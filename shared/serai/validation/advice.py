@@ -1,0 +1,99 @@
+"""Warnings: what a valid job asks for and will not get, and what is probably a mistake."""
+
+from collections.abc import Iterable
+from typing import TypeVar
+
+from serai.model.driver_config import DRIVER_CONFIGS, ConfigError
+from serai.model.job import Job, Task, TaskGroup
+from serai.model.problem import Problem
+from serai.validation.features import GROUP_GAPS, JOB_GAPS, TASK_GAPS, Gap
+from serai.validation.finding import Finding, Findings, suggest, to_problems
+from serai.validation.rules.network import networks_of
+
+T = TypeVar("T")
+
+_REPLACED_BY_DISCONNECT = {
+    "max_client_disconnect_ns": "lost_after",
+    "stop_after_client_disconnect_ns": "stop_on_client_after",
+    "prevent_reschedule_on_lost": "replace",
+}
+
+
+def warnings(job: Job) -> list[Problem]:
+    """For a job that `admit` returned or accepts."""
+    problems = to_problems(job, _findings(job), "warning")
+    if job.source is not None:
+        for key, (line, column) in list(job.source.unknown_keys.items())[:50]:
+            problems.append(Problem(f"unknown key {key} is ignored", job.source.file, line, column, severity="warning"))
+    return problems
+
+
+def _findings(job: Job) -> Findings:
+    yield from _gaps(JOB_GAPS, job, "")
+    for index, group in enumerate(job.groups):
+        at = f".groups.{index}"
+        yield from _gaps(GROUP_GAPS, group, at)
+        yield from _obsolete(group, at)
+        yield from _unknown_ports(group, at)
+        for number, task in enumerate(group.tasks):
+            yield from _gaps(TASK_GAPS, task, f"{at}.tasks.{number}")
+            yield from _driver_config(task, f"{at}.tasks.{number}")
+
+
+def _gaps(gaps: Iterable[Gap[T]], owner: T, at: str) -> Findings:
+    for gap in gaps:
+        for path, seen in gap.uses(owner):
+            feature = gap.feature.replace("`", '"') + (f" ({seen})" if seen else "")
+            hint = ""
+            if (
+                isinstance(owner, Task)
+                and path.startswith(".config.")
+                and seen not in DRIVER_CONFIGS[owner.driver].harmless
+            ):
+                hint = suggest(seen, DRIVER_CONFIGS[owner.driver].model_fields)
+            yield Finding(at + path, f"serai does not carry out {feature}: {gap.outcome.replace('`', '')}", hint)
+
+
+def _obsolete(group: TaskGroup, at: str) -> Findings:
+    for name, successor in _REPLACED_BY_DISCONNECT.items():
+        if getattr(group, name):
+            message = f"{name.removesuffix('_ns')} is obsolete, and has no effect"
+            yield Finding(f"{at}.{name}", message, f"use {successor} in a disconnect block")
+    for network, where in networks_of(group, at):
+        for name in ("mbits", "device", "cidr", "ip"):
+            if getattr(network, name):
+                yield Finding(f"{where}.{name}", f"{name} is obsolete, and has no effect")
+        if not (network.mode in ("host", "none") or network.has_namespace):
+            hint = 'use "host", "bridge", "none" or "cni/<name>"'
+            yield Finding(
+                f"{where}.mode", f'no node offers the network mode "{network.mode}", so the group waits', hint
+            )
+    for number, task in enumerate(group.tasks):
+        if task.resources.iops:
+            yield Finding(f"{at}.tasks.{number}.resources.iops", "iops is obsolete, and has no effect")
+
+
+def _unknown_ports(group: TaskGroup, at: str) -> Findings:
+    """Nomad accepts these jobs and fails them on the node."""
+    labels = {port.label for network, _ in networks_of(group, at) for port in network.ports}
+    uses = [(service.port, f"{at}.services.{index}.port") for index, service in enumerate(group.services)]
+    uses = [(port, where) for port, where in uses if port and not port.isdigit()]
+    for number, task in enumerate(group.tasks):
+        if task.driver == "docker" and isinstance(ports := task.config.get("ports"), list):
+            uses += [(str(port), f"{at}.tasks.{number}.config.ports") for port in ports]
+    for port, where in uses:
+        if port not in labels and "${" not in port:
+            yield Finding(where, f'no network has a port "{port}", so the allocation will fail', suggest(port, labels))
+
+
+def _driver_config(task: Task, at: str) -> Findings:
+    if (driver := DRIVER_CONFIGS.get(task.driver)) is None:
+        return
+    known = driver.model_fields
+    try:
+        driver.read({name: value for name, value in task.config.items() if name in known})
+    except ConfigError as error:
+        # A value that is filled in on the node may yet have the right type.
+        flawed = [name for name in task.config if f'"{name}' in str(error)]
+        if not any("${" in str(task.config[name]) for name in flawed):
+            yield Finding(f"{at}.config" + (f".{flawed[0]}" if flawed else ""), f"the task will fail: {error}")

@@ -1,0 +1,120 @@
+"""Fills in the defaults that depend on other values, and merges job-level blocks into groups and tasks."""
+
+import re
+from typing import Any, TypeVar
+
+from serai.model.job import HOUR, SECOND, Block, Job, Resources, Service, Task, TaskGroup, Update
+
+B = TypeVar("B", bound=Block)
+
+_BATCH_RESTART = {"attempts": 3, "interval_ns": 24 * HOUR}
+_NEVER = {"attempts": 0, "interval_ns": 0, "delay_ns": 0, "delay_function": "", "max_delay_ns": 0, "unlimited": False}
+_BATCH_RESCHEDULE = _NEVER | {
+    "attempts": 1,
+    "interval_ns": 24 * HOUR,
+    "delay_ns": 5 * SECOND,
+    "delay_function": "constant",
+}
+_RESCHEDULE: dict[str, dict[str, Any]] = {"batch": _BATCH_RESCHEDULE, "system": _NEVER, "sysbatch": _NEVER}
+_NAME_PART = re.compile(r"\$\{(JOB|TASKGROUP|TASK|BASE)\}")
+
+
+def apply_defaults(job: Job) -> None:
+    """Changes the job in place."""
+    job.server_fields.clear()
+    if not job.name:
+        job.name = job.id
+    if not job.priority:
+        job.priority = 50
+    if not job.datacenters:
+        job.datacenters = ["*"]
+    if job.update is not None and _is_blank(job.update):
+        job.update = None
+    for group in job.groups:
+        if not job.admitted:
+            _merge_policies(job, group)
+        for service in group.services:
+            _service(job, group, None, service)
+        for task in group.tasks:
+            task_defaults(job, group, task)
+
+
+def given(block: Block | None) -> dict[str, Any]:
+    """The values that the block's author wrote."""
+    return {} if block is None else {name: block.__dict__[name] for name in block.__pydantic_fields_set__}
+
+
+def _beneath(block: B, values: dict[str, Any]) -> B:
+    """Set each of the values that the block does not set itself."""
+    written = block.__pydantic_fields_set__
+    for name, value in values.items():
+        if name not in written:
+            block.__dict__[name] = value
+            written.add(name)
+    return block
+
+
+def _is_blank(update: Update) -> bool:
+    """Nomad's API shows a job that has no update block with one of zeros."""
+    written = given(update)
+    return len(written) >= 8 and not any(written.values())
+
+
+def _merge_policies(job: Job, group: TaskGroup) -> None:
+    if job.is_batch:
+        _beneath(group.restart, _BATCH_RESTART)
+    if job.reschedule is not None:
+        group.reschedule = _beneath(group.reschedule, given(job.reschedule))
+    _beneath(group.reschedule, _RESCHEDULE.get(job.type, {}))
+    if job.migrate is not None:
+        group.migrate = _beneath(group.migrate, given(job.migrate))
+    if job.update is not None or not job.is_batch:
+        group.update = _beneath(group.update or Update(), given(job.update))
+    if group.scaling is not None:
+        if group.scaling.min is None:
+            group.scaling.min = group.count
+        elif "count" not in group.model_fields_set:
+            group.count = group.scaling.min
+
+
+def task_defaults(job: Job, group: TaskGroup, task: Task) -> None:
+    if not job.admitted:
+        _beneath(task.restart, given(group.restart))
+        _cores_replace_cpu(task.resources)
+    if task.logs.enabled is not None:
+        task.logs.disabled = task.logs.disabled or not task.logs.enabled
+    for service in task.services:
+        _service(job, group, task, service)
+    for template in task.templates:
+        if template.change_mode == "signal" and "change_signal" not in template.model_fields_set:
+            template.change_signal = "SIGHUP"
+        if template.change_signal:
+            template.change_signal = template.change_signal.upper()
+    for artifact in task.artifacts:
+        if artifact.mode == "file" and not job.admitted and "destination" not in artifact.model_fields_set:
+            artifact.destination = "local/" + artifact.source.partition("?")[0].rstrip("/").rpartition("/")[2]
+    if task.vault is not None:
+        task.vault.change_signal = task.vault.change_signal.upper() or "SIGHUP"
+    if task.lifecycle is not None and not task.lifecycle.hook:
+        task.lifecycle = None
+
+
+def _cores_replace_cpu(resources: Resources) -> None:
+    if resources.cores and "cpu_mhz" not in resources.model_fields_set:
+        resources.cpu_mhz = 0
+
+
+def _service(job: Job, group: TaskGroup, task: Task | None, service: Service) -> None:
+    names = {"JOB": job.name, "TASKGROUP": group.name}
+    if task is not None:
+        names["TASK"] = task.name
+    names["BASE"] = "-".join(names.values())
+    if not service.name or "${" in service.name:
+        service.name = _NAME_PART.sub(lambda match: names.get(match[1], match[0]), service.name or "${BASE}")
+    for check in service.checks:
+        check.name = check.name or f'service: "{service.name}" check'
+        check.on_update = check.on_update or service.on_update
+        check.task = check.task or service.task
+        if service.check_restart is not None and not job.admitted:
+            own = {name: value for name, value in given(check.check_restart).items() if value}
+            check.check_restart = service.check_restart.model_copy(update=own)

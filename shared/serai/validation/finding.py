@@ -1,0 +1,78 @@
+"""What a rule yields, and how that becomes a problem with a place in the file."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from difflib import get_close_matches
+from itertools import islice
+from typing import Literal, NamedTuple
+
+from serai.model.job import Job
+from serai.model.problem import Problem
+
+MAX_PROBLEMS = 200
+_OWNER = re.compile(r"\.groups\.(\d+)(?:\.tasks\.(\d+))?")
+_MERGED = re.compile(r"\.groups\.\d+(\.(?:update|migrate|reschedule)\b.*)")
+
+
+class Finding(NamedTuple):
+    """`at` is a path such as `.groups.0.tasks.1.driver`; the job's own is empty."""
+
+    at: str
+    message: str
+    hint: str = ""
+
+
+Findings = Iterator[Finding]
+
+
+def suggest(name: str, candidates: Iterable[str]) -> str:
+    close = get_close_matches(name[:100].lower(), [text[:100] for text in islice(candidates, 100)], n=1, cutoff=0.7)
+    return f'did you mean "{close[0]}"?' if close else ""
+
+
+def one_of(at: str, what: str, value: str, choices: Sequence[str]) -> Finding:
+    """The finding for a value that is not among the choices."""
+    *others, last = (f'"{choice}"' for choice in choices if choice)
+    listed = f"{', '.join(others)} or {last}" if others else last
+    return Finding(at, f"{what} must be {listed}" + (f', not "{value}"' if value else ""), suggest(value, choices))
+
+
+def repeats(names: Iterable[object]) -> Iterator[int]:
+    """The index of each name that an earlier one equals."""
+    seen = set()
+    for index, name in enumerate(names):
+        if name in seen:
+            yield index
+        seen.add(name)
+
+
+def to_problems(job: Job, findings: Iterable[Finding], severity: Literal["error", "warning"]) -> list[Problem]:
+    """In the file's order, each once."""
+    file = job.source.file if job.source else ""
+    problems: dict[Problem, None] = {}
+    for at, message, hint in islice(findings, MAX_PROBLEMS):
+        line, column = _position(job, at)
+        problems[Problem(message if line else _owner(job, at) + message, file, line, column, hint, severity)] = None
+    return sorted(problems, key=lambda problem: (problem.line, problem.column))
+
+
+def _position(job: Job, at: str) -> tuple[int, int]:
+    if job.source is None:
+        return 0, 0
+    if merged := _MERGED.fullmatch(at):
+        # The group's value may be the job's, merged in.
+        on_job = merged[1]
+        for path in (at, on_job, at.rpartition(".")[0] if on_job.count(".") > 1 else at, on_job.rpartition(".")[0]):
+            if path and path[1:] in job.source.positions:
+                return job.source.locate(path)
+    return job.source.locate(at)
+
+
+def _owner(job: Job, at: str) -> str:
+    """Names the group and task, for a job that came from no file."""
+    match = _OWNER.match(at)
+    if not match:
+        return ""
+    group = job.groups[int(match[1])]
+    task = f', task "{group.tasks[int(match[2])].name}"' if match[2] else ""
+    return f'group "{group.name}"{task}: '

@@ -1,0 +1,60 @@
+"""How much one job may hold. These are checked first, so that no other rule meets a job that is too large."""
+
+import math
+from typing import Any
+
+from serai.model.job import Job
+from serai.validation.finding import Finding, Findings
+
+MAX_GROUPS = 1_000
+MAX_TASKS_IN_GROUP = 200
+MAX_SERVICES_IN_GROUP = 200
+MAX_CHECKS_IN_GROUP = 500
+MAX_PORTS_IN_GROUP = 5_000
+MAX_TOTAL_COUNT = 50_000
+MAX_CONFIG_DEPTH = 32
+MAX_NAME_LENGTH = 1_000
+_INJECTED = ("connect-proxy", "connect-ingress", "connect-terminating", "connect-mesh")
+
+
+def size_limits(job: Job) -> Findings:
+    if len(job.groups) > MAX_GROUPS:
+        yield Finding("", f"a job may have {MAX_GROUPS:,} groups; this one has {len(job.groups):,}")
+        return
+    if max(len(job.id), len(job.name)) > MAX_NAME_LENGTH:
+        yield Finding("", f"a job's ID and name may have {MAX_NAME_LENGTH:,} characters")
+    for index, group in enumerate(job.groups):
+        services = [*group.all_services()]
+        for what, count, limit in (
+            ("tasks", sum(not task.kind.startswith(_INJECTED) for task in group.tasks), MAX_TASKS_IN_GROUP),
+            ("tasks, with its proxies", len(group.tasks), MAX_TASKS_IN_GROUP + MAX_SERVICES_IN_GROUP),
+            ("services", len(services), MAX_SERVICES_IN_GROUP),
+            ("checks", sum(len(service.checks) for service in services), MAX_CHECKS_IN_GROUP),
+            ("ports", sum(len(network.ports) for network in group.networks), MAX_PORTS_IN_GROUP),
+        ):
+            if count > limit:
+                yield Finding(f".groups.{index}", f"a group may have {limit:,} {what}; this one has {count:,}")
+        names = (group.name, *(task.name for task in group.tasks), *(service.name for service in services))
+        if max(map(len, names)) > MAX_NAME_LENGTH:
+            yield Finding(f".groups.{index}", f"a group, task or service name may have {MAX_NAME_LENGTH:,} characters")
+
+
+def plain_data(settings: dict[str, Any], at: str) -> Findings:
+    """Settings with no schema must be JSON that can be stored and read back."""
+    if settings and (reason := _flaw(settings, MAX_CONFIG_DEPTH)):
+        yield Finding(at, f"these settings {reason}")
+
+
+def _flaw(value: Any, levels_left: int) -> str:
+    if value is None or type(value) in (str, bool):
+        return ""
+    if isinstance(value, int | float):
+        return "" if abs(value) < 1e308 and math.isfinite(value) else "hold a number that is too large"
+    if not isinstance(value, list | dict):
+        return f"hold a {type(value).__name__}, which is not JSON"
+    if not levels_left:
+        return f"nest more than {MAX_CONFIG_DEPTH} levels deep"
+    for item in value.values() if isinstance(value, dict) else value:
+        if reason := _flaw(item, levels_left - 1):
+            return reason
+    return ""

@@ -1,0 +1,1 @@
+"""The rules that a job must meet. Each yields every problem that it sees, with its place."""

@@ -1,0 +1,91 @@
+"""Rules on Connect sidecars, native services and transparent proxies."""
+
+from ipaddress import ip_network
+
+from serai.model.job import Connect, Service, TaskGroup, TransparentProxy
+from serai.validation.finding import Finding, Findings, one_of
+from serai.validation.limits import plain_data
+from serai.validation.rules.check import is_port_number
+from serai.validation.rules.gateway import check_gateway
+from serai.validation.rules.network import MAX_PORT
+
+_GATEWAY_MODES = ("", "local", "remote", "none")
+
+
+def check_connect(group: TaskGroup, owner: str) -> Findings:
+    bound: dict[str, str] = {}
+    for index, service in enumerate(group.services):
+        if (connect := service.connect) is None:
+            continue
+        at = f"{owner}.services.{index}.connect"
+        if connect.native + (connect.sidecar_service is not None) + (connect.gateway is not None) != 1:
+            yield Finding(at, "connect needs exactly one of native = true, sidecar_service and gateway")
+            continue
+        if connect.sidecar_task is not None:
+            yield from plain_data(connect.sidecar_task.config, f"{at}.sidecar_task.config")
+        if connect.native and not service.task:
+            yield Finding(
+                at, f'service "{service.name}" is Connect native, so it must name its task', 'add task = "name"'
+            )
+        if not connect.native:
+            yield from _network(group, connect, at)
+        if connect.gateway is not None:
+            yield from check_gateway(group, service, connect.gateway, f"{at}.gateway")
+        yield from _sidecar(group, service, bound, f"{at}.sidecar_service.proxy")
+
+
+def _network(group: TaskGroup, connect: Connect, at: str) -> Findings:
+    what = "gateway" if connect.gateway else "sidecar"
+    if len(group.networks) != 1:
+        yield Finding(at, f"a {what} needs exactly one network in its group", 'add network { mode = "bridge" }')
+    elif not group.networks[0].has_namespace and not (connect.gateway and group.networks[0].mode == "host"):
+        message = f'a {what} cannot run in the network mode "{group.networks[0].mode}"'
+        yield Finding(at, message, 'set mode = "bridge" in the group\'s network')
+
+
+def _sidecar(group: TaskGroup, service: Service, bound: dict[str, str], at: str) -> Findings:
+    if service.sidecar is None:
+        return
+    proxy = service.sidecar.proxy
+    yield from plain_data(proxy.config, f"{at}.config")
+    for index, upstream in enumerate(proxy.upstreams):
+        where = f"{at}.upstreams.{index}"
+        yield from plain_data(upstream.config, f"{where}.config")
+        address = upstream.local_bind_socket_path or f"{upstream.local_bind_address}:{upstream.local_bind_port}"
+        if address in bound:
+            yield Finding(f"{where}.local_bind_port", f'upstream "{bound[address]}" already listens on {address}')
+        bound[address] = upstream.destination_name
+        if upstream.mesh_gateway is not None and upstream.mesh_gateway.mode not in _GATEWAY_MODES:
+            yield one_of(f"{where}.mesh_gateway.mode", "mode", upstream.mesh_gateway.mode, _GATEWAY_MODES)
+    for index, path in enumerate(proxy.expose.paths if proxy.expose else ()):
+        if path.local_path_port < 0:
+            message = f'to expose "{path.path}", the service\'s port must be a number, or a label with "to" or "static"'
+            yield Finding(f"{at}.expose.paths.{index}", message)
+    if proxy.transparent_proxy is not None:
+        yield from _transparent_proxy(group, proxy.transparent_proxy, f"{at}.transparent_proxy")
+
+
+def _transparent_proxy(group: TaskGroup, proxy: TransparentProxy, at: str) -> Findings:
+    if sum(service.sidecar is not None for service in group.services) > 1:
+        yield Finding(at, "a group with a transparent proxy can have only one sidecar")
+    if group.network is not None and group.network.dns is not None and not proxy.no_dns:
+        yield Finding(at, "a transparent proxy sets the group's DNS, and so does its network", "add no_dns = true")
+    static = {port.label for network in group.networks for port in network.ports if port.static > 0}
+    for port in proxy.exclude_inbound_ports:
+        if port not in static and not (is_port_number(port) and int(port) <= MAX_PORT):
+            yield Finding(f"{at}.exclude_inbound_ports", f'"{port}" is neither a number nor a static port\'s label')
+    for cidr in proxy.exclude_outbound_cidrs:
+        if not _is_network(cidr):
+            yield Finding(f"{at}.exclude_outbound_cidrs", f'"{cidr}" is not a network such as "10.0.0.0/8"')
+    for name, uids in (("uid", [proxy.uid] if proxy.uid else []), ("exclude_uids", proxy.exclude_uids)):
+        for uid in uids:
+            if not is_port_number(uid) or int(uid) > 65535:
+                yield Finding(f"{at}.{name}", f'"{uid}" is not a user ID from 0 to 65535')
+
+
+def _is_network(text: str) -> bool:
+    try:
+        ip_network(text, strict=False)
+    except ValueError:
+        return False
+    return text.partition("/")[2].isdigit()

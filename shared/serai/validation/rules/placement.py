@@ -1,0 +1,80 @@
+"""Rules on constraints, affinities and spreads."""
+
+import re
+
+from serai.model.job import Affinity, Constraint, Job, Spread
+from serai.scheduling.versions import parse_requirement
+from serai.validation.finding import Finding, Findings, repeats, suggest
+
+COMPARISONS = ("=", "==", "is", "!=", "not", "<", "<=", ">", ">=")
+_MATCHES = ("regexp", "version", "semver", "set_contains", "set_contains_all", "set_contains_any")
+_PRESENCE = ("is_set", "is_not_set")
+_DISTINCT = ("distinct_hosts", "distinct_property")
+
+
+def check_constraints(constraints: list[Constraint], owner: str, *, distinct_allowed: bool = True) -> Findings:
+    for index, constraint in enumerate(constraints):
+        at, operator = f"{owner}.constraints.{index}", constraint.operator
+        if operator in _DISTINCT and not distinct_allowed:
+            yield Finding(at, f"{operator} applies to a job or a group", "move the constraint to the group")
+        if operator == "distinct_hosts":
+            continue
+        if not constraint.attribute:
+            yield Finding(at, "the constraint has no attribute")
+        if operator == "distinct_property":
+            if constraint.value and not re.fullmatch(r"0*[1-9][0-9]{0,17}", constraint.value):
+                yield Finding(f"{at}.value", f'distinct_property takes a count of 1 or more, not "{constraint.value}"')
+        elif operator in _PRESENCE:
+            if constraint.value:
+                yield Finding(f"{at}.value", f"{operator} takes no value")
+        else:
+            yield from _comparison(constraint, at, (*COMPARISONS, *_MATCHES, *_PRESENCE, *_DISTINCT))
+
+
+def check_affinities(job: Job, affinities: list[Affinity], owner: str) -> Findings:
+    for index, affinity in enumerate(affinities):
+        at = f"{owner}.affinities.{index}"
+        if job.is_system:
+            yield Finding(at, f"a {job.type} job runs on every node, so it takes no affinity", "use a constraint")
+            continue
+        if not affinity.attribute:
+            yield Finding(at, "the affinity has no attribute")
+        if not affinity.weight or abs(affinity.weight) > 100:
+            yield Finding(f"{at}.weight", "an affinity's weight must be from -100 to 100, and not 0")
+        yield from _comparison(affinity, at, (*COMPARISONS, *_MATCHES))
+
+
+def _comparison(condition: Constraint | Affinity, at: str, known: tuple[str, ...]) -> Findings:
+    operator, value = condition.operator, condition.value
+    if operator not in known:
+        yield Finding(f"{at}.operator", f'unknown operator "{operator}"', suggest(operator, known))
+    elif operator == "regexp":
+        # Imported here because it brings NumPy with it.
+        from serai.scheduling.operators import compile_pattern
+
+        if compile_pattern(value) is None:
+            hint = "the syntax is RE2's, which has no look-around and no back-references"
+            yield Finding(f"{at}.value", f'"{value}" is not a regular expression', hint)
+    elif operator in ("version", "semver"):
+        if parse_requirement(value, semver=operator == "semver") is None:
+            yield Finding(
+                f"{at}.value", f'"{value}" is not a {operator} requirement', 'write it like ">= 1.2.0, < 2.0.0"'
+            )
+    elif not value:
+        yield Finding(at, f'the operator "{operator}" needs a value')
+
+
+def check_spreads(job: Job, spreads: list[Spread], owner: str) -> Findings:
+    for index, spread in enumerate(spreads):
+        at = f"{owner}.spreads.{index}"
+        if job.is_system:
+            yield Finding(at, f"a {job.type} job runs on every node, so it takes no spread")
+            continue
+        if not spread.attribute:
+            yield Finding(at, "the spread has no attribute")
+        if not 1 <= spread.weight <= 100:
+            yield Finding(f"{at}.weight", "a spread's weight must be from 1 to 100")
+        for repeat in repeats(target.value for target in spread.targets):
+            yield Finding(f"{at}.targets.{repeat}", f'there is already a target "{spread.targets[repeat].value}"')
+        if (total := sum(target.percent for target in spread.targets)) > 100:
+            yield Finding(at, f"the targets add up to {total}%, which is more than 100%")
