@@ -9,6 +9,7 @@ from functools import lru_cache, partial
 from operator import attrgetter
 from typing import Any, Literal
 
+from serai.model.job import builtin_proxy
 from serai.model.node import Node
 from serai.scheduling.column import Mask
 from serai.scheduling.operators import holds
@@ -136,6 +137,19 @@ def has_cni_plugin(attribute: str, operator: str, value: str) -> Check:
 def has_driver(name: str) -> Check:
     wanted = f'driver "{name}"'
     return _on_property("driver", "missing drivers", wanted, f"attr.driver.{name}", _TRUE.__contains__, (name,))
+
+
+@_shared
+def has_driver_or_builtin_proxy(name: str) -> Check:
+    """A node that chooses Consul's built-in proxy runs a plain sidecar without the task's driver."""
+
+    def accepts(seen: tuple[str | None, str | None]) -> bool:
+        return seen[0] in _TRUE or seen[1] == builtin_proxy.CHOICE
+
+    plain, choice = has_driver(name), builtin_proxy.CHOICE_KEY
+    wanted = f'{plain.wanted}, or {choice} = "{builtin_proxy.CHOICE}"'
+    reading = pair_reader(f"${{{plain.subject}}}", f"${{{choice}}}")
+    return Check("driver", plain.label, wanted, reading, accepts, plain.reads | {choice}, plain.subject, plain.terms)
 
 
 @_shared

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 
-from serai.model.job import Constraint, Job, TaskGroup
+from serai.model.job import Constraint, Job, TaskGroup, builtin_proxy
 from serai.scheduling import checks
 from serai.scheduling.checks import Check
 from serai.scheduling.column import Mask
@@ -26,7 +26,7 @@ def check_of(constraint: Constraint) -> Check:
 def filters_of(job: Job, group: TaskGroup, index: int | None = None) -> list[Check]:
     """`index` is the allocation's, which only a `per_alloc` volume cares about."""
     found = _constraints(job.constraints)
-    found += [checks.has_driver(task.driver) for task in group.tasks]
+    found += _drivers(group)
     found += _constraints(group.constraints)
     for task in group.tasks:
         found += _constraints(task.constraints)
@@ -49,6 +49,12 @@ def passing(table: NodeTable, conditions: Iterable[Check], among: Mask) -> Mask:
 
 def _constraints(constraints: list[Constraint]) -> list[Check]:
     return [check_of(constraint) for constraint in constraints if constraint.operator not in DISTINCT_OPERATORS]
+
+
+def _drivers(group: TaskGroup) -> Iterator[Check]:
+    needed = {task.driver for task in group.tasks if not builtin_proxy.can_stand_in(group, task)}
+    for task in group.tasks:
+        yield (checks.has_driver if task.driver in needed else checks.has_driver_or_builtin_proxy)(task.driver)
 
 
 def _equipment(group: TaskGroup, index: int | None) -> Iterator[Check]:
