@@ -39,6 +39,7 @@ def run_child(
     stdin: str = "",
     env: Mapping[str, str] | None = None,
     max_output_bytes: int = 1 << 20,
+    pass_fds: Sequence[int] = (),
 ) -> Finished:
     """Run it in a process group of its own, and kill whatever is left of that group, however it ends."""
     with tempfile.TemporaryFile() as feed:
@@ -46,7 +47,13 @@ def run_child(
         feed.seek(0)
         try:
             process = subprocess.Popen(
-                argv, stdin=feed, stdout=subprocess.PIPE, stderr=subprocess.PIPE, env=env, start_new_session=True
+                argv,
+                stdin=feed,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.PIPE,
+                env=env,
+                pass_fds=pass_fds,
+                start_new_session=True,
             )
         except OSError as error:
             raise ChildError(f"cannot be run: {error.strerror}") from error
