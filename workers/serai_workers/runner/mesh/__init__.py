@@ -1,0 +1,24 @@
+"""Consul services, and the Connect service mesh."""
+
+from serai.host.consul import Consul
+from serai_workers.runner.extensions import Extensions
+from serai_workers.runner.mesh import transparent
+from serai_workers.runner.mesh.networks import MeshNetworks
+from serai_workers.runner.mesh.proxies import Proxies
+from serai_workers.runner.mesh.relays import Relays
+from serai_workers.runner.mesh.services import ConsulServices
+from serai_workers.runner.mesh.settings import MeshSettings
+from serai_workers.runner.network.networks import GroupNetworks
+
+__all__ = ["MeshSettings", "extensions"]
+
+
+def extensions(settings: MeshSettings, consul: Consul | None = None) -> Extensions:
+    consul = consul or Consul()
+    services = ConsulServices(consul, settings.data_dir / "consul")
+    relays = Relays(settings.data_dir / "relays")
+    return Extensions(
+        networks=MeshNetworks(consul, GroupNetworks(settings, transparent.additions), relays, services),
+        providers={"consul": services},
+        task_hooks=(Proxies(consul, services, relays, settings.connect_token_file).prepare,),
+    )

@@ -1,0 +1,110 @@
+"""How proxies and Connect-native tasks reach the local Consul agent."""
+
+import io
+import os
+from pathlib import Path, PurePosixPath
+from urllib.parse import urlsplit
+
+from serai.host.consul import Consul
+from serai.model.job import Task, builtin_proxy
+from serai.model.problem import SeraiError
+from serai_workers.runner import confined
+from serai_workers.runner.extensions import Context, Launch
+from serai_workers.runner.mesh.definitions import host_port
+from serai_workers.runner.mesh.relays import Relay
+from serai_workers.runner.mesh.scope import Scope
+from serai_workers.runner.network.ports import inner
+
+RELAY_PORTS = {"http": 18500, "grpc": 18502}
+"""Below the dynamic and the ephemeral ports, and clear of a Consul agent that the group itself may run."""
+
+SECRETS = "${NOMAD_SECRETS_DIR}"
+
+
+def uses_builtin_proxy(context: Context, task: Task) -> bool:
+    chosen = context.node.properties().get(builtin_proxy.CHOICE_KEY) == builtin_proxy.CHOICE
+    return chosen and builtin_proxy.can_stand_in(context.group, task)
+
+
+def relay_for(consul: Consul, context: Context) -> Relay | None:
+    """Envoy needs only gRPC, so a group gets the HTTP API only if one of its tasks needs that."""
+    tasks = [task for task in context.group.tasks if task.kind.startswith("connect-")]
+    if not tasks or not context.network.namespace_path:
+        return None
+    routes = {}
+    if any(task.kind.startswith("connect-native:") or uses_builtin_proxy(context, task) for task in tasks):
+        routes["http"] = _place(consul.address)
+    if address := _grpc_on_host(consul, context):
+        routes["grpc"] = _place(address)
+    ports = {route: _relay_port(context, route) for route in routes}
+    return Relay(namespace_path=context.network.namespace_path, ports=ports, routes=routes)
+
+
+def grpc_address(consul: Consul, context: Context) -> str:
+    if not (address := _grpc_on_host(consul, context)):
+        raise SeraiError("Envoy needs Consul's gRPC port, which is off on this node; set ports.grpc on the agent")
+    if not context.network.namespace_path:
+        return address
+    return f"{'https' if address.startswith('https://') else 'http'}://127.0.0.1:{_relay_port(context, 'grpc')}"
+
+
+def environment(consul: Consul, context: Context, launch: Launch, scope: Scope, token: str) -> dict[str, str]:
+    """Consul's own variables for a task that calls its HTTP API. The files that they name are put in its secrets."""
+    settings = consul.settings
+    env = {"CONSUL_HTTP_ADDR": consul.address.removeprefix("http://").removeprefix("https://")}
+    if context.network.namespace_path:
+        env["CONSUL_HTTP_ADDR"] = f"127.0.0.1:{_relay_port(context, 'http')}"
+    if consul.https:
+        env |= {
+            "CONSUL_HTTP_SSL": "true",
+            "CONSUL_HTTP_SSL_VERIFY": str(settings.http_ssl_verify).lower(),
+            "CONSUL_TLS_SERVER_NAME": settings.tls_server_name or _place(consul.address)[0],
+        }
+        authorities = sorted(filter(Path.is_file, settings.capath.iterdir())) if settings.capath else []
+        for variable, name, sources in (
+            ("CONSUL_CACERT", "consul_ca.pem", [settings.cacert] if settings.cacert else authorities),
+            ("CONSUL_CLIENT_CERT", "consul_cert.pem", [settings.client_cert] if settings.client_cert else []),
+            ("CONSUL_CLIENT_KEY", "consul_key.pem", [settings.client_key] if settings.client_key else []),
+        ):
+            if sources:
+                env[variable] = put_secret(launch, name, b"\n".join(source.read_bytes() for source in sources))
+    if token:
+        env["CONSUL_HTTP_TOKEN"] = token
+        env["CONSUL_HTTP_TOKEN_FILE"] = put_secret(launch, "consul_token", token.encode())
+    return env | {f"CONSUL_{name.upper()}": value for name, value in scope.model_dump().items() if value}
+
+
+def put_secret(launch: Launch, name: str, content: bytes) -> str:
+    """Readable by any user, as a container's is not known here. The task's folder is what keeps others out."""
+    confined.write(launch.folder, PurePosixPath("secrets", name), io.BytesIO(content))
+    return f"{SECRETS}/{name}"
+
+
+def _grpc_on_host(consul: Consul, context: Context) -> str:
+    scheme = "https" if consul.https else "http"
+    if given := os.environ.get("CONSUL_GRPC_ADDR", "").strip():
+        return given if "://" in given else f"{scheme}://{given}"
+    port = context.node.attributes.get("consul.grpc", "")
+    if not port.isdecimal() or not int(port):
+        return ""
+    host, http_port = _place(consul.address)
+    return f"{scheme}://{host_port(host if http_port else '127.0.0.1', int(port))}"
+
+
+def _place(address: str) -> tuple[str, int]:
+    if address.startswith("unix://"):
+        return address.removeprefix("unix://"), 0
+    try:
+        url = urlsplit(address)
+        return url.hostname or "127.0.0.1", url.port or (443 if url.scheme == "https" else 80)
+    except ValueError as error:
+        raise SeraiError(f"CONSUL_HTTP_ADDR or CONSUL_GRPC_ADDR is not host:port: {error}") from error
+
+
+def _relay_port(context: Context, route: str) -> int:
+    """Steps aside for a port that the group declares."""
+    taken = {inner(port) for port in context.allocation.claim.ports}
+    for service in context.group.services:
+        taken.add(int(service.port) if service.port.isdecimal() else 0)
+        taken.update(one.local_bind_port for one in (service.sidecar.proxy.upstreams if service.sidecar else ()))
+    return next(port for port in range(RELAY_PORTS[route], 65536, 10) if port not in taken)

@@ -1,0 +1,78 @@
+"""Envoy's bootstrap file and image."""
+
+import os
+import re
+import shutil
+from collections.abc import Mapping
+from typing import Any
+
+from serai.host.child import ChildError, run_child
+from serai.host.consul import Consul
+from serai.model.node import Node
+from serai.model.problem import SeraiError
+from serai_workers.runner.mesh.scope import Scope
+
+BOOTSTRAP_FILE = "envoy_bootstrap.json"
+VERSION_VARIABLE = "NOMAD_envoy_version"
+LEGACY_VERSION = "1.11.2"
+"""For agents too old to list the versions that they work with."""
+
+_IMAGE = f"docker.io/envoyproxy/envoy:v${{{VERSION_VARIABLE}}}"
+_META_DEFAULTS = {"sidecar_image": _IMAGE, "gateway_image": _IMAGE, "log_level": "info", "proxy_concurrency": "1"}
+_META_REFERENCE = re.compile(r"\$\{meta\.connect\.(" + "|".join(_META_DEFAULTS) + r")\}")
+_TIMEOUT_S = 30
+
+
+def consul_program() -> str:
+    if program := shutil.which("consul"):
+        return program
+    raise SeraiError("A Connect proxy needs the consul program on the runner's PATH")
+
+
+def version(consul: Consul) -> str:
+    """The newest Envoy that the agent supports."""
+    supported = ((consul.get("/v1/agent/self").get("xDS") or {}).get("SupportedProxies") or {}).get("envoy")
+    return str(supported[0]) if supported else LEGACY_VERSION
+
+
+def with_node_choices(value: Any, node: Node, envoy_version: str) -> Any:
+    """A task's config, with `${meta.connect.*}` read from the node or, where it is silent, from the defaults."""
+    if isinstance(value, Mapping):
+        return {key: with_node_choices(item, node, envoy_version) for key, item in value.items()}
+    if isinstance(value, list):
+        return [with_node_choices(item, node, envoy_version) for item in value]
+    if not isinstance(value, str):
+        return value
+    meta = node.effective_meta
+    chosen = _META_REFERENCE.sub(lambda found: meta.get(f"connect.{found[1]}") or _META_DEFAULTS[found[1]], value)
+    return chosen.replace(f"${{{VERSION_VARIABLE}}}", envoy_version)
+
+
+def bootstrap(
+    consul: Consul,
+    *,
+    proxy_id: str,
+    gateway_kind: str,
+    grpc_address: str,
+    admin_address: str,
+    scope: Scope,
+    token: str,
+    env: Mapping[str, str],
+) -> str:
+    """Consul's own command writes it, since the format follows the agent's version and its central settings."""
+    argv = [consul_program(), "connect", "envoy", "-bootstrap", f"-grpc-addr={grpc_address}"]
+    argv += [f"-admin-bind={admin_address}", f"-proxy-id={proxy_id}"]
+    argv += [f"-gateway={gateway_kind}"] if gateway_kind else []
+    argv += [f"-{name}={value}" for name, value in scope.model_dump().items() if value]
+    # A job's settings may read variables, so the command gets the task's, and of the runner's only Consul's own.
+    own = {name: value for name, value in os.environ.items() if name.startswith("CONSUL_") or name == "PATH"}
+    own.pop("CONSUL_HTTP_TOKEN_FILE", None)
+    own |= {"CONSUL_HTTP_ADDR": consul.address, "CONSUL_HTTP_TOKEN": token}
+    try:
+        finished = run_child(argv, timeout_s=_TIMEOUT_S, env={**env, **own})
+    except ChildError as error:
+        raise SeraiError(f"`consul connect envoy` {error}") from error
+    if finished.code:
+        said = " ".join((finished.stderr or finished.stdout).split())
+        raise SeraiError(f"Cannot bootstrap Envoy: {(said.replace(token, '<token>') if token else said)[:500]}")
+    return finished.stdout

@@ -1,0 +1,99 @@
+"""What one allocation has in Consul, and the calls that make the agent agree with it."""
+
+import threading
+import time
+from collections.abc import Callable, Mapping
+from urllib.parse import quote
+
+from pydantic import BaseModel, Field
+
+from serai.host.consul import Consul, ConsulError
+from serai.model.problem import SeraiError
+from serai.model.record import Value
+from serai_workers.runner.mesh import gateways
+from serai_workers.runner.mesh.definitions import Json
+from serai_workers.runner.mesh.gateways import Wish
+from serai_workers.runner.mesh.scope import Scope
+from serai_workers.runner.network.notes import Notes
+
+
+class Listing(Value):
+    """One service."""
+
+    body: Json
+    scope: Scope
+    wish: Wish | None = None
+
+
+class Ledger(BaseModel):
+    """On disk before Consul hears of it, so that a later runner knows what to keep in step or remove."""
+
+    wanted: dict[str, Listing] = Field(default_factory=dict)
+    unconfirmed: set[str] = Field(default_factory=set)
+    unwanted: dict[str, Scope] = Field(default_factory=dict)
+    wishes: dict[str, Wish] = Field(default_factory=dict)
+    """Entries outlast their services, since a gateway drains after it is deregistered."""
+    ended: bool = False
+
+
+class Holding:
+    """Callers hold `lock`."""
+
+    def __init__(self, allocation_id: str, consul: Consul, notes: Notes[Ledger]) -> None:
+        self.allocation_id, self._consul, self._notes = allocation_id, consul, notes
+        self.ledger = notes.read(allocation_id) or Ledger()
+        self.lock = threading.Lock()
+        self.changed_at = 0.0
+        self.event: Callable[[str, str], None] = lambda kind, message: None
+        self.trouble = ""
+
+    def want(self, listings: Mapping[str, Listing]) -> None:
+        ledger = self.ledger
+        for service_id, old in ledger.wanted.items():
+            if service_id not in listings or listings[service_id].scope != old.scope:
+                ledger.unwanted[service_id] = old.scope
+        changed = {key for key, listing in listings.items() if ledger.wanted.get(key) != listing}
+        ledger.unconfirmed = changed | (ledger.unconfirmed & listings.keys())
+        ledger.wanted = dict(listings)
+        self.save()
+
+    def deregister(self) -> None:
+        for service_id, scope in list(self.ledger.unwanted.items()):
+            try:
+                self._consul.put(f"/v1/agent/service/deregister/{quote(service_id, safe='')}", params=scope.params)
+            except ConsulError as error:
+                # Before 1.10 a service that is not there gives 500.
+                if error.status != 404 and "Unknown service" not in str(error):
+                    raise
+            del self.ledger.unwanted[service_id]
+            if service_id in self.ledger.wanted:
+                self.ledger.unconfirmed.add(service_id)
+            self.save()
+
+    def register(self) -> None:
+        for service_id in sorted(self.ledger.unconfirmed):
+            listing = self.ledger.wanted[service_id]
+            params = listing.scope.params | {"replace-existing-checks": "true"}
+            try:
+                self._consul.put("/v1/agent/service/register", listing.body, params)
+                if listing.wish:
+                    self.write_entry(listing.wish)
+            except ConsulError as error:
+                raise SeraiError(f'Cannot register the service "{listing.body["Name"]}": {error}') from error
+            self.ledger.unconfirmed.discard(service_id)
+            self.save()
+
+    def write_entry(self, wish: Wish) -> None:
+        self.ledger.wishes[wish.path] = wish
+        self.save()
+        gateways.write(self._consul, wish, self.ledger.wanted, lambda message: self.event("Gateway", message))
+
+    def save(self) -> None:
+        self.changed_at = time.monotonic()
+        self._notes.write(self.allocation_id, self.ledger)
+
+    def report(self, trouble: str) -> None:
+        """One event for each change, however long an outage lasts."""
+        if bool(trouble) != bool(self.trouble):
+            self.event("Consul", f"{trouble}; trying again" if trouble else "Services are in step with Consul again")
+        self.trouble = trouble

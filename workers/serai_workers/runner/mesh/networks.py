@@ -1,0 +1,41 @@
+"""An allocation's network, together with the parts of the mesh that last exactly as long."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, replace
+
+from serai.host.consul import Consul
+from serai.model.problem import SeraiError
+from serai_workers.runner.extensions import Context, Network
+from serai_workers.runner.mesh import access
+from serai_workers.runner.mesh.proxies import group_environment
+from serai_workers.runner.mesh.relays import Relays
+from serai_workers.runner.mesh.services import ConsulServices
+from serai_workers.runner.network.networks import GroupNetworks
+
+
+@dataclass(frozen=True)
+class MeshNetworks:
+    consul: Consul
+    networks: GroupNetworks
+    relays: Relays
+    services: ConsulServices
+
+    def set_up(self, context: Context) -> Network:
+        network = self.networks.set_up(context)
+        try:
+            if relay := access.relay_for(self.consul, replace(context, network=network)):
+                self.relays.ensure(context.allocation.id, relay)
+        except SeraiError:
+            if context.allocation.state.status == "pending":
+                self.tear_down(context.allocation.id)
+            raise
+        return replace(network, env=group_environment(context.group, own_network=bool(network.namespace_path)))
+
+    def tear_down(self, allocation_id: str) -> None:
+        self.relays.stop(allocation_id)
+        self.networks.tear_down(allocation_id)
+        self.services.release(allocation_id)
+
+    def recover(self, allocation_ids: Collection[str]) -> None:
+        self.relays.recover(allocation_ids)
+        self.networks.recover(allocation_ids)

@@ -1,0 +1,130 @@
+"""Preparing the tasks that take part in the mesh: sidecars, gateways and Connect-native tasks."""
+
+import re
+import socket
+from dataclasses import replace
+from pathlib import Path
+
+from serai.host.consul import Consul
+from serai.model.job import TaskGroup
+from serai.model.problem import SeraiError
+from serai_workers.runner.extensions import Context, Launch, Registration
+from serai_workers.runner.mesh import access, envoy, transparent
+from serai_workers.runner.mesh.definitions import declared_name, host_port, sidecar_id
+from serai_workers.runner.mesh.relays import Relays
+from serai_workers.runner.mesh.scope import scope_of
+from serai_workers.runner.mesh.services import ConsulServices
+
+ADMIN_HOST = "127.0.0.2"
+FIRST_ADMIN_PORT = 19001
+
+
+def group_environment(group: TaskGroup, *, own_network: bool) -> dict[str, str]:
+    env: dict[str, str] = {}
+
+    def add(prefix: str, name: str, value: object) -> None:
+        env[f"{prefix}_{name}"] = env[f"{prefix}_{re.sub(r'[^A-Za-z0-9_]', '_', name)}"] = str(value)
+
+    for service in group.services:
+        for upstream in service.sidecar.proxy.upstreams if service.sidecar else ():
+            if port := upstream.local_bind_port:
+                address = upstream.local_bind_address or "127.0.0.1"
+                add("NOMAD_UPSTREAM_IP", upstream.destination_name, address)
+                add("NOMAD_UPSTREAM_PORT", upstream.destination_name, port)
+                add("NOMAD_UPSTREAM_ADDR", upstream.destination_name, host_port(address, port))
+        if own_network and (service.sidecar or service.gateway):
+            add("NOMAD_ENVOY_ADMIN_ADDR", service.name, _admin_address(group, service.name))
+    return env
+
+
+class Proxies:
+    def __init__(self, consul: Consul, services: ConsulServices, relays: Relays, token_file: Path | None) -> None:
+        self._consul, self._services, self._relays, self._token_file = consul, services, relays, token_file
+
+    def prepare(self, context: Context, launch: Launch) -> Launch:
+        kind, _, service_name = launch.task.kind.partition(":")
+        if not kind.startswith("connect-"):
+            return launch
+        if relay := access.relay_for(self._consul, context):
+            self._relays.ensure(context.allocation.id, relay)
+        try:
+            if kind == "connect-native":
+                return self._with_consul_environment(context, launch, launch.task.name)
+            registration = self._registration(context, service_name)
+            if access.uses_builtin_proxy(context, launch.task):
+                return self._builtin(context, launch, registration)
+            return self._envoy(context, launch, registration, service_name)
+        except OSError as error:
+            raise SeraiError(f"Cannot hand the task its Consul files: {error}") from error
+
+    def _registration(self, context: Context, service_name: str) -> Registration:
+        for registration in self._services.registrations(context.allocation.id):
+            if registration.service.connect and declared_name(context, registration) == service_name:
+                return registration
+        raise SeraiError(f'The service "{service_name}" is not registered with Consul')
+
+    def _token(self) -> str:
+        return self._token_file.read_text(encoding="utf-8-sig").strip() if self._token_file else self._consul.token()
+
+    def _with_consul_environment(self, context: Context, launch: Launch, scope_task: str) -> Launch:
+        own = launch.task.env
+        token = "" if own.keys() & {"CONSUL_HTTP_TOKEN", "CONSUL_HTTP_TOKEN_FILE"} else self._token()
+        env = access.environment(self._consul, context, launch, scope_of(context, scope_task), token)
+        # Paths go through the task's own block, where `${...}` is replaced.
+        paths = {name: value for name, value in env.items() if value.startswith(access.SECRETS)}
+        plain = {name: value for name, value in env.items() if name not in paths}
+        return replace(launch, task=launch.task.model_copy(update={"env": paths | own}), env={**launch.env, **plain})
+
+    def _builtin(self, context: Context, launch: Launch, registration: Registration) -> Launch:
+        level = context.node.effective_meta.get("connect.log_level", "info")
+        arguments = ["connect", "proxy", f"-proxy-id={sidecar_id(registration.id)}", f"-log-level={level}"]
+        config = {"command": envoy.consul_program(), "args": arguments}
+        task = launch.task.model_copy(update={"driver": "raw_exec", "config": config})
+        return self._with_consul_environment(context, replace(launch, task=task), registration.service.task)
+
+    def _envoy(self, context: Context, launch: Launch, registration: Registration, service_name: str) -> Launch:
+        task, gateway, node = launch.task, registration.service.gateway, context.node
+        own_network = bool(context.network.namespace_path)
+        admin_address = _admin_address(context.group, service_name) if own_network else _free_admin_address()
+        text = envoy.bootstrap(
+            self._consul,
+            proxy_id=registration.id if gateway else sidecar_id(registration.id),
+            gateway_kind=gateway.kind if gateway else "",
+            grpc_address=access.grpc_address(self._consul, context),
+            admin_address=admin_address,
+            scope=scope_of(context, registration.service.task),
+            token=self._token(),
+            env=_identity(context),
+        )
+        access.put_secret(launch, envoy.BOOTSTRAP_FILE, text.encode())
+        version = envoy.version(self._consul)
+        changes = {"config": envoy.with_node_choices(task.config, node, version)}
+        env = {envoy.VERSION_VARIABLE: version, "NOMAD_ENVOY_ADMIN_ADDR": admin_address}
+        if (found := transparent.capturing(context.group)) and found[0].name == service_name and not task.user:
+            # The firewall lets only this user's traffic out unredirected. Envoy's image switches to ENVOY_UID.
+            env["ENVOY_UID"] = transparent.proxy_uid(node, found[1])
+            if task.driver != "docker":
+                changes["user"] = env["ENVOY_UID"]
+        return replace(launch, task=task.model_copy(update=changes), env={**launch.env, **env})
+
+
+def _admin_address(group: TaskGroup, service_name: str) -> str:
+    proxied = [service.name for service in group.services if service.sidecar or service.gateway]
+    return f"{ADMIN_HOST}:{FIRST_ADMIN_PORT + proxied.index(service_name)}"
+
+
+def _free_admin_address() -> str:
+    with socket.create_server(("127.0.0.1", 0)) as trial:
+        return f"127.0.0.1:{trial.getsockname()[1]}"
+
+
+def _identity(context: Context) -> dict[str, str]:
+    """What `envoy_stats_tags` and the like may name."""
+    allocation = context.allocation
+    return {
+        "NOMAD_ALLOC_ID": allocation.id,
+        "NOMAD_GROUP_NAME": allocation.group,
+        "NOMAD_JOB_ID": allocation.job_id,
+        "NOMAD_JOB_NAME": context.job.name,
+        "NOMAD_NAMESPACE": allocation.namespace,
+    }

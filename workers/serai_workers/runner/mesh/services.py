@@ -1,0 +1,190 @@
+"""The `consul` service provider: it registers services, and keeps them in step for as long as they are wanted."""
+
+import threading
+import time
+from collections.abc import Collection, Mapping, Sequence
+from pathlib import Path
+
+import structlog
+
+from serai.host.consul import Consul
+from serai.model.problem import SeraiError
+from serai.model.service_instance import CheckResult
+from serai_workers.runner.extensions import Context, Registration
+from serai_workers.runner.mesh import gateways
+from serai_workers.runner.mesh.agent_view import AgentView
+from serai_workers.runner.mesh.definitions import definition
+from serai_workers.runner.mesh.entries import entry_of
+from serai_workers.runner.mesh.gateways import Wish
+from serai_workers.runner.mesh.holding import Holding, Ledger, Listing
+from serai_workers.runner.mesh.scope import Scope, scope_of
+from serai_workers.runner.network.notes import Notes
+
+log = structlog.get_logger()
+
+POLL_S = 0.5
+"""The agent's lists of services and checks cannot be long-polled."""
+ENTRY_POLL_S = 5.0
+"""Entries are read from the servers, which every node shares."""
+
+
+class ConsulServices:
+    def __init__(self, consul: Consul, notes_dir: Path) -> None:
+        self._consul, self._notes = consul, Notes(notes_dir, Ledger)
+        self._holdings: dict[str, Holding] = {}
+        self._registrations: dict[str, Sequence[Registration]] = {}
+        self._health: dict[str, dict[str, list[CheckResult]]] = {}
+        self._lock = threading.Lock()
+        self._watching = False
+
+    def sync(self, context: Context, registrations: Sequence[Registration]) -> None:
+        allocation_id = context.allocation.id
+        if not registrations and allocation_id not in self._holdings:
+            return
+        listings = {registration.id: _listing(context, registration) for registration in registrations}
+        holding = self._holding(allocation_id)
+        with holding.lock:
+            holding.event, holding.ledger.ended = context.event, False
+            before = holding.ledger.wanted
+            changed = [listing for key, listing in listings.items() if before.get(key) != listing]
+            for listing in changed:
+                if listing.wish:
+                    self._check_protocols(context, listing.wish)
+            holding.want(listings)
+            self._registrations[allocation_id] = registrations
+            try:
+                holding.deregister()
+                holding.register()
+            except SeraiError as error:
+                if not changed:
+                    # Neither a stop nor a restart of the runner waits for Consul.
+                    holding.report(str(error))
+                    return
+                holding.want({key: listing for key, listing in listings.items() if key in before})
+                raise
+
+    def health(self, allocation_id: str) -> Mapping[str, Sequence[CheckResult]]:
+        return self._health.get(allocation_id, {})
+
+    def recover(self, allocation_ids: Collection[str]) -> None:
+        for allocation_id in self._notes.ids():
+            holding = self._holding(allocation_id)
+            if allocation_id not in allocation_ids:
+                with holding.lock:
+                    holding.ledger.ended = True
+                    holding.want({})
+
+    def registrations(self, allocation_id: str) -> Sequence[Registration]:
+        return self._registrations.get(allocation_id, ())
+
+    def release(self, allocation_id: str) -> None:
+        """The allocation's tasks have all ended. What Consul cannot be told now, it is told later."""
+        self._registrations.pop(allocation_id, None)
+        if holding := self._holdings.get(allocation_id):
+            with holding.lock:
+                holding.ledger.ended = True
+                holding.want({})
+                try:
+                    self._wind_up(holding)
+                except SeraiError as error:
+                    log.warning("services not yet removed", allocation=allocation_id, error=str(error))
+
+    def _check_protocols(self, context: Context, wish: Wish) -> None:
+        siblings = [
+            service.name
+            for group in context.job.groups
+            for service in group.all_services()
+            if service.connect and not service.gateway
+        ]
+        gateways.check_protocols(self._consul, wish, siblings, lambda message: context.event("Gateway", message))
+
+    def _holding(self, allocation_id: str) -> Holding:
+        with self._lock:
+            if allocation_id not in self._holdings:
+                self._holdings[allocation_id] = Holding(allocation_id, self._consul, self._notes)
+            if not self._watching:
+                self._watching = True
+                threading.Thread(target=self._watch, name="consul", daemon=True).start()
+            return self._holdings[allocation_id]
+
+    def _watch(self) -> None:
+        """Runs only while there is something to watch, so a node without Consul services never calls Consul."""
+        entries_due = 0.0
+        while True:
+            with self._lock:
+                if not (holdings := list(self._holdings.values())):
+                    self._watching = False
+                    return
+            began = time.monotonic()
+            if with_entries := began >= entries_due:
+                entries_due = began + ENTRY_POLL_S
+            try:
+                self._keep_in_step(holdings, began, with_entries)
+            except Exception:
+                log.exception("cannot keep Consul in step")
+            time.sleep(POLL_S)
+
+    def _keep_in_step(self, holdings: list[Holding], began: float, with_entries: bool) -> None:
+        views: dict[Scope, AgentView | str] = {}
+        for holding in holdings:
+            for scope in {listing.scope for listing in holding.ledger.wanted.values()} - views.keys():
+                try:
+                    views[scope] = AgentView.read(self._consul, scope)
+                except SeraiError as error:
+                    views[scope] = str(error)
+        for holding in holdings:
+            if not holding.lock.acquire(blocking=False):
+                continue
+            try:
+                # The views are older than a later change, and would undo it.
+                if holding.changed_at < began and self._holdings.get(holding.allocation_id) is holding:
+                    self._mend(holding, views, with_entries)
+                    holding.report("")
+            except SeraiError as error:
+                if not holding.trouble:
+                    log.warning("out of step with Consul", allocation=holding.allocation_id, error=str(error))
+                holding.report(str(error))
+            finally:
+                holding.lock.release()
+
+    def _mend(self, holding: Holding, views: Mapping[Scope, AgentView | str], with_entries: bool) -> None:
+        ledger, health = holding.ledger, {}
+        if ledger.ended:
+            self._wind_up(holding)
+            return
+        for service_id, listing in ledger.wanted.items():
+            view = views[listing.scope]
+            if isinstance(view, str):
+                # Unknown is not failing: an outage of Consul must not restart tasks.
+                self._health.pop(holding.allocation_id, None)
+                raise SeraiError(view)
+            if view.agrees_with(listing.body) and service_id not in ledger.unconfirmed:
+                health[service_id] = view.results(listing.body)
+            else:
+                ledger.unconfirmed.add(service_id)
+        self._health[holding.allocation_id] = health
+        holding.deregister()
+        holding.register()
+        for listing in ledger.wanted.values():
+            if listing.wish and (with_entries or holding.trouble) and gateways.is_missing(self._consul, listing.wish):
+                holding.write_entry(listing.wish)
+
+    def _wind_up(self, holding: Holding) -> None:
+        self._health.pop(holding.allocation_id, None)
+        holding.deregister()
+        with self._lock:
+            running = [other.ledger for other in self._holdings.values() if not other.ledger.ended]
+        for path, wish in holding.ledger.wishes.items():
+            # A copy on this node may be deregistered and still draining. It withdraws the entry when it ends.
+            if not any(path in ledger.wishes for ledger in running):
+                gateways.withdraw(self._consul, wish)
+        self._notes.forget(holding.allocation_id)
+        with self._lock:
+            self._holdings.pop(holding.allocation_id, None)
+
+
+def _listing(context: Context, registration: Registration) -> Listing:
+    scope = scope_of(context, registration.task or registration.service.task)
+    entry, allocation = entry_of(registration.service), context.allocation
+    wish = Wish(entry=entry, scope=scope, job=allocation.job_key, version=allocation.job_version) if entry else None
+    return Listing(body=definition(context, registration), scope=scope, wish=wish)

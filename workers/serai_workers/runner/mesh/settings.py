@@ -1,0 +1,13 @@
+"""A node's choices about the mesh. Those that placement must see are node meta: see docs/mesh.md."""
+
+from pathlib import Path
+
+from pydantic import Field
+
+from serai_workers.runner.network.settings import NetworkSettings
+
+
+class MeshSettings(NetworkSettings):
+    connect_token_file: Path | None = Field(
+        None, description="The Consul token that proxies and Connect-native tasks get. Default: the runner's own."
+    )

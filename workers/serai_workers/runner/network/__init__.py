@@ -1,0 +1,1 @@
+"""A network namespace for each allocation, joined to the outside by CNI plugins."""

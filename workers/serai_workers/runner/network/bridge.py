@@ -1,0 +1,34 @@
+"""The network behind `mode = "bridge"`."""
+
+from pathlib import Path
+
+from serai_workers.runner.network.cni import Json
+
+CNI_VERSION = "0.4.0"
+
+
+def network(name: str, subnet: str, leases_dir: Path) -> Json:
+    """The loopback plugin is left out: every namespace is made with loopback up."""
+    return {
+        "cniVersion": CNI_VERSION,
+        "name": "serai",
+        "plugins": [
+            {
+                "type": "bridge",
+                "bridge": name,
+                "isGateway": True,
+                "forceAddress": True,
+                "ipMasq": True,
+                # Lets an allocation reach itself through its own mapped port.
+                "hairpinMode": True,
+                "ipam": {
+                    "type": "host-local",
+                    "dataDir": str(leases_dir),
+                    "ranges": [[{"subnet": subnet}]],
+                    "routes": [{"dst": "0.0.0.0/0"}],
+                },
+            },
+            {"type": "firewall", "backend": "iptables"},
+            {"type": "portmap", "capabilities": {"portMappings": True}, "snat": True},
+        ],
+    }

@@ -1,0 +1,72 @@
+"""Network namespaces that outlive the runner, because each is mounted on a file."""
+
+import ctypes
+import fcntl
+import os
+import socket
+import struct
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+T = TypeVar("T")
+
+_CLONE_NEWNET = 0x40000000
+_MS_BIND = 0x1000
+_MNT_DETACH = 2
+_SIOCSIFFLAGS = 0x8914
+_IFF_UP = 1
+
+# os.unshare and os.setns came with Python 3.12.
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def create(path: Path) -> None:
+    """A new namespace, with loopback up and nothing else."""
+
+    def make() -> None:
+        _check(_libc.unshare(_CLONE_NEWNET))
+        with socket.socket() as control:
+            fcntl.ioctl(control, _SIOCSIFFLAGS, struct.pack("16sH22x", b"lo", _IFF_UP))
+        _check(_libc.mount(b"/proc/thread-self/ns/net", bytes(path), None, ctypes.c_ulong(_MS_BIND), None))
+
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.touch(0o444)
+    _on_a_spare_thread(make)
+
+
+def exists(path: Path) -> bool:
+    """False also for the bare file that a crash can leave."""
+    try:
+        return path.stat().st_dev == Path("/proc/self/ns/net").stat().st_dev
+    except FileNotFoundError:
+        return False
+
+
+def remove(path: Path) -> None:
+    while exists(path):
+        _check(_libc.umount2(bytes(path), _MNT_DETACH))
+    path.unlink(missing_ok=True)
+
+
+def inside(path: Path, function: Callable[[], T]) -> T:
+    """Call a function in the namespace. A socket that it opens stays there."""
+
+    def enter() -> T:
+        with path.open("rb") as file:
+            _check(_libc.setns(file.fileno(), _CLONE_NEWNET))
+        return function()
+
+    return _on_a_spare_thread(enter)
+
+
+def _on_a_spare_thread(function: Callable[[], T]) -> T:
+    """A namespace belongs to a thread. One that ends afterwards cannot be left in the wrong one."""
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(function).result()
+
+
+def _check(result: int) -> None:
+    if result:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))

@@ -1,0 +1,166 @@
+"""Giving each allocation the network that its group asks for."""
+
+import sys
+import threading
+from collections.abc import Callable, Collection
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import structlog
+
+from serai.host.cni_networks import read_networks
+from serai.model import job
+from serai.model.problem import SeraiError
+from serai_workers.runner.errors import RefusedError
+from serai_workers.runner.extensions import Context, Network
+from serai_workers.runner.network import bridge, cni, ports, resolver
+from serai_workers.runner.network.cni import Attachment, Json
+from serai_workers.runner.network.settings import NetworkSettings
+from serai_workers.runner.network.wiring import Progress, Wiring
+
+log = structlog.get_logger()
+
+RUN_DIR = Path("/run/serai")
+"""Emptied at boot, as namespaces and firewall rules are. Runners on one machine share it, as they do the bridge."""
+RETRY_S = 10.0
+
+
+@dataclass(frozen=True)
+class Additions:
+    """What the mesh adds to a network."""
+
+    plugins: tuple[Json, ...] = ()
+    arguments: dict[str, str] = field(default_factory=dict)
+    dns: job.Dns | None = None
+
+
+class GroupNetworks:
+    def __init__(
+        self, settings: NetworkSettings, additions: Callable[[Context], Additions] = lambda context: Additions()
+    ) -> None:
+        self._settings, self._additions = settings, additions
+        self._wiring = Wiring(settings.data_dir / "networks", RUN_DIR / "netns", settings.cni_path)
+        self._retries: dict[str, threading.Timer] = {}
+
+    def set_up(self, context: Context) -> Network:
+        wanted, allocation_id = context.group.network, context.allocation.id
+        if wanted is None or wanted.mode in ("", "host"):
+            return self._share_the_hosts(context, wanted.dns if wanted else None)
+        if sys.platform != "linux":
+            raise RefusedError(f'network mode "{wanted.mode}" needs Linux')
+        if retry := self._retries.pop(allocation_id, None):
+            retry.cancel()
+            retry.join()
+        if progress := self._wiring.find(allocation_id):
+            return self._describe(allocation_id, progress)
+        try:
+            self._wiring.delete(allocation_id)
+            return self._create(context, wanted)
+        except (SeraiError, OSError) as error:
+            self.tear_down(allocation_id)
+            if isinstance(error, PermissionError):
+                raise RefusedError(f'network mode "{wanted.mode}" needs a runner that is root: {error}') from error
+            if isinstance(error, OSError):
+                raise SeraiError(f"Cannot set up the network: {error}") from error
+            raise
+
+    def tear_down(self, allocation_id: str) -> None:
+        """Never fails: what cannot be removed now is tried again until it can."""
+        try:
+            self._wiring.delete(allocation_id)
+            self._retries.pop(allocation_id, None)
+        except (SeraiError, OSError) as error:
+            log.warning("network not yet removed", allocation=allocation_id, error=str(error))
+            retry = self._retries[allocation_id] = threading.Timer(RETRY_S, self.tear_down, [allocation_id])
+            retry.daemon = True
+            retry.start()
+
+    def recover(self, allocation_ids: Collection[str]) -> None:
+        for allocation_id in set(self._wiring.notes.ids()).difference(allocation_ids):
+            self.tear_down(allocation_id)
+
+    def _share_the_hosts(self, context: Context, dns: job.Dns | None) -> Network:
+        if context.allocation.state.status == "pending":
+            # Not an error: a job may claim a port only to register what already listens there.
+            for conflict in ports.conflicts(context.allocation.claim.ports, context.node):
+                context.event("Port In Use", conflict)
+        if dns is None:
+            return Network()
+        path = self._wiring.notes.file(context.allocation.id, "resolv.conf")
+        inherited = resolver.of_host(self._settings.host_root, from_namespace=False)
+        _publish(path, resolver.resolv_conf(resolver.merged(dns, inherited)))
+        return Network(resolv_conf=str(path))
+
+    def _create(self, context: Context, wanted: job.Network) -> Network:
+        allocation, additions = context.allocation, self._additions(context)
+        claimed = () if wanted.mode == "none" else allocation.claim.ports
+        # A port map wins over a listener, so it would take that program's traffic without a word.
+        if conflicts := ports.conflicts(claimed, context.node):
+            raise SeraiError("; ".join(conflicts))
+        network = self._configuration(wanted.mode)
+        arguments = {
+            "NOMAD_ALLOC_ID": allocation.id,
+            "NOMAD_GROUP_NAME": allocation.group,
+            "NOMAD_JOB_ID": allocation.job_id,
+            "NOMAD_NAMESPACE": allocation.namespace,
+            "NOMAD_REGION": context.job.region,
+        }
+        # The reference plugins refuse an argument with a second "=", and a job's name may hold one.
+        arguments = {key: value for key, value in arguments.items() if not {";", "="} & set(value)}
+        arguments |= (wanted.cni.args if wanted.cni else {}) | additions.arguments
+        cni.arguments_text(arguments)
+        attachment = Attachment(
+            container_id=allocation.id,
+            network=network | {"plugins": [*network["plugins"], *additions.plugins]},
+            arguments=arguments,
+            capabilities={"portMappings": ports.mappings(claimed, context.node)} if claimed else {},
+        )
+        with self._wiring.adding(attachment) as progress:
+            self._write_files(allocation.id, wanted, additions, progress.result or {})
+        return self._describe(allocation.id, progress)
+
+    def _configuration(self, mode: str) -> Json:
+        settings = self._settings
+        if mode == "none":
+            return {"name": "none", "plugins": []}
+        if mode == "bridge":
+            return bridge.network(settings.bridge_name, str(settings.bridge_subnet), RUN_DIR / "ipam")
+        networks, skipped = read_networks(settings.cni_config_dir)
+        if (name := mode.removeprefix("cni/")) not in networks:
+            raise SeraiError(
+                ". ".join([f'No file in {settings.cni_config_dir} describes the network "{name}"', *skipped])
+            )
+        return networks[name]
+
+    def _write_files(self, allocation_id: str, wanted: job.Network, additions: Additions, result: Json) -> None:
+        notes, offered = self._wiring.notes, result.get("dns") or {}
+        from_plugins = job.Dns(
+            servers=offered.get("nameservers") or [],
+            searches=offered.get("search") or ([offered["domain"]] if offered.get("domain") else []),
+            options=offered.get("options") or [],
+        )
+        inherited = resolver.of_host(self._settings.host_root, from_namespace=True)
+        dns = resolver.merged(additions.dns, wanted.dns, from_plugins, inherited)
+        if dns != resolver.of_host(self._settings.host_root, from_namespace=False):
+            _publish(notes.file(allocation_id, "resolv.conf"), resolver.resolv_conf(dns))
+        if wanted.hostname:
+            _publish(notes.file(allocation_id, "hosts"), resolver.hosts(_address(result), wanted.hostname))
+
+    def _describe(self, allocation_id: str, progress: Progress) -> Network:
+        resolv_conf, hosts = (self._wiring.notes.file(allocation_id, name) for name in ("resolv.conf", "hosts"))
+        return Network(
+            namespace_path=str(self._wiring.namespace_path(allocation_id)),
+            address=_address(progress.result or {}),
+            resolv_conf=str(resolv_conf) if resolv_conf.exists() else "",
+            hosts=str(hosts) if hosts.exists() else "",
+        )
+
+
+def _address(result: Json) -> str:
+    return next(iter(cni.addresses(result)), "")
+
+
+def _publish(path: Path, text: str) -> None:
+    """In place, since a running task has this very file mounted."""
+    path.write_text(text)
+    path.chmod(0o644)

@@ -1,0 +1,50 @@
+"""An allocation's ports: how they are mapped into its namespace, and whether the machine has them free."""
+
+import errno
+import socket
+from collections.abc import Iterable
+
+from serai.model.allocation import Port
+from serai.model.node import Node
+from serai_workers.runner.network.cni import Json
+
+
+def inner(port: Port) -> int:
+    """The port's number inside the allocation's namespace."""
+    return port.to if port.to > 0 else port.value
+
+
+def host_ip(port: Port, node: Node) -> str:
+    """Empty for every address. A node that names further networks keeps each port to its own."""
+    return (port.address or node.address) if node.host_networks.keys() - {"default"} else ""
+
+
+def mappings(ports: Iterable[Port], node: Node) -> list[Json]:
+    return [
+        {"hostPort": port.value, "containerPort": inner(port), "protocol": protocol}
+        | ({"hostIP": address} if (address := host_ip(port, node)) else {})
+        for port in ports
+        for protocol in ("tcp", "udp")
+    ]
+
+
+def conflicts(ports: Iterable[Port], node: Node) -> list[str]:
+    """A sentence for each port that some other program listens on."""
+    return [
+        f'Port {port.value}/{protocol} ("{port.label}") is in use by another program on this node'
+        for port in ports
+        for protocol in ("tcp", "udp")
+        if not port.shared and _taken(host_ip(port, node), port.value, protocol)
+    ]
+
+
+def _taken(address: str, port: int, protocol: str) -> bool:
+    family = socket.AF_INET6 if ":" in address else socket.AF_INET
+    with socket.socket(family, socket.SOCK_STREAM if protocol == "tcp" else socket.SOCK_DGRAM) as trial:
+        # A closed connection that still lingers does not count. For UDP the option would hide a real listener.
+        trial.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, protocol == "tcp")
+        try:
+            trial.bind((address, port))
+        except OSError as error:
+            return error.errno == errno.EADDRINUSE
+    return False
