@@ -39,7 +39,11 @@ class JobState(Record):
 
     status: Literal["pending", "running", "dead"] = "pending"
     summary: dict[str, GroupSummary] = Field(default_factory=dict)
+    job_revision: int = 0
+    """The revision of the stored job that this is about."""
+    priority: int = 50
     blocked_eval: str = ""
+    blocked_since: float = 0
     deployment_id: str = ""
     watches: tuple[str, ...] = ()
     """The keys of the node changes that can give it more allocations (see `serai.model.change`)."""

@@ -40,7 +40,5 @@ class Verdict(Record):
     accepted: bool
     problems: tuple[Problem, ...] = ()
     """The errors of a refusal, or the warnings of an accepted job."""
-    job_id: str = ""
-    """The job that was written: for a dispatch or launch, the child."""
     missing: bool = False
     """It was refused because there is no such job."""

@@ -1,0 +1,88 @@
+"""What of a job's past may be forgotten."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, field
+
+from serai.model.evaluation import Evaluation
+from serai.model.stored_job import JobState
+from serai.scheduling.plan import JobView
+
+# A busy job keeps only this many finished records of each kind, whatever their age, so that memory is bounded.
+MOST_KEPT = 100
+VERSIONS_KEPT = 10
+# Long enough for whoever waits for a record to read it.
+LEAST_AGE_S = 60.0
+
+
+@dataclass(frozen=True)
+class Retention:
+    finished_s: float
+    dead_job_s: float
+
+
+@dataclass(frozen=True)
+class Past:
+    """Every evaluation of the job, when each of its deployments last changed, and its version numbers."""
+
+    evaluations: Sequence[Evaluation]
+    deployments: dict[str, float]
+    versions: Sequence[int]
+    has_children: bool
+
+
+@dataclass
+class Garbage:
+    allocations: list[str] = field(default_factory=list)
+    evaluations: list[str] = field(default_factory=list)
+    deployments: list[str] = field(default_factory=list)
+    versions: list[int] = field(default_factory=list)
+    job: bool = False
+    """The job itself goes, with all that it has."""
+    again_at: float | None = None
+
+    def look_again(self, time: float) -> None:
+        self.again_at = min(time, self.again_at or time)
+
+
+def garbage_of(view: JobView, state: JobState, past: Past, retention: Retention, now: float) -> Garbage:
+    garbage, stored = Garbage(), view.stored
+    settled = state.job_revision == stored.revision and all(each.status != "pending" for each in past.evaluations)
+    if settled and state.status == "dead" and (stored.stop or stored.job.is_batch):
+        kept_s = min(LEAST_AGE_S, retention.dead_job_s) if stored.purge else retention.dead_job_s
+        if now < state.modified_at + kept_s:
+            garbage.look_again(state.modified_at + kept_s)
+        elif past.has_children and not stored.purge:
+            garbage.look_again(now + kept_s)
+        else:
+            return Garbage(
+                allocations=[each.id for each in view.allocations],
+                evaluations=[each.id for each in past.evaluations],
+                deployments=list(past.deployments),
+                versions=list(past.versions),
+                job=True,
+            )
+
+    def expired(records: Iterable[tuple[str, float]]) -> list[str]:
+        names = []
+        for rank, (name, ended_at) in enumerate(sorted(records, key=lambda record: -record[1])):
+            kept_s = retention.finished_s if rank < MOST_KEPT else min(LEAST_AGE_S, retention.finished_s)
+            if now >= ended_at + kept_s:
+                names.append(name)
+            else:
+                garbage.look_again(ended_at + kept_s)
+        return names
+
+    # A finished allocation of the current version is the memory that its work is done, or has failed for good.
+    garbage.allocations = expired(
+        (each.id, max(each.modified_at, each.state.modified_at))
+        for each in view.allocations
+        if each.desired_status != "run" or (each.state.finished and each.job_version != stored.version)
+    )
+    # The latest evaluation stays, so that a job can always say what last happened to it.
+    finished = (each for each in past.evaluations[:-1] if each.status not in ("pending", "blocked"))
+    garbage.evaluations = expired((each.id, each.modified_at) for each in finished)
+    garbage.deployments = expired(item for item in past.deployments.items() if item[0] != state.deployment_id)
+    gone = set(garbage.allocations)
+    needed = {each.job_version for each in view.allocations if each.id not in gone}.union(state.stable_versions[-2:])
+    garbage.versions = [number for number in sorted(past.versions)[:-VERSIONS_KEPT] if number not in needed]
+    return garbage

@@ -1,0 +1,154 @@
+"""What a plan means for a job's evaluations and its status. A job has at most one blocked evaluation."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from serai.model.evaluation import Evaluation
+from serai.model.event import Event
+from serai.model.record import new_id
+from serai.model.stored_job import GroupSummary, JobState
+from serai.scheduling.plan import JobView, Plan
+
+STABLE_VERSIONS_KEPT = 10
+
+_COLUMNS = {"pending": "starting", "running": "running", "failed": "failed", "complete": "complete", "lost": "lost"}
+
+
+@dataclass(frozen=True)
+class Standing:
+    state: JobState
+    pending: Sequence[Evaluation]
+    """Oldest first. One plan answers them all."""
+    blocked: Evaluation | None
+
+
+@dataclass(frozen=True)
+class Settlement:
+    evaluations: list[Evaluation]
+    """Those to write, oldest first."""
+    state: JobState
+
+
+def occasion(view: JobView, standing: Standing, woken_by: Event | None, now: float) -> Evaluation:
+    """The evaluation that a plan belongs to. If none was queued or woken, a new one, stored only if needed."""
+    if standing.pending:
+        return standing.pending[-1]
+    if woken_by and standing.blocked:
+        return standing.blocked.changed(woken_by=woken_by, node_id=woken_by.node_id)
+    job = view.stored.job
+    return Evaluation(
+        id=new_id(),
+        namespace=job.namespace,
+        job_id=job.id,
+        job_version=view.stored.version,
+        type=job.type,
+        priority=job.priority,
+        triggered_by="node-update" if woken_by else "",
+        woken_by=woken_by,
+        node_id=woken_by.node_id if woken_by else "",
+        created_at=now,
+    )
+
+
+def settle(view: JobView, standing: Standing, evaluation: Evaluation, plan: Plan, now: float) -> Settlement:
+    blocked, written = standing.blocked, []
+    deployment = plan.deployments[-1] if plan.deployments else view.deployment
+    if standing.pending or plan.placements or plan.updates or (plan.failures and not blocked):
+        current = deployment is not None and deployment.job_version == view.stored.version
+        follower = _follower(evaluation, plan, now) if plan.failures else None
+        result = {
+            "status": "complete",
+            "description": "",
+            "failures": plan.failures,
+            "blocked_eval": follower.id if follower else None,
+            "deployment_id": deployment.id if deployment and current else "",
+            "modified_at": now,
+        }
+        if blocked and blocked.id != evaluation.id:
+            written.append(_canceled(blocked, now))
+        overtaken = result | {"description": f"answered together with evaluation {evaluation.id[:8]}"}
+        written += [earlier.changed(**overtaken) for earlier in standing.pending[:-1]]
+        cause = evaluation.triggered_by or plan.trigger
+        written.append(
+            evaluation.changed(**result, triggered_by=cause, placed=len(plan.placements), changes=plan.changes)
+        )
+        written += [follower] if follower else []
+        blocked = follower
+    elif blocked and not plan.failures:
+        written.append(_canceled(blocked, now))
+        blocked = None
+    elif blocked and blocked.failures != plan.failures:
+        written.append(blocked.changed(failures=plan.failures, modified_at=now))
+
+    old = standing.state
+    proved = plan.stable and view.stored.version not in old.stable_versions
+    summary, live = _summary(view, plan)
+    state = old.changed(
+        status=_status(view, plan, live),
+        summary=summary,
+        job_revision=view.stored.revision,
+        priority=view.stored.job.priority,
+        blocked_eval=blocked.id if blocked else "",
+        blocked_since=(old.blocked_since or now) if blocked else 0,
+        deployment_id=deployment.id if deployment else "",
+        watches=tuple(sorted(plan.watches)),
+        stable_versions=(*old.stable_versions, *[view.stored.version] * proved)[-STABLE_VERSIONS_KEPT:],
+    )
+    return Settlement(written, old if state == old else state.changed(modified_at=now))
+
+
+def abandon(standing: Standing, evaluation: Evaluation, reason: str, now: float) -> Settlement:
+    """Fails the evaluations of a job that the scheduler cannot plan. It waits for nothing until it is changed."""
+    current = evaluation.changed(triggered_by=evaluation.triggered_by or "job-update")
+    involved = {each.id: each for each in (standing.blocked, *standing.pending, current) if each}
+    failed = [each.changed(status="failed", description=reason, modified_at=now) for each in involved.values()]
+    return Settlement(failed, standing.state.changed(blocked_eval="", blocked_since=0, watches=(), modified_at=now))
+
+
+def _follower(evaluation: Evaluation, plan: Plan, now: float) -> Evaluation:
+    return evaluation.changed(
+        id=new_id(),
+        triggered_by="queued-allocs",
+        status="blocked",
+        description="created to place remaining allocations",
+        previous_eval=evaluation.id,
+        failures=plan.failures,
+        node_id="",
+        woken_by=None,
+        warnings=(),
+        created_at=now,
+        modified_at=now,
+    )
+
+
+def _canceled(blocked: Evaluation, now: float) -> Evaluation:
+    return blocked.changed(status="canceled", description="a later evaluation took its place", modified_at=now)
+
+
+def _summary(view: JobView, plan: Plan) -> tuple[dict[str, GroupSummary], bool]:
+    """The counts once the plan is committed, and whether any allocation is live."""
+    updated = {allocation.id: allocation for allocation in plan.updates}
+    counts: dict[str, Counter[str]] = {group.name: Counter() for group in view.stored.job.groups}
+    live = bool(plan.placements)
+    for allocation in (updated.get(each.id, each) for each in view.allocations):
+        live = live or allocation.live
+        # Without a runner nobody reports the end of an allocation that was told to stop.
+        status = allocation.client_status
+        status = "complete" if status == "pending" and not allocation.live else status
+        counts.get(allocation.group, Counter())[_COLUMNS[status]] += 1
+    for group, count in Counter(allocation.group for allocation in plan.placements).items():
+        counts[group]["starting"] += count
+    for group, failure in plan.failures.items():
+        counts[group]["queued"] = failure.unplaced
+    return {group: GroupSummary(**count) for group, count in counts.items()}, live
+
+
+def _status(view: JobView, plan: Plan, live: bool) -> Literal["pending", "running", "dead"]:
+    job = view.stored.job
+    if view.stored.stop:
+        return "dead"
+    if live or job.is_parent:
+        return "running"
+    return "pending" if plan.failures or plan.check_at or job.type == "system" else "dead"

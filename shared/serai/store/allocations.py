@@ -1,0 +1,113 @@
+"""Allocations: reading them with their state, and what runners and operators say about them."""
+
+import time
+from collections.abc import Iterable, Mapping
+
+from serai.model.allocation import Allocation, AllocationState
+from serai.model.event import Event
+from serai.model.problem import NotFoundError
+from serai.model.record import new_id
+from serai.store import inbox, keys
+from serai.store.connection import Store
+from serai.store.transaction import Transaction, commit, retrying
+
+
+def join(texts: Mapping[str, str], states: Mapping[str, str]) -> dict[str, Allocation]:
+    """Allocations from their two stored halves."""
+    return {
+        name: Allocation.model_validate_json(f'{text[:-1]},"state":{states[name]}}}' if name in states else text)
+        for name, text in texts.items()
+    }
+
+
+def in_order(allocations: Iterable[Allocation]) -> list[Allocation]:
+    return sorted(allocations, key=lambda found: (found.created_at, found.group, found.index, found.id))
+
+
+def load(store: Store, allocation_ids: Iterable[str] | None = None) -> list[Allocation]:
+    """Those that exist, oldest first; all, if none are named."""
+    names = store.call("HKEYS", keys.ALLOCATIONS) if allocation_ids is None else list(allocation_ids)
+    return in_order(join(*store.fields((keys.ALLOCATIONS, names), (keys.ALLOCATION_STATES, names))).values())
+
+
+def of_job(store: Store, job: str) -> list[Allocation]:
+    return load(store, store.call("SMEMBERS", keys.job_allocations(job)))
+
+
+def on_node(store: Store, node_id: str) -> list[Allocation]:
+    """Stopped and finished ones too, until they are collected."""
+    return load(store, store.call("SMEMBERS", keys.node_allocations(node_id)))
+
+
+def occupants(store: Store, node_ids: Iterable[str]) -> list[Allocation]:
+    """The allocations whose claims these nodes carry."""
+    groups = store.batch(("SMEMBERS", keys.occupants(node_id)) for node_id in node_ids)
+    return load(store, (name for names in groups for name in names))
+
+
+def void_plans(transaction: Transaction, job: str) -> None:
+    """Has the job evaluated again, and refuses any plan for it that was made before this transaction."""
+    transaction.call("HSET", keys.PLAN_TOKENS, job, new_id())
+    transaction.push(inbox.PLACEMENT, f"job:{job}")
+
+
+def report_states(store: Store, states: Mapping[str, AllocationState]) -> None:
+    """Stores what a runner has seen. A finished allocation frees its claim, and stays finished.
+
+    Reports on allocations that have been collected are dropped.
+    """
+
+    def attempt() -> None:
+        transaction = Transaction()
+        for allocation in load(store, states):
+            _report(transaction, allocation, states[allocation.id])
+        commit(store, transaction)
+
+    retrying(attempt)
+
+
+def _report(transaction: Transaction, allocation: Allocation, state: AllocationState) -> None:
+    old, now = allocation.state, time.time()
+    if old.finished and state.status != old.status:
+        return
+    if state.healthy is not None and state.healthy_at is None:
+        same = (state.healthy, state.health_version) == (old.healthy, old.health_version)
+        state = state.changed(healthy_at=old.healthy_at if same else now)
+    transaction.expect_revision(keys.ALLOCATIONS, allocation.id, allocation.revision)
+    transaction.expect_revision(keys.ALLOCATION_STATES, allocation.id, old.revision)
+    transaction.put(keys.ALLOCATION_STATES, {allocation.id: state.changed(modified_at=now)})
+    if state.finished:
+        transaction.release(allocation)
+    if (state.status, state.healthy, state.health_version) != (old.status, old.healthy, old.health_version):
+        transaction.push(inbox.PLACEMENT, f"job:{allocation.job_key}")
+        data = {"allocation": allocation.id, "status": state.status, "healthy": state.healthy}
+        transaction.log(_event("allocation-reported", allocation, data))
+
+
+def replace(store: Store, allocation_id: str) -> Allocation:
+    """Asks for the allocation to be stopped and placed again."""
+
+    def attempt() -> Allocation:
+        found = load(store, [allocation_id])
+        if not found:
+            raise NotFoundError(f'No allocation has the ID "{allocation_id}".')
+        allocation, transaction = found[0].changed(replace=True, modified_at=time.time()), Transaction()
+        transaction.expect_revision(keys.ALLOCATIONS, allocation.id, allocation.revision)
+        transaction.put(keys.ALLOCATIONS, {allocation.id: allocation})
+        transaction.log(_event("allocation-stop-requested", allocation, {"allocation": allocation.id}))
+        void_plans(transaction, allocation.job_key)
+        commit(store, transaction)
+        return allocation
+
+    return retrying(attempt)
+
+
+def _event(kind: str, allocation: Allocation, data: dict[str, str | bool | None]) -> Event:
+    return Event(
+        type=kind,
+        node=allocation.node,
+        node_id=allocation.node_id,
+        namespace=allocation.namespace,
+        job_id=allocation.job_id,
+        data={key: value for key, value in data.items() if value is not None},
+    )

@@ -1,0 +1,43 @@
+"""The cluster's scheduler configuration, and its counters."""
+
+from collections.abc import Callable
+
+from serai.model.event import Event
+from serai.model.scheduler_config import SchedulerConfig
+from serai.store import inbox, keys
+from serai.store.connection import Store, pairs
+from serai.store.transaction import Transaction, commit, retrying
+
+SCHEDULER = "scheduler"
+
+
+def scheduler(store: Store) -> SchedulerConfig:
+    return store.record(SchedulerConfig, keys.CONFIG, SCHEDULER) or SchedulerConfig()
+
+
+def write_scheduler(transaction: Transaction, old: SchedulerConfig, new: SchedulerConfig) -> None:
+    transaction.expect_revision(keys.CONFIG, SCHEDULER, old.revision)
+    if new != old:
+        transaction.put(keys.CONFIG, {SCHEDULER: new})
+        transaction.log(Event(type="scheduler-configured"))
+    if new.preempting != old.preempting:
+        transaction.push(inbox.PLACEMENT, "reconsider:")
+
+
+def update_scheduler(store: Store, change: Callable[[SchedulerConfig], SchedulerConfig]) -> SchedulerConfig:
+    def attempt() -> SchedulerConfig:
+        old, transaction = scheduler(store), Transaction()
+        new = change(old)
+        write_scheduler(transaction, old, new)
+        commit(store, transaction)
+        return new
+
+    return retrying(attempt)
+
+
+def count(transaction: Transaction, counter: str, amount: int = 1) -> None:
+    transaction.call("HINCRBY", keys.COUNTERS, counter, amount)
+
+
+def counters(store: Store) -> dict[str, float]:
+    return {name: float(value) for name, value in pairs(store.call("HGETALL", keys.COUNTERS)).items()}

@@ -1,0 +1,192 @@
+"""The connection to Redis. Every failure of it leaves here as one sentence."""
+
+import hashlib
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache, cached_property
+from importlib.resources import files
+from typing import Any, TypeVar
+
+import redis
+from pydantic import BaseModel
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from serai.model.problem import SeraiError, UnavailableError
+from serai.store import keys
+from serai.store.address import connector, redacted
+
+Command = Sequence[str | int | float]
+R = TypeVar("R", bound=BaseModel)
+
+TIMEOUT_S = 10.0
+CONNECT_TIMEOUT_S = 3.0
+FIELDS_A_COMMAND = 2000
+
+
+class FormatError(SeraiError):
+    """The store was written by a release with another format."""
+
+    def __init__(self, found: str) -> None:
+        super().__init__(
+            f"This Redis holds a serai store of format {found}, and this release reads format "
+            f"{keys.FORMAT_VERSION}: upgrade serai."
+        )
+
+
+class UnansweredError(UnavailableError):
+    """No reply came, so the command may or may not have been carried out."""
+
+
+@cache
+def _script(name: str) -> tuple[str, str]:
+    text = (files("serai.store") / "lua" / f"{name}.lua").read_text(encoding="utf-8")
+    return hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest(), text
+
+
+class Store:
+    """Safe to share between threads. Replies are plain RESP2, as text: a hash comes back as a flat list.
+
+    No command is sent twice behind the caller's back, since only the caller knows whether that is safe.
+    """
+
+    def __init__(self, connect: Callable[..., redis.Redis], address: str) -> None:
+        self.address = address
+        self.connections_made = 0
+        """A cache built while this had another value may come from a Redis that has since lost writes."""
+        self._connect = connect
+        self._format_checked = False
+
+    @classmethod
+    def open(cls, url: str) -> "Store":
+        """Connects on first use."""
+        return cls(connector(url), redacted(url))
+
+    def client(self, **options: Any) -> redis.Redis:
+        return self._connect(
+            protocol=2,
+            retry=Retry(NoBackoff(), 0),
+            socket_timeout=TIMEOUT_S,
+            socket_connect_timeout=CONNECT_TIMEOUT_S,
+            **options,
+        )
+
+    @cached_property
+    def binary(self) -> redis.Redis:
+        """An ordinary redis-py client, for RQ."""
+        return self.client()
+
+    @cached_property
+    def text(self) -> Any:
+        client = self.client(decode_responses=True, redis_connect_func=self._on_connect)
+        client.response_callbacks.clear()
+        return client
+
+    def _on_connect(self, connection: Any) -> None:
+        connection.on_connect()
+        self.connections_made += 1
+
+    def close(self) -> None:
+        for name in ("text", "binary"):
+            if name in vars(self):
+                vars(self).pop(name).connection_pool.disconnect()
+
+    @contextmanager
+    def speaking(self) -> Iterator[None]:
+        """Wraps any use of a client."""
+        try:
+            if not self._format_checked:
+                found = self.text.execute_command("GET", keys.FORMAT)
+                if found not in (None, str(keys.FORMAT_VERSION)):
+                    raise FormatError(found)
+                self._format_checked = True
+            yield
+        except (redis.RedisError, OSError) as error:
+            raise self._explain(error) from None
+
+    def _explain(self, error: Exception) -> SeraiError:
+        # redis-py puts the whole failed command of a pipeline, and so users' data, before this phrase.
+        cause = str(error).rpartition("caused error: ")[2].strip("(',)").rstrip(".")
+        where = f"Redis at {self.address}"
+        if cause.startswith("FORMAT "):
+            return FormatError(cause.split()[1])
+        if isinstance(error, redis.AuthenticationError):
+            return UnavailableError(f"{where} refused the user name or password: check SERAI_REDIS_URL.")
+        if isinstance(error, redis.OutOfMemoryError) or "OOM command not allowed" in cause:
+            return UnavailableError(f"{where} is out of memory and takes no writes: raise its maxmemory.")
+        if isinstance(error, redis.ReadOnlyError) or "READONLY" in cause:
+            self.text.connection_pool.disconnect(inuse_connections=False)
+            return UnavailableError(f"{where} is a read-only replica: point SERAI_REDIS_URL at the primary.")
+        if isinstance(error, redis.ResponseError):
+            return UnavailableError(f"{where} refused a command: {cause}.")
+        return UnansweredError(f"Cannot reach {where} ({cause}): start it, or set SERAI_REDIS_URL.")
+
+    def call(self, *command: str | int | float) -> Any:
+        with self.speaking():
+            return self.text.execute_command(*command)
+
+    def batch(self, commands: Iterable[Command], *, atomic: bool = False) -> list[Any]:
+        """Runs the commands in order in one round trip."""
+        with self.speaking():
+            return self._pipeline(commands, atomic)
+
+    def script(self, name: str, *args: str | bytes | int, after: Sequence[Command] = ()) -> Any:
+        """Runs `lua/<name>.lua`, in the same round trip as the commands that it comes after."""
+        digest, text = _script(name)
+        with self.speaking():
+            try:
+                if after:
+                    return self._pipeline([*after, ("EVALSHA", digest, 0, *args)], atomic=False)[-1]
+                return self.text.execute_command("EVALSHA", digest, 0, *args)
+            except redis.exceptions.NoScriptError:
+                return self.text.execute_command("EVAL", text, 0, *args)
+
+    def _pipeline(self, commands: Iterable[Sequence[Any]], atomic: bool) -> list[Any]:
+        pipeline = self.text.pipeline(transaction=atomic)
+        for command in commands:
+            pipeline.execute_command(*command)
+        return list(pipeline.execute())
+
+    def index(self) -> int:
+        """Rises with every change of state."""
+        return int(self.call("GET", keys.INDEX) or 0)
+
+    def now_ms(self) -> int:
+        """Redis's clock, which times leases and heartbeats so that machines need not agree."""
+        seconds, microseconds = self.call("TIME")
+        return int(seconds) * 1000 + int(microseconds) // 1000
+
+    def fields(self, *requests: tuple[str, Sequence[str]]) -> list[dict[str, str]]:
+        """For each hash and its wanted fields, those that exist. One round trip."""
+        parts = [
+            (position, table, names[start : start + FIELDS_A_COMMAND])
+            for position, (table, names) in enumerate(requests)
+            for start in range(0, len(names), FIELDS_A_COMMAND)
+        ]
+        found: list[dict[str, str]] = [{} for _ in requests]
+        replies = self.batch(("HMGET", table, *names) for _, table, names in parts)
+        for (position, _, names), values in zip(parts, replies, strict=True):
+            found[position].update(pair for pair in zip(names, values, strict=True) if pair[1] is not None)
+        return found
+
+    def names(self, table: str, prefix: str) -> list[str]:
+        """The fields of a hash that start with the prefix, sorted."""
+        return sorted(name for name in self.call("HKEYS", table) if name.startswith(prefix))
+
+    def record(self, kind: type[R], table: str, name: str) -> R | None:
+        text = self.call("HGET", table, name)
+        return None if text is None else kind.model_validate_json(text)
+
+    def records(self, kind: type[R], table: str, names: Iterable[str] | None = None) -> dict[str, R]:
+        """The named records that exist, or all."""
+        wanted = self.call("HKEYS", table) if names is None else list(names)
+        return parse(kind, self.fields((table, wanted))[0])
+
+
+def parse(kind: type[R], texts: dict[str, str]) -> dict[str, R]:
+    return {name: kind.model_validate_json(text) for name, text in texts.items()}
+
+
+def pairs(flat: Sequence[str]) -> dict[str, str]:
+    """A reply such as HGETALL's, as a dictionary."""
+    return dict(zip(flat[::2], flat[1::2], strict=True))

@@ -1,0 +1,31 @@
+"""Reading the event log."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from serai.model.event import Event
+from serai.store import keys
+from serai.store.connection import Store
+from serai.store.transaction import EVENT_LOG_LENGTH
+
+
+def _parse(entries: Sequence[Any]) -> list[Event]:
+    return [Event.model_validate_json(fields[1]) for _, fields in entries]
+
+
+def after(store: Store, index: int, *, limit: int = 1000, wait_s: float = 0) -> list[Event]:
+    """The next events, waiting up to `wait_s` (5 s at most) for the first."""
+    block = ("BLOCK", max(1, round(min(wait_s, 5) * 1000))) if wait_s > 0 else ()
+    reply = store.call("XREAD", "COUNT", limit, *block, "STREAMS", keys.EVENTS, f"{index}-0")
+    return _parse(reply[0][1]) if reply else []
+
+
+def latest(store: Store, limit: int) -> list[Event]:
+    """Oldest first."""
+    return _parse(store.call("XREVRANGE", keys.EVENTS, "+", "-", "COUNT", limit))[::-1] if limit > 0 else []
+
+
+def trimmed_past(store: Store, index: int) -> bool:
+    """Whether events after that index may have dropped out of the log."""
+    length, first = store.batch([("XLEN", keys.EVENTS), ("XRANGE", keys.EVENTS, "-", "+", "COUNT", 1)])
+    return bool(length >= EVENT_LOG_LENGTH and _parse(first)[0].index > index + 1)

@@ -1,0 +1,110 @@
+"""Every Redis key. This layout, with the records in `serai.model`, is the store's format."""
+
+FORMAT_VERSION = 1
+
+FORMAT = "serai:format"
+INDEX = "serai:index"
+EVENTS = "serai:events"
+COUNTERS = "serai:counters"
+
+# Hashes of records, by ID or job key.
+NODES = "serai:nodes"
+JOBS = "serai:jobs"
+JOB_STATES = "serai:job-states"
+EVALUATIONS = "serai:evaluations"
+ALLOCATIONS = "serai:allocations"
+ALLOCATION_STATES = "serai:allocation-states"
+DEPLOYMENTS = "serai:deployments"
+VERDICTS = "serai:verdicts"
+CONFIG = "serai:config"
+LAUNCHES = "serai:launches"
+
+# Hash: node name to ID.
+NODE_NAMES = "serai:node-names"
+# Hash: node ID to "cpu memory disk token token ...", the sum of the claims of its occupants.
+USAGE = "serai:usage"
+# Sorted sets: node ID by the index of its last change. They are the event log compacted to one entry a node.
+NODES_CHANGED = "serai:nodes-changed"
+USAGE_CHANGED = "serai:usage-changed"
+# Sorted set: node ID by the time, on Redis's clock in ms, at which it counts as silent.
+HEARTBEATS = "serai:heartbeats"
+# Hash: job key to a random token. Whatever changes a job's allocations replaces it, which voids older plans.
+PLAN_TOKENS = "serai:plan-tokens"
+# Set: the keys of the jobs that have a blocked evaluation.
+BLOCKED = "serai:blocked"
+# Sorted set, by time: the IDs of the submissions that have been seen.
+RECEIPTS = "serai:receipts"
+
+
+def occupants(node_id: str) -> str:
+    """Set: the allocations whose claim the node carries."""
+    return f"serai:node-occupants:{node_id}"
+
+
+def node_allocations(node_id: str) -> str:
+    return f"serai:node-allocations:{node_id}"
+
+
+def node_changes(node_id: str) -> str:
+    """Hash: watch key to the latest event about it that placement has not acted on."""
+    return f"serai:node-changes:{node_id}"
+
+
+def node_history(node_id: str) -> str:
+    """List: the node's latest events, newest first."""
+    return f"serai:node-history:{node_id}"
+
+
+def node_channel(node_id: str) -> str:
+    return f"serai:node:{node_id}"
+
+
+def submissions(job: str) -> str:
+    """List: what waits for the validator. A submission's place in it is its sequence number."""
+    return f"serai:job-submissions:{job}"
+
+
+def versions(job: str) -> str:
+    return f"serai:job-versions:{job}"
+
+
+def job_allocations(job: str) -> str:
+    return f"serai:job-allocations:{job}"
+
+
+def job_evaluations(job: str) -> str:
+    """Sorted set, oldest first."""
+    return f"serai:job-evaluations:{job}"
+
+
+def pending_evaluations(job: str) -> str:
+    """Sorted set, oldest first."""
+    return f"serai:job-pending:{job}"
+
+
+def job_deployments(job: str) -> str:
+    return f"serai:job-deployments:{job}"
+
+
+def children(job: str) -> str:
+    return f"serai:job-children:{job}"
+
+
+def watchers(watch_key: str) -> str:
+    """Set: the keys of the jobs that this kind of node change may wake."""
+    return f"serai:watchers:{watch_key}"
+
+
+def answered(submission_id: str) -> str:
+    """A short-lived list that a waiting client blocks on."""
+    return f"serai:answered:{submission_id}"
+
+
+def inbox(name: str, part: str) -> str:
+    """See `lua/claim.lua` for the parts."""
+    return f"serai:inbox:{name}:{part}"
+
+
+def workers(name: str) -> str:
+    """Sorted set: the processes of one kind of worker, by when each was last seen."""
+    return f"serai:workers:{name}"

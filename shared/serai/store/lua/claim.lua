@@ -1,0 +1,59 @@
+-- Leases a batch of the items that are due in one inbox.
+-- ARGV: the inbox's name, the lease's token, the most items, the lease in ms, the failures that park an item.
+-- Returns: the items, and the ms until the next one is due (-1 for none).
+--
+-- An inbox has these parts:
+--   due       sorted set: item by the time it is due. An item can be here and leased, if it was pushed again.
+--   leased    sorted set: item by the time its lease runs out
+--   tokens    hash: item to the token of its lease
+--   failures  hash: item to how often in a row its worker failed or vanished
+--   parked    sorted set: item by the time it was set aside
+--   bell      list of at most one entry, which a lingering worker blocks on
+
+local prefix = 'serai:inbox:' .. ARGV[1] .. ':'
+local due, leased, tokens = prefix .. 'due', prefix .. 'leased', prefix .. 'tokens'
+local failures, parked, bell = prefix .. 'failures', prefix .. 'parked', prefix .. 'bell'
+local limit = tonumber(ARGV[3])
+local clock = redis.call('TIME')
+local now_ms = clock[1] * 1000 + math.floor(clock[2] / 1000)
+local now = string.format('%.0f', now_ms)
+
+for _, item in ipairs(redis.call('ZRANGEBYSCORE', leased, '-inf', now)) do
+  redis.call('ZREM', leased, item)
+  redis.call('HDEL', tokens, item)
+  redis.call('HINCRBY', failures, item, 1)
+  redis.call('ZADD', due, 'LT', now, item)
+end
+
+local items, more = {}, false
+local window = limit + 1 + redis.call('ZCARD', leased)
+local candidates = redis.call('ZRANGEBYSCORE', due, '-inf', now, 'LIMIT', 0, window)
+for _, item in ipairs(candidates) do
+  if redis.call('HEXISTS', tokens, item) == 0 then
+    local failed = tonumber(redis.call('HGET', failures, item) or 0)
+    -- An item that failed twice goes alone, so that the one at fault is parked and its batch is not.
+    local suspect = failed >= 2
+    if failed >= tonumber(ARGV[5]) then
+      redis.call('ZREM', due, item)
+      redis.call('ZADD', parked, 'NX', now, item)
+    elseif #items >= limit or (suspect and #items > 0) then
+      more = true
+      break
+    else
+      redis.call('ZREM', due, item)
+      redis.call('ZADD', leased, string.format('%.0f', now_ms + ARGV[4]), item)
+      redis.call('HSET', tokens, item, ARGV[2])
+      items[#items + 1] = item
+      if suspect then limit = 1 end
+    end
+  end
+end
+
+if not more and #candidates < window then
+  redis.call('DEL', bell)
+elseif redis.call('LLEN', bell) == 0 then
+  redis.call('RPUSH', bell, 1)
+end
+
+local later = redis.call('ZRANGEBYSCORE', due, '(' .. now, '+inf', 'LIMIT', 0, 1)[1]
+return { items, later and math.floor(redis.call('ZSCORE', due, later) - now_ms) or -1 }

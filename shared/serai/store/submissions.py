@@ -1,0 +1,107 @@
+"""Submissions, from a client's hands to the validator's verdict."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from serai.model.evaluation import Evaluation
+from serai.model.event import Event
+from serai.model.problem import UnavailableError
+from serai.model.submission import Submission, Verdict
+from serai.store import inbox, keys
+from serai.store.connection import Command, Store
+from serai.store.inbox import Lease
+from serai.store.transaction import Transaction, commit_each
+
+WAITING = "submissions-waiting"
+MOST_WAITING = 20_000
+ANSWER_KEPT_S = 30
+
+
+class FloodError(UnavailableError):
+    """Too many submissions wait for a validator."""
+
+
+class Head(NamedTuple):
+    """The oldest submission that waits for one job."""
+
+    job: str
+    text: str | None
+    more: bool
+
+
+def queue(transaction: Transaction, submission: Submission) -> None:
+    transaction.schedule(keys.RECEIPTS, submission.id)
+    transaction.call("RPUSH", keys.submissions(submission.job_key), submission.model_dump_json(exclude_defaults=True))
+    transaction.call("HINCRBY", keys.COUNTERS, WAITING, 1)
+    transaction.push(inbox.VALIDATOR, f"job:{submission.job_key}")
+
+
+def submit(store: Store, submissions: Sequence[Submission]) -> None:
+    """Queues them in order. One whose ID has been seen before counts once."""
+    transactions = []
+    for submission in submissions:
+        transaction = Transaction()
+        transaction.expect_member(keys.RECEIPTS, submission.id, False)
+        transaction.expect_below(keys.COUNTERS, WAITING, MOST_WAITING)
+        queue(transaction, submission)
+        transactions.append(transaction)
+    # Refusing a large batch before any of it is queued leaves its sender in no doubt about what was taken.
+    if len(submissions) > 1 and int(store.call("HGET", keys.COUNTERS, WAITING) or 0) + len(submissions) > MOST_WAITING:
+        raise _flood(len(submissions), len(submissions))
+    if refused := sum(refusal.startswith("below") for refusal in commit_each(store, transactions)):
+        raise _flood(refused, len(submissions))
+
+
+def _flood(refused: int, count: int) -> FloodError:
+    what = "the submission" if count == 1 else f"{refused:,} of {count:,} submissions"
+    return FloodError(
+        f"At most {MOST_WAITING:,} submissions may wait for a validator, so {what} could not be queued: "
+        "start more validators, or submit more slowly."
+    )
+
+
+def heads(store: Store, jobs: Sequence[str]) -> list[Head]:
+    replies = store.batch(("LRANGE", keys.submissions(job), 0, 1) for job in jobs)
+    return [Head(job, texts[0] if texts else None, len(texts) > 1) for job, texts in zip(jobs, replies, strict=True)]
+
+
+def take(lease: Lease, head: Head) -> Transaction:
+    """The start of the transaction that deals with a submission."""
+    transaction = Transaction()
+    if head.text is not None:
+        transaction.call("LPOP", keys.submissions(head.job))
+        transaction.call("HINCRBY", keys.COUNTERS, WAITING, -1)
+    if head.more:
+        transaction.push(inbox.VALIDATOR, f"job:{head.job}")
+    lease.acknowledge(transaction, f"job:{head.job}")
+    return transaction
+
+
+def judge(transaction: Transaction, submission: Submission, verdict: Verdict) -> None:
+    transaction.put(keys.VERDICTS, {submission.id: verdict})
+    transaction.schedule(keys.RECEIPTS, submission.id)
+    if not verdict.accepted:
+        data = {"submission": submission.id, "reason": verdict.problems[0].message[:500]}
+        transaction.log(Event(type="job-rejected", namespace=submission.namespace, job_id=submission.job_id, data=data))
+        ring(transaction, submission.id)
+
+
+def ring(transaction: Transaction, submission_id: str) -> None:
+    """Rouses a client that waits for the submission."""
+    transaction.call("RPUSH", keys.answered(submission_id), 1)
+    transaction.call("EXPIRE", keys.answered(submission_id), ANSWER_KEPT_S)
+
+
+def outcome(store: Store, submission_id: str, wait_s: float = 0) -> tuple[Verdict | None, Evaluation | None]:
+    """How far a submission has got, after waiting up to `wait_s` for it to be refused or evaluated."""
+    commands: list[Command] = [("BLPOP", keys.answered(submission_id), f"{wait_s:.3f}")] if wait_s >= 0.001 else []
+    commands += [("HGET", keys.VERDICTS, submission_id), ("HGET", keys.EVALUATIONS, submission_id)]
+    *_, verdict, evaluation = store.batch(commands)
+    return (
+        Verdict.model_validate_json(verdict) if verdict else None,
+        Evaluation.model_validate_json(evaluation) if evaluation else None,
+    )
+
+
+def known(store: Store, submission_id: str) -> bool:
+    return store.call("ZSCORE", keys.RECEIPTS, submission_id) is not None

@@ -1,0 +1,47 @@
+"""The keeper's own state: its recurring items, its last tick, and when each periodic job is next due."""
+
+from collections.abc import Iterable
+
+from serai.model.record import Record
+from serai.store import inbox, keys
+from serai.store.connection import Store
+from serai.store.transaction import Transaction, commit_each
+
+
+class Launch(Record):
+    job_revision: int
+    due_at: float
+
+
+def seed(store: Store, items: Iterable[str]) -> None:
+    """Makes sure that each recurring item is queued or in hand. Each queues itself again when it is done."""
+    transactions = []
+    for item in items:
+        transaction = Transaction()
+        for part in ("due", "leased"):
+            transaction.expect_member(keys.inbox(inbox.KEEPER, part), item, False)
+        transaction.call("HDEL", keys.inbox(inbox.KEEPER, "failures"), item)
+        transaction.push(inbox.KEEPER, item)
+        transactions.append(transaction)
+    commit_each(store, transactions)
+
+
+def watch(store: Store) -> tuple[int, int]:
+    """When heartbeats were last checked, and until when silence is excused; in ms on Redis's clock."""
+    last, excused = store.call("HMGET", keys.COUNTERS, "heartbeats-checked-ms", "silence-excused-ms")
+    return int(last or 0), int(excused or 0)
+
+
+def set_watch(transaction: Transaction, checked_ms: int, excused_ms: int) -> None:
+    transaction.call("HSET", keys.COUNTERS, "heartbeats-checked-ms", checked_ms, "silence-excused-ms", excused_ms)
+
+
+def launch(store: Store, job: str) -> Launch | None:
+    return store.record(Launch, keys.LAUNCHES, job)
+
+
+def set_launch(transaction: Transaction, job: str, launch: Launch | None) -> None:
+    if launch is None:
+        transaction.call("HDEL", keys.LAUNCHES, job)
+    else:
+        transaction.put(keys.LAUNCHES, {job: launch})
