@@ -1,0 +1,23 @@
+"""The way in for scripts, the command line and the HTTP API. Each topic has its own module."""
+
+from serai.client.deployments import DeploymentCalls
+from serai.client.events import EventCalls
+from serai.client.jobs import JobCalls
+from serai.client.nodes import NodeCalls
+from serai.client.operations import OperationCalls
+from serai.client.submitting import SubmitCalls
+
+
+class Client(
+    SubmitCalls,
+    JobCalls,
+    DeploymentCalls,
+    NodeCalls,
+    EventCalls,
+    OperationCalls,
+):
+    """A connection to a serai cluster, which is to say to its Redis. Safe to share between threads.
+
+    The URL defaults to `$SERAI_REDIS_URL`. Job IDs are looked up in `namespace`. Where a method takes the ID of a
+    node, allocation, evaluation or deployment, a unique prefix will do.
+    """

@@ -1,0 +1,51 @@
+"""What every part of the client shares."""
+
+import copy
+import os
+from typing import Self
+
+from serai.model.problem import NotFoundError, SeraiError
+from serai.model.record import job_key
+from serai.store.connection import Store
+
+DEFAULT_URL = "redis://127.0.0.1:6379/0"
+ID_LENGTH = 36
+
+
+class Connected:
+    def __init__(self, url: str | None = None, *, namespace: str = "default") -> None:
+        self.namespace = namespace
+        self._store = Store.open(url or os.environ.get("SERAI_REDIS_URL") or DEFAULT_URL)
+
+    def in_namespace(self, namespace: str) -> Self:
+        """A client for another namespace, on the same connections. Lists take `*` to mean all."""
+        other = copy.copy(self)
+        other.namespace = namespace
+        return other
+
+    def close(self) -> None:
+        self._store.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def _key(self, job_id: str) -> str:
+        return job_key(self.namespace, job_id)
+
+    def _sees(self, namespace: str) -> bool:
+        return self.namespace in ("*", namespace)
+
+    def _full_id(self, table: str, kind: str, prefix: str) -> str:
+        found = [prefix] if len(prefix) == ID_LENGTH else self._store.names(table, prefix)
+        if not prefix or not found:
+            raise not_found(kind, prefix)
+        if len(found) > 1 and prefix not in found:
+            raise SeraiError(f'{len(found)} {kind}s have an ID that starts with "{prefix}": give more of it.')
+        return found[0]
+
+
+def not_found(kind: str, name: str) -> NotFoundError:
+    return NotFoundError(f'No {kind} matches "{name}".')

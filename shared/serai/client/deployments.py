@@ -1,0 +1,23 @@
+"""Reading and steering deployments."""
+
+from collections.abc import Callable
+
+from serai.client.base import Connected, not_found
+from serai.model.deployment import Deployment
+from serai.store import deployments, keys
+
+
+class DeploymentCalls(Connected):
+    def deployments(self, job_id: str | None = None) -> list[Deployment]:
+        """Those of one job, or all; oldest first."""
+        found = deployments.load(self._store, None if job_id is None else self._key(job_id))
+        return [deployment for deployment in found if self._sees(deployment.namespace)]
+
+    def deployment(self, deployment_id: str) -> Deployment:
+        found = deployments.get(self._store, self._full_id(keys.DEPLOYMENTS, "deployment", deployment_id))
+        if found is None:
+            raise not_found("deployment", deployment_id)
+        return found
+
+    def _steer(self, deployment_id: str, change: Callable[[Deployment], Deployment]) -> Deployment:
+        return deployments.update(self._store, self.deployment(deployment_id).id, change)

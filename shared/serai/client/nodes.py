@@ -1,0 +1,77 @@
+"""Reporting, reading and changing nodes."""
+
+import time
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+from serai.client.base import Connected, not_found
+from serai.model.allocation import Allocation
+from serai.model.event import Event
+from serai.model.node import Drain, Node
+from serai.model.problem import SeraiError
+from serai.store import allocations, keys
+from serai.store import nodes as stored_nodes
+from serai.store.transaction import retrying
+
+
+class NodeCalls(Connected):
+    def report_nodes(self, nodes: Iterable[Node], ttl_s: float | None = None) -> None:
+        """Adds or updates nodes by name, with the events that a probe would send.
+
+        With `ttl_s`, a node that is not reported again within that time goes down.
+        """
+        stored_nodes.report(self._store, list(nodes), ttl_s)
+
+    def nodes(self) -> list[Node]:
+        """By name."""
+        return sorted(stored_nodes.load(self._store).values(), key=lambda node: (node.name, node.id))
+
+    def node(self, node: str) -> Node:
+        """By name or ID."""
+        found = stored_nodes.get(
+            self._store, stored_nodes.id_of(self._store, node) or self._full_id(keys.NODES, "node", node)
+        )
+        if found is None:
+            raise not_found("node", node)
+        return found
+
+    def node_allocations(self, node: str) -> list[Allocation]:
+        return allocations.on_node(self._store, self.node(node).id)
+
+    def node_history(self, node: str) -> list[Event]:
+        """The node's latest changes, oldest first."""
+        return stored_nodes.history(self._store, self.node(node).id)
+
+    def set_eligibility(self, node: str, eligible: bool) -> Node:
+        """An ineligible node keeps its allocations and gets no new ones."""
+
+        def change(old: Node) -> Node:
+            if eligible and old.drain:
+                raise SeraiError(f'Node "{old.name}" is draining: end the drain to make it eligible.')
+            return old.changed(eligible=eligible)
+
+        return stored_nodes.update(self._store, self.node(node).id, change)
+
+    def drain(self, node: str, *, deadline_s: float | None = 3600, ignore_system_jobs: bool = False) -> Node:
+        """Moves the node's allocations elsewhere; whatever is left at the deadline is stopped. It ends ineligible."""
+        now = time.time()
+        deadline_at = None if deadline_s is None else now + deadline_s
+        drain = Drain(started_at=now, deadline_at=deadline_at, ignore_system_jobs=ignore_system_jobs)
+        return self._set(node, drain=drain, eligible=False)
+
+    def end_drain(self, node: str, *, eligible: bool = True) -> Node:
+        return self._set(node, drain=None, eligible=eligible)
+
+    def apply_node_meta(self, node: str, meta: Mapping[str, str | None]) -> Node:
+        """Sets meta over what the node reports. None unsets a key."""
+        checked = Node(name="-", applied_meta=dict(meta)).applied_meta
+        return stored_nodes.update(
+            self._store, self.node(node).id, lambda old: old.changed(applied_meta=old.applied_meta | checked)
+        )
+
+    def purge_node(self, node: str) -> None:
+        """Forgets the node, and places its allocations elsewhere. A probe that still runs will register it anew."""
+        retrying(lambda: stored_nodes.purge(self._store, self.node(node)))
+
+    def _set(self, node: str, **fields: Any) -> Node:
+        return stored_nodes.update(self._store, self.node(node).id, lambda old: old.changed(**fields))

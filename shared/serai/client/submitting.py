@@ -1,0 +1,127 @@
+"""Changing jobs. Every change goes through the validator's queue, in the order it was made."""
+
+import base64
+import time
+import uuid
+from collections.abc import Iterable, Mapping
+from contextlib import suppress
+from os import PathLike
+from pathlib import Path
+from typing import Any
+
+from serai import jobspec
+from serai.client.base import Connected
+from serai.client.handle import Handle
+from serai.model.job import Job
+from serai.model.problem import JobError, Problem
+from serai.model.record import new_id
+from serai.model.submission import Submission
+from serai.store import submissions
+from serai.store.connection import UnansweredError
+
+JobSource = Job | str | PathLike[str] | dict[str, Any]
+
+RESENDS = 2
+LARGEST_PAYLOAD_BYTES = 1 << 20
+
+
+def read_text(file: Path) -> str:
+    try:
+        return file.read_text(encoding="utf-8-sig")
+    except (OSError, UnicodeDecodeError) as error:
+        raise JobError([Problem(f"cannot read the job file: {error}", str(file))]) from None
+
+
+def read_job(source: JobSource, variables: Mapping[str, Any] | None = None) -> Job:
+    if isinstance(source, Job):
+        return source
+    # The text of a job always holds a brace, and a file's name hardly ever does.
+    if isinstance(source, PathLike) or (isinstance(source, str) and source.strip() and not {"{", "\n"} & set(source)):
+        return jobspec.parse_job(
+            read_text(Path(source)), variables=variables, base_dir=Path(source).parent, filename=str(source)
+        )
+    return jobspec.parse_job(source, variables=variables)
+
+
+class SubmitCalls(Connected):
+    def submit(
+        self,
+        job: JobSource,
+        *,
+        variables: Mapping[str, Any] | None = None,
+        check_index: int | None = None,
+        idempotency_key: str | None = None,
+    ) -> Handle:
+        """Queues a job: a Job, the text or path of a job file, or a dictionary in the API's shape.
+
+        With `check_index` it is refused unless the stored job has that revision (0: there is none).
+        Submissions of one job with the same `idempotency_key` count once.
+        """
+        return self._send([self._registration(read_job(job, variables), check_index, idempotency_key)])[0]
+
+    def submit_many(self, jobs: Iterable[JobSource]) -> list[Handle]:
+        """Queues the jobs in batches. If one cannot be read, none is queued."""
+        return self._send([self._registration(read_job(job), None, None) for job in jobs])
+
+    def stop(self, job_id: str, *, purge: bool = False) -> Handle:
+        """Stops the job's allocations. `purge` also forgets the job."""
+        return self._ask("stop", job_id, purge=purge)
+
+    def scale(self, job_id: str, count: int, *, group: str = "", check_index: int | None = None) -> Handle:
+        """Sets a group's count. `group` may be left out where the job has only one."""
+        return self._ask("scale", job_id, group=group, count=count, check_index=check_index)
+
+    def revert(self, job_id: str, version: int, *, check_index: int | None = None) -> Handle:
+        """Registers an earlier version again, as a new one."""
+        return self._ask("revert", job_id, version=version, check_index=check_index)
+
+    def dispatch(
+        self,
+        job_id: str,
+        *,
+        meta: Mapping[str, str] | None = None,
+        payload: bytes = b"",
+        idempotency_key: str | None = None,
+    ) -> Handle:
+        """Starts one run of a parameterized job."""
+        if len(payload) > LARGEST_PAYLOAD_BYTES:
+            raise JobError([Problem(f"The payload has {len(payload):,} bytes, which is far over the limit")])
+        encoded = base64.b64encode(payload).decode()
+        return self._ask("dispatch", job_id, idempotency_key, meta=dict(meta or {}), payload_base64=encoded)
+
+    def launch(self, job_id: str) -> Handle:
+        """Starts one run of a periodic job now."""
+        return self._ask("launch", job_id, launch_at=time.time())
+
+    def _registration(self, job: Job, check_index: int | None, idempotency_key: str | None) -> Submission:
+        if job.namespace in ("", "default"):
+            job = job.model_copy(update={"namespace": "default" if self.namespace == "*" else self.namespace})
+        return Submission(
+            id=_submission_id(job.namespace, job.id, idempotency_key),
+            action="register",
+            namespace=job.namespace,
+            job_id=job.id,
+            job=jobspec.to_wire(job),
+            check_index=check_index,
+        )
+
+    def _ask(self, action: Any, job_id: str, idempotency_key: str | None = None, **details: Any) -> Handle:
+        name = _submission_id(self.namespace, job_id, idempotency_key)
+        return self._send([Submission(id=name, action=action, namespace=self.namespace, job_id=job_id, **details)])[0]
+
+    def _send(self, batch: list[Submission]) -> list[Handle]:
+        handles = [Handle(self._store, submission) for submission in batch]
+        # The reply may be what was lost. Sending again is safe, because a submission's ID counts once.
+        for _ in range(RESENDS):
+            with suppress(UnansweredError):
+                submissions.submit(self._store, batch)
+                return handles
+            time.sleep(0.1)
+        submissions.submit(self._store, batch)
+        return handles
+
+
+def _submission_id(namespace: str, job_id: str, idempotency_key: str | None) -> str:
+    if idempotency_key is None:
+        return new_id()
+    return str(uuid.uuid5(uuid.NAMESPACE_OID, repr((namespace, job_id, idempotency_key))))

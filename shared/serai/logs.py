@@ -1,0 +1,30 @@
+"""How workers log: readable on a terminal, one JSON object a line anywhere else."""
+
+import sys
+
+import structlog
+from structlog.typing import Processor
+
+
+def configure(worker: str, level: str) -> None:
+    def name_worker(_: object, __: str, entry: structlog.typing.EventDict) -> structlog.typing.EventDict:
+        return {**entry, "worker": worker}
+
+    # Plain tracebacks only: the richer kinds print local variables, which can hold credentials.
+    render: list[Processor] = (
+        [structlog.dev.ConsoleRenderer(exception_formatter=structlog.dev.plain_traceback, repr_native_str=True)]
+        if sys.stderr.isatty()
+        else [structlog.processors.format_exc_info, structlog.processors.JSONRenderer()]
+    )
+    structlog.configure(
+        processors=[
+            structlog.contextvars.merge_contextvars,
+            name_worker,
+            structlog.processors.add_log_level,
+            structlog.processors.TimeStamper(fmt="iso", utc=True),
+            *render,
+        ],
+        wrapper_class=structlog.make_filtering_bound_logger(level),
+        logger_factory=structlog.WriteLoggerFactory(sys.stderr),
+        cache_logger_on_first_use=True,
+    )

@@ -1,0 +1,42 @@
+import os
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def store():
+    from tests.support.offline import fake_store
+
+    return fake_store()
+
+
+@pytest.fixture
+def pipeline(store):
+    from tests.support.offline import Pipeline
+
+    return Pipeline(store)
+
+
+@pytest.fixture
+def cluster(tmp_path):
+    from tests.support.cluster import Cluster
+
+    running = Cluster(tmp_path)
+    yield running
+    running.close()
+    print(running.logs())
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI every program is installed, so a skip there means that something went untested."""
+    report = yield
+    if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
+        report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr[2]}"
+    return report

@@ -1,0 +1,3 @@
+from serai_workers.cli import main
+
+main()

@@ -1,0 +1,65 @@
+"""The tree of commands. A command's module is imported only when it is asked for, so that serai starts quickly."""
+
+from importlib import import_module
+from typing import Any
+
+import click
+
+GROUPS = {
+    "alloc": "Look at allocations, and act on them.",
+    "deployment": "Follow and steer deployments.",
+    "eval": "Look at evaluations.",
+    "job": "Run, change and look at jobs.",
+    "node": "Look at nodes, and act on them.",
+    "operator": "Look after the cluster.",
+    "operator scheduler": "Choose how jobs are placed.",
+    "worker": "Run one worker.",
+}
+
+# The words of a command: its place as `module:name` in this package, and its line in the help.
+COMMANDS = {
+    "operator scheduler get-config": ("scheduler:get_config", "Show the scheduler's configuration."),
+    "operator scheduler set-config": ("scheduler:set_config", "Choose the scoring, and who may preempt."),
+    "worker keeper": ("worker:keeper", "Watch heartbeats, run timers and collect what is old."),
+    "worker placement": ("worker:placement", "Place jobs, and wake those that wait."),
+    "worker probe": ("worker:probe", "Report this machine and its changes."),
+    "worker runner": ("worker:runner", "Run the tasks that were placed on this machine."),
+    "worker validator": ("worker:validator", "Check submitted jobs and store them."),
+}
+
+
+class Branch(click.Group):
+    def __init__(self, *args: Any, words: str = "", **options: Any) -> None:
+        super().__init__(*args, **options)
+        self._prefix = f"{words} " if words else ""
+
+    def _summaries(self) -> dict[str, str]:
+        every = GROUPS | {words: summary for words, (_, summary) in COMMANDS.items()}
+        below = {
+            words.removeprefix(self._prefix): text for words, text in every.items() if words.startswith(self._prefix)
+        }
+        return {name: below[name] for name in sorted(below) if " " not in name}
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(self._summaries())
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        words = self._prefix + cmd_name
+        if words in GROUPS:
+            return Branch(cmd_name, words=words, help=GROUPS[words])
+        if words not in COMMANDS:
+            return None
+        module, _, name = COMMANDS[words][0].partition(":")
+        command: click.Command = getattr(import_module(f"{__package__}.{module}"), name)
+        command.help = command.help or COMMANDS[words][1]
+        return command
+
+    def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        with formatter.section("Commands"):
+            formatter.write_dl(list(self._summaries().items()))
+
+
+@click.group(cls=Branch, context_settings={"help_option_names": ["-h", "-help", "--help"], "max_content_width": 110})
+@click.version_option(None, "-version", "--version", package_name="serai", message="serai %(version)s")
+def serai() -> None:
+    """A workload scheduler that takes Nomad job files unchanged."""

@@ -1,0 +1,56 @@
+"""Commands and flags in Nomad's manner: one dash or two, and `-flag=false`."""
+
+import functools
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+import click
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+class Command(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        switches = {name for p in self.params if isinstance(p, click.Option) and p.is_flag for name in p.opts}
+        kept = []
+        for argument in args:
+            name, _, value = argument.partition("=")
+            if name not in switches or not value:
+                kept.append(argument)
+            elif click.BOOL.convert(value, None, ctx):
+                kept.append(name)
+        return super().parse_args(ctx, kept)
+
+
+def command(function: Callable[..., int | None]) -> click.Command:
+    """The function's docstring is the help, and what it returns the exit code."""
+    return click.command(cls=Command)(function)
+
+
+def option(name: str, parameter: str = "", **details: Any) -> Callable[[F], F]:
+    return click.option(f"-{name}", f"--{name}", parameter or name.replace("-", "_"), **details)
+
+
+def switch(name: str, description: str, parameter: str = "") -> Callable[[F], F]:
+    return option(name, parameter, is_flag=True, help=description)
+
+
+json_switch = switch("json", "Print the result as JSON.", "as_json")
+verbose_switch = switch("verbose", "Show whole IDs and more detail.")
+
+
+def with_client(function: Callable[..., int | None]) -> Callable[..., int | None]:
+    """Adds the flags that find the cluster, and passes a Client as the first argument. It connects on first use."""
+
+    @option("redis-url", metavar="URL", help="Where Redis is.  [env: SERAI_REDIS_URL]")
+    @option("namespace", metavar="NAME", help="The namespace of jobs; * in lists.  [env: SERAI_NAMESPACE]")
+    @functools.wraps(function)
+    def connected(redis_url: str | None, namespace: str | None, **arguments: Any) -> int | None:
+        from serai.client import Client
+
+        namespace = namespace or os.environ.get("SERAI_NAMESPACE") or os.environ.get("NOMAD_NAMESPACE") or "default"
+        with Client(redis_url, namespace=namespace) as client:
+            return function(client, **arguments)
+
+    return connected

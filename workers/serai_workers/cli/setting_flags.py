@@ -1,0 +1,47 @@
+"""A flag for each `SERAI_*` setting."""
+
+import os
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from pydantic import ValidationError
+from pydantic_settings import SettingsError
+
+from serai.model.problem import SeraiError
+from serai.settings import Settings
+from serai_workers.cli.flags import F, option
+
+S = TypeVar("S", bound=Settings)
+
+
+def _variable(name: str) -> str:
+    return f"SERAI_{name.upper()}"
+
+
+def setting_flags(kind: type[Settings]) -> Callable[[F], F]:
+    def decorate(function: F) -> F:
+        for name, field in reversed(kind.model_fields.items()):
+            details: dict[str, Any] = {"metavar": "VALUE"}
+            if field.annotation is bool:
+                details = {"metavar": "[true|false]", "is_flag": False, "flag_value": "true"}
+            description = f"{field.description}  [env: {_variable(name)}]"
+            function = option(name.replace("_", "-"), name, help=description, **details)(function)
+        return function
+
+    return decorate
+
+
+def read_settings(kind: type[S], flags: dict[str, str | None]) -> S:
+    """Flags become variables, so that both are read alike and processes started from here inherit them."""
+    os.environ.update({_variable(name): value for name, value in flags.items() if value is not None})
+    try:
+        return kind()
+    except ValidationError as error:
+        found = (
+            f"{_variable(str(item['loc'][0]))}: {item['msg']}" if item["loc"] else item["msg"]
+            for item in error.errors()
+        )
+        raise SeraiError("; ".join(found) + ".") from None
+    except SettingsError as error:
+        name = next((name for name in kind.model_fields if f'"{name}"' in str(error)), "*")
+        raise SeraiError(f"{_variable(name)} is not valid JSON: {error.__cause__}.") from None

@@ -1,0 +1,14 @@
+"""The keeper's settings."""
+
+from pydantic import Field
+
+from serai.settings import Settings
+
+
+class KeeperSettings(Settings):
+    keep_finished_s: float = Field(
+        3600, gt=0, description="Seconds to keep finished evaluations, allocations, deployments and idempotency keys."
+    )
+    keep_dead_jobs_s: float = Field(4 * 3600, gt=0, description="Seconds to keep stopped and finished jobs.")
+    keep_down_nodes_s: float = Field(24 * 3600, gt=0, description="Seconds to keep a node that is down.")
+    audit_every_s: float = Field(60, gt=0, description="Seconds between audits of the blocked jobs.")

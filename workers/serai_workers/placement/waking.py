@@ -1,0 +1,76 @@
+"""Finding the waiting jobs that a batch of node changes may concern."""
+
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+from serai.model.change import AVAILABILITY
+from serai.model.event import Event
+from serai.model.stored_job import JobState, StoredJob
+from serai.scheduling.wake import worth_waking
+from serai.store import fleet, jobs
+from serai.store.connection import Store
+from serai_workers.placement.fleet import Fleet
+
+JOBS_CACHED = 5000
+
+Announced = dict[str, dict[str, Event]]
+
+
+@dataclass(frozen=True)
+class Sleeper:
+    key: str
+    stored: StoredJob
+    state: JobState
+    news: Sequence[Event]
+    """The changes that it watches. If there are none, any node may have changed."""
+
+    def may_fit(self, cache: Fleet, node_ids: Sequence[str] | None = None) -> bool:
+        job, state = self.stored.job, self.state
+        groups = [name for name, group in state.summary.items() if group.queued or job.is_system]
+        node_ids = node_ids or [event.node_id for event in self.news] or None
+        return worth_waking(job, groups, state.watches, cache.table, node_ids, cache.config)
+
+    def cause(self, cache: Fleet) -> Event | None:
+        """The latest change of a node on which the job may now fit."""
+        newest_first = sorted(self.news, key=lambda event: -event.index)
+        return next((event for event in newest_first if self.may_fit(cache, [event.node_id])), None)
+
+
+class Sleepers:
+    """Keeps the jobs of those that wait, since the same ones are tested again and again."""
+
+    def __init__(self, store: Store) -> None:
+        self._store = store
+        self._jobs: dict[str, StoredJob] = {}
+
+    def forget(self) -> None:
+        self._jobs.clear()
+
+    def concerned(self, announced: Announced, rechecked: Iterable[str]) -> list[Sleeper]:
+        by_key: dict[str, list[Event]] = {}
+        for events in announced.values():
+            for watch_key, event in events.items():
+                by_key.setdefault(watch_key, []).append(event)
+        rechecked = set(rechecked)
+        names = rechecked.union(fleet.watchers(self._store, by_key))
+        states = {key: state for key, state in jobs.states(self._store, names).items() if state.watches}
+        if len(self._jobs) > max(JOBS_CACHED, 2 * len(states)):
+            self.forget()
+        outdated = [
+            key
+            for key, state in states.items()
+            if key not in self._jobs or self._jobs[key].revision != state.job_revision
+        ]
+        self._jobs.update(jobs.load(self._store, outdated))
+        sleepers = []
+        for key, state in states.items():
+            news = [event for watch_key in state.watches for event in by_key.get(watch_key, ())]
+            if key in self._jobs and (news or key in rechecked):
+                sleepers.append(Sleeper(key, self._jobs[key], state, () if key in rechecked else news))
+        return sleepers
+
+
+def disturbed(announced: Announced) -> list[str]:
+    """The nodes whose changes concern the allocations that they already hold."""
+    moving = {AVAILABILITY, "node.datacenter", "node.pool"}
+    return [node_id for node_id, events in announced.items() if moving.intersection(events)]

@@ -1,0 +1,109 @@
+"""The placement worker. Its inbox holds these items:
+
+job:<key>      something happened to the job: evaluate it
+node:<id>      the node changed: wake the jobs that can now use it
+recheck:<key>  the fleet changed while the job was being planned: see whether it fits after all
+reconsider:    who may preempt whom has changed: recheck every blocked job
+audit:         plan some blocked jobs again, and count any that should have been woken
+"""
+
+import time
+from random import Random
+
+import structlog
+
+from serai.model.event import Event
+from serai.settings import Settings
+from serai.store import allocations, config, fleet, inbox, jobs, views
+from serai.store.connection import Store
+from serai.store.inbox import Lease
+from serai.store.loop import Handler, Worker
+from serai_workers.placement.batch import Batch
+from serai_workers.placement.fleet import Fleet
+from serai_workers.placement.waking import Announced, Sleeper, Sleepers, disturbed
+
+SETTINGS = Settings
+
+AUDIT_SAMPLE = 100
+MOST_READ_AHEAD = 64
+
+log = structlog.get_logger()
+
+
+def run(settings: Settings) -> None:
+    store = Store.open(settings.redis_url)
+    Worker(store, inbox.PLACEMENT, handler(store)).run()
+
+
+def handler(store: Store, random: Random | None = None) -> Handler:
+    return Placement(store, random or Random()).handle
+
+
+class Placement:
+    def __init__(self, store: Store, random: Random) -> None:
+        self._store, self._random = store, random
+        self._fleet, self._sleepers = Fleet(store), Sleepers(store)
+
+    def handle(self, lease: Lease) -> None:
+        # Read before the refresh, so that the table is at least as new as all of these.
+        announced = fleet.announcements(self._store, lease.named("node"))
+        cases = views.load(self._store, lease.named("job"))
+        self._fleet.refresh()
+        sleepers = self._sleepers.concerned(announced, lease.named("recheck"))
+        batch = Batch(self._store, self._fleet, self._random)
+        self._evaluate_in_turn(batch, lease, cases, [each for each in sleepers if each.key not in cases])
+        if lease.items == ["audit:"]:
+            self._audit(batch)
+        self._finish(batch, lease, announced, {f"job:{key}" for key in cases})
+        batch.flush()
+
+    def _evaluate_in_turn(
+        self, batch: Batch, lease: Lease, cases: dict[str, views.Case], sleepers: list[Sleeper]
+    ) -> None:
+        """Highest priority first, then whoever has waited longest."""
+        now, asked = time.time(), set(cases)
+        turns: list[tuple[int, float, str, Sleeper | None]] = [
+            (-case.view.stored.job.priority, case.standing.state.blocked_since or now, key, None)
+            for key, case in cases.items()
+        ]
+        turns += [(-each.state.priority, each.state.blocked_since, each.key, each) for each in sleepers]
+        turns.sort(key=lambda turn: turn[:2])
+        for place, (_, _, key, sleeper) in enumerate(turns):
+            if sleeper is None:
+                lease.acknowledge(batch.evaluate(cases[key])[1], f"job:{key}")
+            elif sleeper.may_fit(self._fleet):
+                if key not in cases:
+                    # One freed slot wakes one job, and a new rack hundreds: read further ahead as more fit.
+                    ahead = turns[place + 1 : place + 1 + min(len(cases) - len(asked), MOST_READ_AHEAD)]
+                    hopeful = [each.key for *_, each in ahead if each and each.may_fit(self._fleet)]
+                    cases |= views.load(self._store, [key, *hopeful])
+                if key in cases:
+                    batch.evaluate(cases[key], sleeper.cause(self._fleet) or Event(type="fleet-changed"))
+
+    def _audit(self, batch: Batch) -> None:
+        """Only while nothing else is under way can a job that fits be said to have been missed."""
+        queue = inbox.status(self._store, inbox.PLACEMENT)
+        if queue.due or queue.leased > 1 or queue.parked:
+            return
+        for key, case in views.load(self._store, jobs.some_blocked(self._store, AUDIT_SAMPLE)).items():
+            plan, transaction = batch.evaluate(case, Event(type="audit"))
+            if plan.placements:
+                if self._store.index() == self._fleet.position and not inbox.status(self._store, inbox.PLACEMENT).due:
+                    config.count(transaction, "audit-placed")
+                    log.warning("the audit placed a job that no change had woken", job=key)
+                return
+
+    def _finish(self, batch: Batch, lease: Lease, announced: Announced, acknowledged: set[str]) -> None:
+        rest = [item for item in lease.items if item not in acknowledged]
+        if not rest:
+            return
+        transaction = batch.then()
+        for job in {allocation.job_key for allocation in allocations.occupants(self._store, disturbed(announced))}:
+            transaction.push(inbox.PLACEMENT, f"job:{job}")
+        if "reconsider:" in rest:
+            for job in jobs.blocked(self._store):
+                transaction.push(inbox.PLACEMENT, f"recheck:{job}")
+        for node_id, events in announced.items():
+            fleet.retire(transaction, node_id, events)
+        for item in rest:
+            lease.acknowledge(transaction, item)

@@ -1,0 +1,89 @@
+"""The validator: admits each submission in its job's order, then stores the job and queues its evaluation."""
+
+import time
+from functools import partial
+
+import structlog
+from pydantic import ValidationError
+
+from serai.model.evaluation import Evaluation
+from serai.model.problem import JobError, NotFoundError, Problem, UnavailableError
+from serai.model.stored_job import StoredJob
+from serai.model.submission import Submission, Verdict
+from serai.scheduling.succession import Succession, succeed
+from serai.settings import Settings
+from serai.store import evaluations, inbox, jobs, submissions
+from serai.store.connection import Store
+from serai.store.inbox import Lease
+from serai.store.loop import Handler, Worker
+from serai.store.transaction import Transaction, commit_each
+
+SETTINGS = Settings
+
+log = structlog.get_logger()
+
+
+def run(settings: Settings) -> None:
+    store = Store.open(settings.redis_url)
+    Worker(store, inbox.VALIDATOR, handler(store)).run()
+
+
+def handler(store: Store) -> Handler:
+    return partial(_validate, store)
+
+
+def _validate(store: Store, lease: Lease) -> None:
+    names = lease.named("job")
+    stored, transactions = jobs.load(store, names), []
+    for head in submissions.heads(store, names):
+        transactions.append(transaction := submissions.take(lease, head))
+        if head.text is None:
+            continue
+        try:
+            submission = Submission.model_validate_json(head.text)
+        except ValidationError as error:
+            log.error("dropped an unreadable submission", job=head.job, reason=error.errors()[0]["msg"])
+            continue
+        verdict = _decide(store, transaction, submission, stored.get(head.job))
+        submissions.judge(transaction, submission, verdict)
+        outcome = "accepted" if verdict.accepted else "rejected"
+        details = {"job": head.job, "evaluation": submission.id, "action": submission.action}
+        transaction.on_commit.append(partial(log.info, f"submission {outcome}", **details))
+    commit_each(store, transactions)
+
+
+def _decide(store: Store, transaction: Transaction, submission: Submission, old: StoredJob | None) -> Verdict:
+    now = time.time()
+    try:
+        succession = succeed(submission, old, partial(jobs.version, store, submission.job_key), now)
+    except JobError as error:
+        return Verdict(accepted=False, problems=tuple(error.problems))
+    except NotFoundError as error:
+        return Verdict(accepted=False, missing=True, problems=(Problem(str(error)),))
+    except UnavailableError:
+        raise
+    except Exception as error:
+        log.exception("validation failed", job=submission.job_key, evaluation=submission.id)
+        return Verdict(accepted=False, problems=(Problem(f"the validator failed on this job: {error!r}"),))
+    new = succession.stored
+    if new.key != submission.job_key and (old := jobs.get(store, new.key)):
+        return Verdict(accepted=False, problems=(Problem(f'job "{new.job.id}" has already been launched'),))
+    jobs.write(transaction, old, new)
+    evaluations.queue(transaction, _evaluation(submission, succession, now))
+    return Verdict(accepted=True, problems=succession.warnings)
+
+
+def _evaluation(submission: Submission, succession: Succession, now: float) -> Evaluation:
+    job = succession.stored.job
+    return Evaluation(
+        id=submission.id,
+        namespace=job.namespace,
+        job_id=job.id,
+        job_version=succession.stored.version,
+        type=job.type,
+        priority=job.priority,
+        triggered_by=succession.trigger,
+        warnings=succession.warnings,
+        created_at=now,
+        modified_at=now,
+    )
