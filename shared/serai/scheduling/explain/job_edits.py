@@ -88,8 +88,8 @@ def _toleration(key: str, node: Node) -> Constraint:
 
 def _remove(text: str, unwanted: Callable[[Constraint], bool]) -> JobEdit:
     def apply(job: Job, group: TaskGroup) -> None:
-        for holder in (job, group, *group.tasks):
-            holder.constraints = [constraint for constraint in holder.constraints if not unwanted(constraint)]
+        for constraints in (job.constraints, group.constraints, *(task.constraints for task in group.tasks)):
+            constraints[:] = [constraint for constraint in constraints if not unwanted(constraint)]
 
     return JobEdit(text, 3, apply)
 

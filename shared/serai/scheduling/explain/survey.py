@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 
 import numpy as np
 
@@ -44,8 +45,7 @@ class Line:
 
 
 def constraints_of(job: Job, group: TaskGroup) -> Iterator[Constraint]:
-    for holder in (job, group, *group.tasks):
-        yield from holder.constraints
+    return chain(job.constraints, group.constraints, *(task.constraints for task in group.tasks))
 
 
 class Survey:

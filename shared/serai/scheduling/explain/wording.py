@@ -82,8 +82,4 @@ def notes_on(check: Check, node: Node) -> list[str]:
     if not check.subject.startswith("attr."):
         return []
     name = check.subject.removeprefix("attr.")
-    return [
-        note.message
-        for note in node.notes
-        if note.about and name.startswith((note.about, f"unique.{note.about}"))
-    ]
+    return [note.message for note in node.notes if note.about and name.startswith((note.about, f"unique.{note.about}"))]
