@@ -11,6 +11,7 @@ GROUPS = {
     "eval": "Look at evaluations.",
     "job": "Run, change and look at jobs.",
     "node": "Look at nodes, and act on them.",
+    "node meta": "Read and change a node's meta.",
     "operator": "Look after the cluster.",
     "operator scheduler": "Choose how jobs are placed.",
     "worker": "Run one worker.",
@@ -18,8 +19,18 @@ GROUPS = {
 
 # The words of a command: its place as `module:name` in this package, and its line in the help.
 COMMANDS = {
+    "dev": ("dev:dev", "Run Redis and every worker on this machine."),
+    "events": ("events:events", "Print the event log, or follow it."),
+    "node drain": ("node_drain:drain", "Move a node's allocations elsewhere."),
+    "node eligibility": ("node_change:eligibility", "Choose whether a node takes new allocations."),
+    "node history": ("node_status:history", "Show how a node changed."),
+    "node meta apply": ("node_change:meta_apply", "Set or unset a node's meta."),
+    "node meta read": ("node_change:meta_read", "Show a node's meta, and where each key comes from."),
+    "node purge": ("node_change:purge", "Forget a node that is gone."),
+    "node status": ("node_status:status", "List the nodes, or show one."),
     "operator scheduler get-config": ("scheduler:get_config", "Show the scheduler's configuration."),
     "operator scheduler set-config": ("scheduler:set_config", "Choose the scoring, and who may preempt."),
+    "probe": ("probe:probe", "Print this machine's attributes, with no Redis."),
     "worker keeper": ("worker:keeper", "Watch heartbeats, run timers and collect what is old."),
     "worker placement": ("worker:placement", "Place jobs, and wake those that wait."),
     "worker probe": ("worker:probe", "Report this machine and its changes."),
