@@ -2,6 +2,7 @@
 
 from serai.client.deployments import DeploymentCalls
 from serai.client.events import EventCalls
+from serai.client.explaining import ExplainCalls
 from serai.client.jobs import JobCalls
 from serai.client.nodes import NodeCalls
 from serai.client.operations import OperationCalls
@@ -14,6 +15,7 @@ class Client(
     DeploymentCalls,
     NodeCalls,
     EventCalls,
+    ExplainCalls,
     OperationCalls,
 ):
     """A connection to a serai cluster, which is to say to its Redis. Safe to share between threads.

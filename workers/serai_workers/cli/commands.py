@@ -20,6 +20,7 @@ GROUPS = {
 # The words of a command: its place as `module:name` in this package, and its line in the help.
 COMMANDS = {
     "dev": ("dev:dev", "Run Redis and every worker on this machine."),
+    "drift": ("drift:drift", "List what runs on a node that no longer suits it."),
     "events": ("events:events", "Print the event log, or follow it."),
     "node drain": ("node_drain:drain", "Move a node's allocations elsewhere."),
     "node eligibility": ("node_change:eligibility", "Choose whether a node takes new allocations."),
@@ -31,6 +32,7 @@ COMMANDS = {
     "operator scheduler get-config": ("scheduler:get_config", "Show the scheduler's configuration."),
     "operator scheduler set-config": ("scheduler:set_config", "Choose the scoring, and who may preempt."),
     "probe": ("probe:probe", "Print this machine's attributes, with no Redis."),
+    "why": ("why:why", "Explain why a job waits, and what would place it."),
     "worker keeper": ("worker:keeper", "Watch heartbeats, run timers and collect what is old."),
     "worker placement": ("worker:placement", "Place jobs, and wake those that wait."),
     "worker probe": ("worker:probe", "Report this machine and its changes."),

@@ -1,0 +1,93 @@
+"""`serai why`."""
+
+import click
+
+from serai.client import Client
+from serai.model.explanation import Condition, Explanation, Fix, GroupExplanation, Remedies
+from serai.model.record import split_job_key
+from serai.scheduling.explain.wording import counted, listed, shown
+from serai_workers.cli import output
+from serai_workers.cli.flags import command, json_switch, switch, with_client
+
+
+@command
+@click.argument("job", required=False)
+@switch("verbose", "Also list the conditions that every node meets, and every job that a change helps.")
+@json_switch
+@with_client
+def why(client: Client, job: str | None, verbose: bool, as_json: bool) -> None:
+    """Show what keeps JOB from being placed, and the smallest changes that would place it.
+
+    Without JOB, rank the changes that would unblock the most jobs. Each change has been tried on the scheduler.
+    """
+    answer = client.why() if job is None else client.why(job)
+    if as_json:
+        output.print_json(answer)
+    elif isinstance(answer, Explanation):
+        show_explanation(answer, verbose)
+    else:
+        _show_remedies(answer, client.namespace, verbose)
+
+
+def show_explanation(explanation: Explanation, verbose: bool = False) -> None:
+    state = "is blocked" if explanation.status == "blocked" else "is not blocked"
+    output.line(f'Job "{explanation.job_id}" {state}: {explanation.summary}.')
+    for group in explanation.groups:
+        if group.nearest:
+            _show_group(group, verbose)
+
+
+def _show_group(group: GroupExplanation, verbose: bool) -> None:
+    output.heading(f'Group "{group.group}" ({group.unplaced:,} unplaced)')
+    if group.never_fits:
+        output.line(f"  No node could ever take it: {group.never_fits}.")
+    conditions = group.conditions if verbose else sorted(group.blockers, key=lambda condition: condition.passing)
+    for condition in conditions:
+        _show_condition(condition)
+    output.line()
+    output.line("  Nearest nodes")
+    for near in group.nearest:
+        needs = f"needs {listed(near.needs, most=len(near.needs))}" if near.needs else "would take it now"
+        output.line(f"    {near.node} {needs}")
+    output.line()
+    output.line("  What would place it" if group.fixes else "  No simple change to the job or a node would place it.")
+    for number, fix in enumerate(group.fixes, 1):
+        output.line(f"    {number}. {fix.summary} [{_effect(fix)}]")
+
+
+def _show_condition(condition: Condition) -> None:
+    output.line(f"  * {condition.wanted}: {condition.passing:,} of {counted(condition.nodes, 'node')}")
+    if condition.implied_by:
+        output.line(f"      implied by {condition.implied_by}")
+    if condition.seen:
+        values = [f"{shown(seen.value)} ({seen.nodes:,})" for seen in condition.seen]
+        others = condition.nodes - condition.passing - sum(seen.nodes for seen in condition.seen)
+        output.line(f"      found instead: {', '.join(values)}" + (f", other values ({others:,})" if others else ""))
+    for detail in condition.details:
+        output.line(f"      {detail}")
+
+
+def _effect(fix: Fix) -> str:
+    left = f", leaves {fix.unplaced:,} unplaced" if fix.unplaced else ""
+    return f"places {fix.places:,}{left}" + (f", evicts {fix.evicts:,}" if fix.evicts else "")
+
+
+def _show_remedies(answer: Remedies, namespace: str, verbose: bool) -> None:
+    def names(keys: tuple[str, ...]) -> str:
+        shortened = [key if namespace == "*" else split_job_key(key)[1] for key in keys]
+        return listed(shortened, most=len(keys) if verbose else 5)
+
+    if not answer.blocked:
+        output.line("No job is blocked.")
+        return
+    output.line(f"{counted(len(answer.blocked), 'job')} blocked: {names(answer.blocked)}.")
+    if answer.remedies:
+        output.heading("What would unblock the most")
+    for number, remedy in enumerate(answer.remedies, 1):
+        output.line(f"{number:>3}. {remedy.fix.summary} [{_effect(remedy.fix)}]")
+        if remedy.unblocks:
+            output.line(f"     unblocks {counted(len(remedy.unblocks), 'job')}: {names(remedy.unblocks)}")
+        if remedy.helps:
+            output.line(f"     places part of {names(remedy.helps)}")
+    output.line()
+    output.line("`serai why JOB` names every blocker of one job.")
