@@ -35,15 +35,15 @@ def sidecar_id(service_id: str) -> str:
 
 
 def definition(context: Context, registration: Registration) -> Json:
-    service, canary = registration.service, context.allocation.canary
+    service = registration.service
     body = filled(
         ID=registration.id,
         Name=service.name,
         Kind=service.kind,
         Address=registration.address,
         Port=registration.port,
-        Tags=(canary and service.canary_tags) or service.tags,
-        Meta={"external-source": "serai"} | ((canary and service.canary_meta) or service.meta),
+        Tags=service.tags,
+        Meta={"external-source": "serai"} | service.meta,
         EnableTagOverride=service.enable_tag_override,
         TaggedAddresses={name: _tagged(text, registration.port) for name, text in service.tagged_addresses.items()},
         Weights=service.weights and {"Passing": service.weights.passing, "Warning": service.weights.warning},
@@ -121,11 +121,12 @@ def declared_name(context: Context, registration: Registration) -> str:
 
 def _proxy(context: Context, registration: Registration, proxy: Proxy) -> Json:
     ports = context.allocation.claim.ports
+    local_port = proxy.local_service_port or _inner_port(ports, registration.service.port)
     paths = [
         filled(
             Path=path.path,
             Protocol=path.protocol,
-            LocalPathPort=path.local_path_port,
+            LocalPathPort=path.local_path_port if path.local_path_port > 0 else local_port,
             ListenerPort=_inner_port(ports, path.listener_port),
         )
         for path in (proxy.expose.paths if proxy.expose else ())
@@ -133,7 +134,7 @@ def _proxy(context: Context, registration: Registration, proxy: Proxy) -> Json:
     capture = proxy.transparent_proxy
     return filled(
         LocalServiceAddress=proxy.local_service_address or "127.0.0.1",
-        LocalServicePort=proxy.local_service_port or _inner_port(ports, registration.service.port),
+        LocalServicePort=local_port,
         Upstreams=[_upstream(upstream) for upstream in proxy.upstreams],
         Expose=filled(Paths=paths),
         Mode=capture and "transparent",
@@ -168,6 +169,9 @@ def _gateway(context: Context, registration: Registration, gateway: Gateway, tag
         bind.name: {"Address": bind.address, "Port": bind.port if bind.port > 0 else defaults.get(bind.name, own)}
         for bind in proxy.envoy_gateway_bind_addresses
     }
+    if gateway.ingress:
+        # Consul opens every listener on each address, whatever port comes with it.
+        binds = dict({bind["Address"]: (name, bind) for name, bind in reversed(binds.items())}.values())
     # The advertised address is the node's, which does not exist inside a namespace.
     rebind = not binds and bool(context.network.namespace_path or lan)
     if rebind:

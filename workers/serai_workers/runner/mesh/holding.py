@@ -16,6 +16,8 @@ from serai_workers.runner.mesh.gateways import Wish
 from serai_workers.runner.mesh.scope import Scope
 from serai_workers.runner.network.notes import Notes
 
+INHERITED_S = 5.0
+
 
 class Listing(Value):
     """One service."""
@@ -46,6 +48,19 @@ class Holding:
         self.changed_at = 0.0
         self.event: Callable[[str, str], None] = lambda kind, message: None
         self.trouble = ""
+        self._inherited = dict(self.ledger.wanted)
+        self._inherited_until: float | None = None
+
+    def with_inherited(self, listings: Mapping[str, Listing]) -> dict[str, Listing]:
+        """A restarted runner offers its services one task at a time. Those still to come stay registered meanwhile."""
+        self._inherited = {key: old for key, old in self._inherited.items() if listings and key not in listings}
+        self._inherited_until = self._inherited_until or time.monotonic() + INHERITED_S
+        return {**listings, **self._inherited}
+
+    def drop_unclaimed(self) -> None:
+        if self._inherited and self._inherited_until and time.monotonic() > self._inherited_until:
+            self.want({key: listing for key, listing in self.ledger.wanted.items() if key not in self._inherited})
+            self._inherited = {}
 
     def want(self, listings: Mapping[str, Listing]) -> None:
         ledger = self.ledger

@@ -45,7 +45,7 @@ class ConsulServices:
         holding = self._holding(allocation_id)
         with holding.lock:
             holding.event, holding.ledger.ended = context.event, False
-            before = holding.ledger.wanted
+            before, listings = holding.ledger.wanted, holding.with_inherited(listings)
             changed = [listing for key, listing in listings.items() if before.get(key) != listing]
             for listing in changed:
                 if listing.wish:
@@ -152,6 +152,7 @@ class ConsulServices:
         if ledger.ended:
             self._wind_up(holding)
             return
+        holding.drop_unclaimed()
         for service_id, listing in ledger.wanted.items():
             view = views[listing.scope]
             if isinstance(view, str):
