@@ -43,7 +43,7 @@ def _through_sentinel(url: str) -> Callable[..., redis.Redis]:
     parts = urlsplit(url)
     primary, _, database = parts.path.strip("/").partition("/")
     hosts = [urlsplit(f"//{host}") for host in parts.netloc.rpartition("@")[2].split(",")]
-    sentinels = [(host.hostname, host.port or SENTINEL_PORT) for host in hosts]
+    sentinels = [(host.hostname or "127.0.0.1", host.port or SENTINEL_PORT) for host in hosts]
     if not primary:
         raise SeraiError("A Sentinel URL names its primary: redis+sentinel://host:26379,host:26379/NAME/0.")
     query = dict(parse_qsl(parts.query))
@@ -62,7 +62,7 @@ def _through_sentinel(url: str) -> Callable[..., redis.Redis]:
             "retry": options["retry"],
             **tls,
         }
-        sentinel: Any = redis.Sentinel(sentinels, sentinel_kwargs=sentinel_options)  # type: ignore[no-untyped-call]
+        sentinel: Any = redis.Sentinel(sentinels, sentinel_kwargs=sentinel_options)
         client: redis.Redis = sentinel.master_for(unquote(primary), db=db, **login, **tls, **options)
         return client
 

@@ -19,7 +19,7 @@ class Nudges:
         try:
             with self._store.speaking():
                 if self._subscription is None:
-                    self._subscription = self._store.binary.pubsub()  # type: ignore[no-untyped-call]
+                    self._subscription = self._store.binary.pubsub()
                     self._subscription.subscribe(self._channel)
                 if self._subscription.get_message(timeout=timeout_s) is None:
                     return False
