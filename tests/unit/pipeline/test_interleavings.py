@@ -1,0 +1,156 @@
+"""Several placement workers, interrupted between planning and committing, held against a naive model."""
+
+from collections import Counter
+from random import Random
+
+from hypothesis import settings
+from hypothesis import strategies as st
+from hypothesis.stateful import RuleBasedStateMachine, initialize, invariant, rule
+
+from serai.store import inbox, keys, nodes
+from serai.store.loop import work, work_until_idle
+from serai_workers.placement import batch
+from serai_workers.placement.worker import handler
+from tests.support.offline import Pipeline
+from tests.support.samples import job, needs, node, static_port
+
+NODES, JOBS, FLAGS = ("n0", "n1", "n2"), ("a", "b", "c", "d"), ("x", "y")
+DISTINCT = "constraint {\n distinct_hosts = true\n}"
+
+wishes = st.fixed_dictionaries(
+    {
+        "count": st.integers(1, 4),
+        "memory_mb": st.sampled_from([300, 500, 900]),
+        "flag": st.sampled_from([None, *FLAGS]),
+        "port": st.sampled_from([None, None, 80]),
+        "distinct": st.booleans(),
+        "priority": st.sampled_from([30, 50, 80]),
+    }
+)
+actions = st.one_of(
+    st.tuples(st.just("submit"), st.sampled_from(JOBS), wishes),
+    st.tuples(st.just("stop"), st.sampled_from(JOBS)),
+    st.tuples(st.just("flip"), st.sampled_from(NODES), st.sampled_from(FLAGS)),
+    st.tuples(st.just("lose"), st.sampled_from(NODES)),
+    st.tuples(st.just("report"), st.sampled_from(NODES)),
+    st.tuples(st.just("work"), st.integers(0, 2), st.integers(1, 3)),
+)
+
+
+class Interleavings(RuleBasedStateMachine):
+    def __init__(self):
+        super().__init__()
+        self.pipeline = Pipeline()
+        self.client, self.store = self.pipeline.client, self.pipeline.store
+        self.workers = [handler(self.store, Random(seed)) for seed in range(3)]
+        self.busy = set()
+        self.flags = {name: set() for name in NODES}
+        self.up, self.wanted = set(), {}
+
+    @initialize(preempt=st.booleans())
+    def start(self, preempt):
+        self.client.configure_scheduler(preempting=["service"] if preempt else [])
+        for name in NODES[:2]:
+            self.report(name)
+
+    def submit(self, name, wish):
+        rules = [wish["flag"] and needs(wish["flag"]), wish["port"] and static_port(80), wish["distinct"] and DISTINCT]
+        group = "\n".join(filter(None, rules))
+        self.client.submit(job(name, wish["count"], wish["memory_mb"], group, priority=wish["priority"]))
+        self.wanted[name] = wish
+        work_until_idle(self.store, "validator", self.pipeline.handlers["validator"])
+
+    def stop(self, name):
+        self.client.stop(name)
+        self.wanted.pop(name, None)
+        work_until_idle(self.store, "validator", self.pipeline.handlers["validator"])
+
+    def flip(self, name, flag):
+        self.flags[name] ^= {flag}
+        self.report(name)
+
+    def report(self, name):
+        self.client.report_nodes([node(name, 1000, dict.fromkeys(self.flags[name], "on"))])
+        self.up.add(name)
+
+    def lose(self, name):
+        if name in self.up:
+            self.store.call("ZADD", keys.HEARTBEATS, 0, self.client.node(name).id)
+            assert nodes.mark_silent_down(self.store, 1)
+            self.up.remove(name)
+
+    def work(self, worker, limit):
+        if worker not in self.busy and (lease := inbox.claim(self.store, "placement", limit)).items:
+            self.busy.add(worker)
+            work(self.store, lease, self.workers[worker])
+            self.busy.remove(worker)
+
+    @rule(action=actions)
+    def act(self, action):
+        getattr(self, action[0])(*action[1:])
+
+    @rule(first=actions, worker=st.integers(0, 2), meanwhile=st.lists(actions, min_size=1, max_size=3))
+    def work_and_be_overtaken(self, first, worker, meanwhile):
+        self.act(first)
+        commit = batch.commit
+
+        def late_commit(*arguments):
+            batch.commit = commit
+            for action in meanwhile:
+                self.act(action)
+                self.work((worker + 1) % 3, 8)
+            commit(*arguments)
+
+        batch.commit = late_commit
+        try:
+            self.work(worker, 8)
+        finally:
+            batch.commit = commit
+
+    def live(self):
+        return [allocation for allocation in self.client.allocations() if allocation.live]
+
+    @invariant()
+    def nothing_is_given_twice(self):
+        for name in NODES:
+            here = [allocation for allocation in self.live() if allocation.node == name]
+            assert sum(allocation.claim.memory_mb for allocation in here) <= 1000
+            assert max(Counter(port.value for each in here for port in each.claim.ports).values(), default=0) <= 1
+        assert not self.store.call("HLEN", keys.inbox("placement", "failures"))
+
+    @rule()
+    def rest(self):
+        for turn in range(200):
+            if not inbox.status(self.store, "placement").due:
+                break
+            self.work(turn % 3, 2)
+        else:
+            raise AssertionError("placement never came to rest")
+        live = self.live()
+        assert {allocation.node for allocation in live} <= self.up
+        assert {allocation.job_id for allocation in live} <= set(self.wanted)
+        assert "failed" not in {evaluation.status for evaluation in self.client.evaluations()}
+        for name, wish in self.wanted.items():
+            count = sum(allocation.job_id == name for allocation in live)
+            blocked = [each for each in self.client.evaluations(name) if each.status == "blocked"]
+            assert count <= wish["count"]
+            assert len(blocked) <= 1
+            if count < wish["count"]:
+                assert blocked
+                assert not [place for place in self.up if self.fits(name, wish, place, live)]
+
+    def fits(self, name, wish, place, live):
+        here = [allocation for allocation in live if allocation.node == place]
+        return (
+            (wish["flag"] is None or wish["flag"] in self.flags[place])
+            and sum(each.claim.memory_mb for each in here) + wish["memory_mb"] <= 1000
+            and not (wish["port"] and any(each.claim.ports for each in here))
+            and not (wish["distinct"] and any(each.job_id == name for each in here))
+        )
+
+    def teardown(self):
+        self.rest()
+
+
+TestInterleavings = Interleavings.TestCase
+TestInterleavings.settings = settings(max_examples=40, stateful_step_count=20)
