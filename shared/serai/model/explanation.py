@@ -38,7 +38,7 @@ class Fix(Value):
     """A change that the scheduler was run with, and what it then did."""
 
     where: Literal["job", "node", "cluster"]
-    summary: str
+    steps: tuple[str, ...]
     nodes: tuple[str, ...] = ()
     """The names of the nodes to change."""
     places: int
@@ -46,6 +46,9 @@ class Fix(Value):
     unplaced: int
     """How many still found no node."""
     evicts: int = 0
+
+    def __str__(self) -> str:
+        return "; ".join(self.steps)
 
 
 class GroupExplanation(Value):

@@ -1,5 +1,7 @@
 """`serai why`."""
 
+from itertools import groupby
+
 import click
 
 from serai.client import Client
@@ -42,21 +44,25 @@ def _show_group(group: GroupExplanation, verbose: bool) -> None:
     if group.never_fits:
         output.line(f"  No node could ever take it: {group.never_fits}.")
     conditions = group.conditions if verbose else sorted(group.blockers, key=lambda condition: condition.passing)
-    for condition in conditions:
-        _show_condition(condition)
+    # The five plugins of bridge mode, for one, share everything but their names.
+    for _, alike in groupby(conditions, key=lambda each: (each.implied_by, each.passing, each.seen, each.details)):
+        _show_conditions(list(alike))
     output.line()
     output.line("  Nearest nodes")
     for near in group.nearest:
-        needs = f"needs {listed(near.needs, most=len(near.needs))}" if near.needs else "would take it now"
+        needs = (
+            f"needs {listed(near.needs, most=len(near.needs) if verbose else 2)}" if near.needs else "would take it now"
+        )
         output.line(f"    {near.node} {needs}")
     output.line()
     output.line("  What would place it" if group.fixes else "  No simple change to the job or a node would place it.")
     for number, fix in enumerate(group.fixes, 1):
-        output.line(f"    {number}. {fix.summary} [{_effect(fix)}]")
+        _show_fix(number, fix)
 
 
-def _show_condition(condition: Condition) -> None:
-    output.line(f"  * {condition.wanted}: {condition.passing:,} of {counted(condition.nodes, 'node')}")
+def _show_conditions(conditions: list[Condition]) -> None:
+    for condition in conditions:
+        output.line(f"  * {condition.wanted}: {condition.passing:,} of {counted(condition.nodes, 'node')}")
     if condition.implied_by:
         output.line(f"      implied by {condition.implied_by}")
     if condition.seen:
@@ -67,9 +73,12 @@ def _show_condition(condition: Condition) -> None:
         output.line(f"      {detail}")
 
 
-def _effect(fix: Fix) -> str:
+def _show_fix(number: int, fix: Fix) -> None:
+    for position, step in enumerate(fix.steps):
+        output.line(f"{number:>5}. {step}" if position == 0 else f"       {step}")
     left = f", leaves {fix.unplaced:,} unplaced" if fix.unplaced else ""
-    return f"places {fix.places:,}{left}" + (f", evicts {fix.evicts:,}" if fix.evicts else "")
+    evicts = f", evicts {fix.evicts:,}" if fix.evicts else ""
+    output.line(f"       -> places {counted(fix.places, 'allocation')}{left}{evicts}")
 
 
 def _show_remedies(answer: Remedies, namespace: str, verbose: bool) -> None:
@@ -84,10 +93,10 @@ def _show_remedies(answer: Remedies, namespace: str, verbose: bool) -> None:
     if answer.remedies:
         output.heading("What would unblock the most")
     for number, remedy in enumerate(answer.remedies, 1):
-        output.line(f"{number:>3}. {remedy.fix.summary} [{_effect(remedy.fix)}]")
+        _show_fix(number, remedy.fix)
         if remedy.unblocks:
-            output.line(f"     unblocks {counted(len(remedy.unblocks), 'job')}: {names(remedy.unblocks)}")
+            output.line(f"       -> unblocks {counted(len(remedy.unblocks), 'job')}: {names(remedy.unblocks)}")
         if remedy.helps:
-            output.line(f"     places part of {names(remedy.helps)}")
+            output.line(f"       -> places part of {names(remedy.helps)}")
     output.line()
     output.line("`serai why JOB` names every blocker of one job.")

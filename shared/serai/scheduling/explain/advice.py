@@ -2,6 +2,7 @@
 
 from shlex import quote
 
+from serai.model.job import builtin_proxy
 from serai.model.node import Node
 from serai.scheduling.checks import Check
 
@@ -38,13 +39,19 @@ def advice_for(check: Check, node: Node, value: str | None) -> str:
     if check.kind == "host_network":
         return "list it in its SERAI_HOST_NETWORKS"
     if subject.startswith("meta."):
-        key = subject.removeprefix("meta.")
-        change = f"-unset {quote(key)}" if value is None else quote(f"{key}={value}")
-        return f"run `serai node meta apply -node-id {quote(node.name)} {change}`"
+        return _set_meta(node, subject, value)
     if subject.startswith("attr.consul.") and "consul.version" not in node.attributes:
         return "let its probe reach a Consul agent (CONSUL_HTTP_ADDR, CONSUL_HTTP_TOKEN)"
+    if builtin_proxy.CHOICE_KEY in check.reads and check.kind == "driver":
+        return f"provide that driver, or {_set_meta(node, builtin_proxy.CHOICE_KEY, builtin_proxy.CHOICE)}"
     known = next((advice for prefix, advice in _ADVICE if subject.startswith(prefix)), "")
     return known or ("" if check.kind == "driver" else "set it in its SERAI_ATTRIBUTES")
+
+
+def _set_meta(node: Node, key: str, value: str | None) -> str:
+    name = key.removeprefix("meta.")
+    change = f"-unset {quote(name)}" if value is None else quote(f"{name}={value}")
+    return f"run `serai node meta apply -node-id {quote(node.name)} {change}`"
 
 
 def advice_to_return(node: Node) -> str:

@@ -77,11 +77,11 @@ def _details(survey: Survey, line: Line, failing: Mask) -> Iterator[str]:
     elif line.port:
         rows = np.concatenate([(failing & side).nonzero()[0] for side in (survey.suitable, ~survey.suitable)]).tolist()
         yield from (f"on {table.at(row).name} it is {holder_of(survey, line, row)}" for row in rows[:MAX_DETAILS])
-    elif line.kind in DIMENSIONS and not (survey.suitable & line.passing).any():
-        number, rows = DIMENSIONS.index(line.kind), survey.suitable.nonzero()[0].tolist()
+    elif line.kind in DIMENSIONS and not (survey.open & line.passing).any():
+        number, rows = DIMENSIONS.index(line.kind), survey.open.nonzero()[0].tolist()
         row = rows[survey.free[number, rows].argmax()]
         node, name = table.at(row), "CPU" if line.kind == "cpu" else line.kind
-        among = "" if (survey.suitable == survey.scope).all() else "among suitable nodes, "
+        among = "" if (survey.open == survey.scope).all() else "among the nodes that could take it, "
         free = f"{max(survey.free.item(number, row), 0):,} {UNITS[line.kind]}"
         asked = size_on(survey.demand, node)[number]
         yield f"{among}largest free {name} is {free} on {node.name}; the group asks for {asked:,}"

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from serai.model.job import Constraint, Job, TaskGroup
 from serai.model.node import Node
-from serai.scheduling.checks import Check
+from serai.scheduling.checks import ALL_POOLS, Check
 from serai.scheduling.demand import demand_of
 from serai.scheduling.explain.survey import UNITS, Line, Survey, constraints_of
 from serai.scheduling.explain.wording import shown, untolerated
@@ -28,7 +28,7 @@ def job_edit(survey: Survey, line: Line, row: int) -> JobEdit | None:
     if line.check and line.correction:
         return _respell(line.check, *line.correction)
     if line.check:
-        return None if line.implied_by else _loosen(line.check, node)
+        return None if line.implied_by else _loosen(line, line.check, node)
     if line.quota:
         operator = "distinct_property" if line.quota.rule.target else "distinct_hosts"
         target = line.quota.rule.target
@@ -62,11 +62,11 @@ def _terms(constraint: Constraint) -> tuple[str, ...]:
     return constraint.attribute, constraint.operator, constraint.value
 
 
-def _loosen(check: Check, node: Node) -> JobEdit | None:
+def _loosen(line: Line, check: Check, node: Node) -> JobEdit | None:
     if check.kind == "pool":
-        return JobEdit(
-            f'set node_pool = "{node.node_pool}"', 3, lambda job, _: setattr(job, "node_pool", node.node_pool)
-        )
+        # Copies may already run in the job's own pool, and naming another would move them.
+        pool = ALL_POOLS if line.passing.any() else node.node_pool
+        return JobEdit(f'set node_pool = "{pool}"', 3, lambda job, _: setattr(job, "node_pool", pool))
     if check.kind == "datacenter":
         return JobEdit(
             f'add "{node.datacenter}" to datacenters', 2.5, lambda job, _: job.datacenters.append(node.datacenter)

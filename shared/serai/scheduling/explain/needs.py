@@ -3,17 +3,19 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from serai.model.allocation import Allocation, Usage
+from serai.model.allocation import Allocation
 from serai.model.node import Node
 from serai.scheduling.explain.advice import advice_for, advice_to_return
 from serai.scheduling.explain.fleet import Trial
 from serai.scheduling.explain.mending import mended, with_property
 from serai.scheduling.explain.survey import UNITS, Line, Survey
-from serai.scheduling.explain.wording import listed, need_of, shown, standing, value_of
+from serai.scheduling.explain.wording import listed, need_of, short, shown, standing, value_of
 from serai.scheduling.ports import network_of, rival_tokens
 from serai.scheduling.preemption import victims_on
 from serai.scheduling.room import DIMENSIONS, free_cores, size_on
 from serai.scheduling.targets import key_of, reader
+
+_TO_RETURN = {"down": "to be up (is down)", "draining": "its drain ended", "ineligible": "to be made eligible"}
 
 
 class NodeEdit(NamedTuple):
@@ -30,13 +32,13 @@ def need_text(survey: Survey, line: Line, row: int) -> str:
     if line.check:
         return need_of(line.check, node)
     if line.kind == "availability":
-        return f"to take allocations (is {standing(node)})"
+        return _TO_RETURN[standing(node)]
     if line.quota:
         target = line.quota.rule.target
         if not target:
             return "to have no copy yet (distinct_hosts)"
         value = reader(target)(node)
-        return f"a value of {target} that is not used up (is {shown(value)})"
+        return f"a value of {short(target)} that is not used up (is {shown(value)})"
     if line.port:
         return f"port {line.port.static} ({holder_of(survey, line, row)})"
     if line.kind == "cores":
@@ -96,13 +98,12 @@ def clearance(survey: Survey, node: Node) -> NodeEdit | None:
     def apply(trial: Trial, node: Node) -> None:
         trial.stop(_victims(survey, node, trial.occupants([node.id])) or ())
 
-    names = sorted({victim.job_id for victim in victims})
-    advice = f"free {listed([victim.name for victim in victims])} by stopping or scaling down {listed(names)}"
+    jobs = listed(sorted({f'"{victim.job_id}"' for victim in victims}))
+    advice = f"stop or scale down {jobs}, to be rid of {listed([victim.name for victim in victims])}"
     return NodeEdit(advice, 2 + len(victims) / 10, apply)
 
 
 def _victims(survey: Survey, node: Node, occupants: Sequence[Allocation]) -> tuple[Allocation, ...] | None:
     job = survey.job
     others = [other for other in occupants if (other.namespace, other.job_id) != (job.namespace, job.id)]
-    usage: Usage = survey.table.usage(node.id)
-    return victims_on(survey.demand, node, usage, others)
+    return victims_on(survey.demand, node, survey.table.usage(node.id), others)

@@ -10,6 +10,7 @@ from serai.model.explanation import Fix
 from serai.scheduling.explain.fleet import Fleet, Trial
 from serai.scheduling.explain.proposals import Proposal
 from serai.scheduling.explain.survey import Survey
+from serai.scheduling.filters import conditions_of, passing
 from serai.scheduling.placer import Placer
 from serai.scheduling.plan import JobView, Plan
 
@@ -43,6 +44,9 @@ def examine(view: JobView, fleet: Fleet) -> Case:
                 done = [a for a in after.values() if a.group == group.name and a.client_status == "complete"]
                 rows = (table.row_of(a.node_id) for a in (*own, *(done if job.is_batch else ())))
                 asked[[row for row in rows if row is not None]] = False
+                # It waits for the very nodes that suit it but are full. No other node can stand in for those.
+                if plan.failures[group.name].dimension_exhausted:
+                    asked &= passing(table, conditions_of(job, group), table.available)
             index = min(set(range(len(own) + 1)) - {allocation.index for allocation in own})
             surveys.append(Survey(job, group, index, table, placer.quotas(group), fleet, asked))
     return Case(view, plan, surveys)
@@ -76,7 +80,7 @@ def prove(proposal: Proposal, cases: Sequence[Case], fleet: Fleet, group: str | 
                 (helped if left else unblocked).append(case.view.stored.key)
         fix = Fix(
             where=proposal.where,
-            summary=proposal.describe(names[:number]),
+            steps=tuple(proposal.describe(names[:number])),
             nodes=() if proposal.where == "cluster" else tuple(names[:number]),
             places=places,
             unplaced=unplaced,

@@ -32,16 +32,21 @@ class Proposal:
     key: tuple[str, ...]
     """Equal for the same change, whichever job proposed it."""
     effort: float
-    describe: Callable[[Sequence[str]], str]
-    """Given the names of the moves that it took."""
+    describe: Callable[[Sequence[str]], list[str]]
+    """The steps, given the names of the moves that it took."""
+    parts: frozenset[tuple[str, str]] = frozenset()
+    """Each condition that it meets, and where. A change is pointless if just some of its parts do as well."""
     once: Sequence[Change] = ()
     moves: dict[str, Change] = field(default_factory=dict)
     """The change for each of several nodes, by name and best first. The first few may be enough."""
 
+    def overdoes(self, other: "Proposal") -> bool:
+        return bool(other.parts) and other.parts < self.parts
 
-def proposals_for(survey: Survey, unplaced: int) -> list[Proposal]:
-    # A few more nodes than this job could use, for the other jobs that the same change may help.
-    most = min(max(unplaced, 16), MAX_NODES)
+
+def proposals_for(survey: Survey, most_nodes: int) -> list[Proposal]:
+    """The least effort first. No change is offered on more than `most_nodes` nodes."""
+    most = min(most_nodes, MAX_NODES)
     found: list[Proposal | None] = []
     for rows in islice(survey.alike(), MAX_KINDS_OF_NODE):
         found += [_near_miss(survey, rows[:most].tolist(), in_job) for in_job in (False, True)]
@@ -73,17 +78,16 @@ def _near_miss(survey: Survey, rows: list[int], rather_in_job: bool) -> Proposal
     if not failed:
         return None
 
-    needs = [need_text(survey, line, row) for lines, _ in node_edits for line in lines]
-    advice = "; ".join(dict.fromkeys(edit.advice for _, edit in node_edits if edit.advice))
-    edits = listed([edit.text for edit in job_edits], most=len(job_edits))
+    needs: dict[str, list[str]] = {}
+    for lines, edit in node_edits:
+        needs.setdefault(edit.advice, []).extend(need_text(survey, line, row) for line in lines)
+    only = "only " if len(failed) == 1 else ""
+    steps = [f"In the job, {edit.text}" for edit in job_edits]
+    for advice, texts in needs.items():
+        steps.append(f"{node.name} needs {only}{listed(texts, most=1)}" + (f": {advice}" if advice else ""))
 
-    def describe(names: Sequence[str]) -> str:
-        if not needs:
-            return f"In the job, {edits}"
-        text = f"{node.name} needs {'only ' if len(needs) == 1 and not edits else ''}{listed(needs)}"
-        text += f": {advice}" if advice else ""
-        text += f"; likewise on {listed(names[1:])}" if names[1:] else ""
-        return f"In the job, {edits}. Then {text}" if edits else text
+    def describe(names: Sequence[str]) -> list[str]:
+        return [*steps, f"Likewise on {listed(names[1:])}"] if names[1:] else steps
 
     def move(node_id: str, trial: Trial) -> None:
         for _, edit in node_edits:
@@ -94,12 +98,13 @@ def _near_miss(survey: Survey, rows: list[int], rather_in_job: bool) -> Proposal
     if node_edits and node_edits[-1][0] is room:
         key += [node.id, node_edits[-1][1].advice]
     if job_edits:
-        key += [survey.job.namespace, survey.job.id, edits]
+        key += [survey.job.namespace, survey.job.id, *(edit.text for edit in job_edits)]
     return Proposal(
         "job" if job_edits else "node",
         tuple(key),
         sum(edit.effort for edit in job_edits) + sum({edit.advice: edit.effort for _, edit in node_edits}.values()),
         describe,
+        frozenset((line.wanted, "node" if any(line in lines for lines, _ in node_edits) else "job") for line in failed),
         [partial(_edit_job, survey, job_edits)] if job_edits else [],
         {peer.name: partial(move, peer.id) for peer in map(survey.table.at, rows if node_edits else ())},
     )
@@ -122,7 +127,7 @@ def _preemption(survey: Survey) -> Proposal | None:
         trial.config = config.changed(preempting=(*config.preempting, kind))
 
     text = f"Let {kind} jobs preempt: run `serai operator scheduler set-config -preempt-{kind}-scheduler=true`"
-    return Proposal("cluster", ("preempt", kind), 2.4, lambda names: text, [enable])
+    return Proposal("cluster", ("preempt", kind), 2.4, lambda names: [text], once=[enable])
 
 
 def _new_nodes(survey: Survey, most: int) -> Proposal | None:
@@ -153,12 +158,13 @@ def _new_nodes(survey: Survey, most: int) -> Proposal | None:
             new = with_property(new, key, name)
         trial.table.upsert(new)
 
-    def describe(names: Sequence[str]) -> str:
+    def describe(names: Sequence[str]) -> list[str]:
         but = f", but with {listed(differences)}" if differences else ""
-        return f"Add {counted(len(names), 'node')} like {model.name}{but}"
+        return [f"Add {counted(len(names), 'node')} like {model.name}{but}"]
 
     moves: dict[str, Change] = {f"new node {n}": partial(add, f"new node {n}") for n in range(most)}
-    return Proposal("cluster", ("add", model.id, *differences), 4 + len(differences), describe, moves=moves)
+    parts = frozenset([("", "cluster"), *((line.wanted, "node") for line in failed if line.check)])
+    return Proposal("cluster", ("add", model.id, *differences), 4 + len(differences), describe, parts, moves=moves)
 
 
 def _enlarged(survey: Survey, node: Node, differences: list[str]) -> Node:

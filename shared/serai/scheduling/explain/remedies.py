@@ -1,7 +1,8 @@
 """The changes that would unblock the most jobs."""
 
+import math
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 
 from serai.model.explanation import Remedies, Remedy
@@ -12,39 +13,47 @@ from serai.scheduling.plan import Context, JobView
 from serai.scheduling.table import NodeTable
 
 MAX_REMEDIES = 10
-MAX_TRIED = 30
+MAX_TRIED = 24
+
+# A proposal keeps a copy of the table alive, so of the jobs that propose one change, only this many name its nodes.
+MAX_SPEAKERS = 16
+
+
+@dataclass
+class _Backing:
+    effort: float
+    cases: list[Case] = field(default_factory=list)
 
 
 def remedies(views: Iterable[JobView], table: NodeTable, context: Context) -> Remedies:
     """Each change is tried on all the jobs that proposed it at once, in the order in which they would be woken."""
     fleet, blocked = Fleet(table, context), []
-    backers: dict[tuple[str, ...], list[tuple[Case, Proposal]]] = {}
+    backings: dict[tuple[str, ...], _Backing] = {}
     for view in sorted(views, key=lambda view: (-view.stored.job.priority, view.stored.submitted_at, view.stored.key)):
         case = examine(view, fleet)
         if case.surveys:
             blocked.append(view.stored.key)
-        for survey in case.surveys:
-            for proposal in proposals_for(survey, case.plan.failures[survey.group.name].unplaced):
-                backers.setdefault(proposal.key, []).append((case, proposal))
-        # A survey holds a copy of the table, and there may be thousands of jobs.
-        if len(backers) > 10 * MAX_TRIED:
-            backers = dict(_most_backed(backers)[: 5 * MAX_TRIED])
+        for key, proposal in {proposal.key: proposal for proposal in _proposals(case, 1)}.items():
+            backings.setdefault(key, _Backing(proposal.effort)).cases.append(case._replace(surveys=[]))
 
-    found = []
-    for _, backing in _most_backed(backers)[:MAX_TRIED]:
-        cases = list({case.view.stored.key: case for case, _ in backing}.values())
-        proposal = _merged([proposal for _, proposal in backing])
+    found: list[tuple[Proposal, Remedy]] = []
+    for key in sorted(backings, key=lambda key: (-len(backings[key].cases), backings[key].effort))[:MAX_TRIED]:
+        cases = backings[key].cases
+        unplaced = sum(failure.unplaced for case in cases for failure in case.plan.failures.values())
+        speakers = (examine(case.view, fleet) for case in cases[:: math.ceil(len(cases) / MAX_SPEAKERS)])
+        proposal = _merged([each for case in speakers for each in _proposals(case, unplaced) if each.key == key])
+        names = {case.view.stored.key for case in cases}
+        if any(proposal.overdoes(other) and names.issubset(remedy.unblocks) for other, remedy in found):
+            continue
         if proof := prove(proposal, cases, fleet):
             remedy = Remedy(fix=proof.fix, unblocks=tuple(proof.unblocked), helps=tuple(proof.helped))
-            found.append(((-len(proof.unblocked), -len(proof.helped), proposal.effort), remedy))
-    found.sort(key=lambda pair: pair[0])
+            found.append((replace(proposal, once=(), moves={}), remedy))
+    found.sort(key=lambda pair: (-len(pair[1].unblocks), -len(pair[1].helps), pair[0].effort))
     return Remedies(blocked=tuple(blocked), remedies=tuple(remedy for _, remedy in found[:MAX_REMEDIES]))
 
 
-def _most_backed(
-    backers: dict[tuple[str, ...], list[tuple[Case, Proposal]]],
-) -> list[tuple[tuple[str, ...], list[tuple[Case, Proposal]]]]:
-    return sorted(backers.items(), key=lambda item: (-len({id(case) for case, _ in item[1]}), item[1][0][1].effort))
+def _proposals(case: Case, most_nodes: int) -> list[Proposal]:
+    return [proposal for survey in case.surveys for proposal in proposals_for(survey, most_nodes)]
 
 
 def _merged(proposals: Sequence[Proposal]) -> Proposal:

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, reduce
 from itertools import chain
 
 import numpy as np
@@ -81,11 +81,14 @@ class Survey:
     @cached_property
     def suitable(self) -> Mask:
         """The nodes that come closest to meeting everything but room."""
-        rows = self.scope
-        for line in self.lines:
-            if line.check:
-                rows = self.narrowed(rows, line)
-        return rows
+        return reduce(self.narrowed, (line for line in self.lines if line.check), self.scope)
+
+    @cached_property
+    def open(self) -> Mask:
+        """Those of the suitable nodes that are available and that no `distinct_*` rule has used up."""
+        return reduce(
+            self.narrowed, (line for line in self.lines if not line.check and not line.about_room), self.suitable
+        )
 
     @cached_property
     def ranked(self) -> Rows:

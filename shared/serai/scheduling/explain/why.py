@@ -5,7 +5,7 @@ from serai.scheduling.explain.conditions import condition_of, never_fits
 from serai.scheduling.explain.fleet import Fleet
 from serai.scheduling.explain.needs import need_text
 from serai.scheduling.explain.proof import Case, examine, prove
-from serai.scheduling.explain.proposals import proposals_for
+from serai.scheduling.explain.proposals import Proposal, proposals_for
 from serai.scheduling.explain.survey import Survey
 from serai.scheduling.explain.wording import counted
 from serai.scheduling.plan import Context, JobView
@@ -13,6 +13,9 @@ from serai.scheduling.table import NodeTable
 
 MAX_NEAREST = 3
 MAX_FIXES = 3
+
+# Under `distinct_property` a changed node may still take no copy, so a few more are tried than there are copies.
+_SPARE_NODES = 16
 
 NO_NODES = "no node has joined the cluster. Start `serai worker probe` and `serai worker runner` on a machine"
 
@@ -58,11 +61,14 @@ def _explain(case: Case, survey: Survey, fleet: Fleet) -> GroupExplanation:
         node, needs = survey.table.at(row), tuple(need_text(survey, line, row) for line in survey.failed_by(row))
         nearest.append(NearNode(node=node.name, node_id=node.id, needs=needs))
     fixes: list[Fix] = []
-    for proposal in proposals_for(survey, unplaced):
+    enough: list[Proposal] = []
+    for proposal in proposals_for(survey, unplaced + _SPARE_NODES):
+        if len(enough) == MAX_FIXES or any(map(proposal.overdoes, enough)):
+            continue
         if proof := prove(proposal, [case], fleet, name):
             fixes.append(proof.fix)
-        if sum(not fix.unplaced for fix in fixes) == MAX_FIXES:
-            break
+            if not proof.fix.unplaced:
+                enough.append(proposal)
     return GroupExplanation(
         group=name,
         unplaced=unplaced,
