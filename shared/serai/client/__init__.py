@@ -6,6 +6,7 @@ from serai.client.explaining import ExplainCalls
 from serai.client.jobs import JobCalls
 from serai.client.nodes import NodeCalls
 from serai.client.operations import OperationCalls
+from serai.client.pools import PoolCalls
 from serai.client.submitting import SubmitCalls
 
 
@@ -14,6 +15,7 @@ class Client(
     JobCalls,
     DeploymentCalls,
     NodeCalls,
+    PoolCalls,
     EventCalls,
     ExplainCalls,
     OperationCalls,

@@ -18,6 +18,9 @@ DEPLOYMENTS = "serai:deployments"
 VERDICTS = "serai:verdicts"
 CONFIG = "serai:config"
 LAUNCHES = "serai:launches"
+POOLS = "serai:pools"
+ROLLOUTS = "serai:rollouts"
+SYSCTL_REPORTS = "serai:sysctl-reports"
 
 # Hash: node name to ID.
 NODE_NAMES = "serai:node-names"

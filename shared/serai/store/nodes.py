@@ -10,6 +10,7 @@ from serai.model.node import CLUSTER_FIELDS, Node
 from serai.model.problem import NotFoundError
 from serai.store import inbox, keys
 from serai.store.connection import Store
+from serai.store.membership import Memberships
 from serai.store.transaction import ConflictError, Transaction, commit, commit_each, retrying
 
 # How long a purged node stays in the list of changes, for workers' caches to learn that it is gone.
@@ -73,11 +74,13 @@ def report(store: Store, reported: Sequence[Node], ttl_s: float | None = None) -
 
     def attempt() -> None:
         stored, transactions = load(store, waiting), []
+        pools = Memberships(store, (node.node_pool for node in waiting.values()))
         for node_id, node in waiting.items():
             old = stored.get(node_id)
             kept = old or Node(name=node.name, id=node_id, registered_at=time.time())
             written[node_id] = node.changed(status="ready", **{name: getattr(kept, name) for name in CLUSTER_FIELDS})
             transaction = Transaction()
+            written[node_id] = pools.applied(transaction, written[node_id])
             write(transaction, old, written[node_id])
             if ttl_s is None:
                 transaction.call("ZREM", keys.HEARTBEATS, node_id)
@@ -136,6 +139,7 @@ def purge(store: Store, node: Node) -> None:
     transaction = Transaction()
     transaction.expect_revision(keys.NODES, node.id, node.revision)
     transaction.call("HDEL", keys.NODES, node.id)
+    transaction.call("HDEL", keys.SYSCTL_REPORTS, node.id)
     transaction.call("ZREM", keys.HEARTBEATS, node.id)
     if id_of(store, node.name) == node.id:
         transaction.call("HDEL", keys.NODE_NAMES, node.name)

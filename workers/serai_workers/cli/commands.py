@@ -12,15 +12,17 @@ GROUPS = {
     "job": "Run, change and look at jobs.",
     "node": "Look at nodes, and act on them.",
     "node meta": "Read and change a node's meta.",
+    "node pool": "The same as `serai pool`.",
     "operator": "Look after the cluster.",
     "operator scheduler": "Choose how jobs are placed.",
+    "pool": "Declare node pools and their kernel settings.",
     "worker": "Run one worker.",
 }
 
 # The words of a command: its place as `module:name` in this package, and its line in the help.
 COMMANDS = {
     "dev": ("dev:dev", "Run Redis and every worker on this machine."),
-    "drift": ("drift:drift", "List what runs on a node that no longer suits it."),
+    "drift": ("drift:drift", "List allocations and sysctls that no longer match their node."),
     "events": ("events:events", "Print the event log, or follow it."),
     "node drain": ("node_drain:drain", "Move a node's allocations elsewhere."),
     "node eligibility": ("node_change:eligibility", "Choose whether a node takes new allocations."),
@@ -31,6 +33,14 @@ COMMANDS = {
     "node status": ("node_status:status", "List the nodes, or show one."),
     "operator scheduler get-config": ("scheduler:get_config", "Show the scheduler's configuration."),
     "operator scheduler set-config": ("scheduler:set_config", "Choose the scoring, and who may preempt."),
+    "pool apply": ("pool_change:apply", "Store the pools of a file, and roll them out."),
+    "pool delete": ("pool_change:delete", "Delete a pool."),
+    "pool jobs": ("pool_status:jobs", "List the jobs of a pool."),
+    "pool list": ("pool_status:list_pools", "List the pools."),
+    "pool nodes": ("pool_status:nodes", "List the nodes of a pool."),
+    "pool plan": ("pool_change:plan", "Show what a file would change for each pool and node."),
+    "pool render": ("pool_file:render", "Print a file's effective settings, with no Redis."),
+    "pool status": ("pool_status:status", "Show where each setting comes from, and which nodes match."),
     "probe": ("probe:probe", "Print this machine's attributes, with no Redis."),
     "why": ("why:why", "Explain why a job waits, and what would place it."),
     "worker keeper": ("worker:keeper", "Watch heartbeats, run timers and collect what is old."),
@@ -39,6 +49,9 @@ COMMANDS = {
     "worker runner": ("worker:runner", "Run the tasks that were placed on this machine."),
     "worker validator": ("worker:validator", "Check submitted jobs and store them."),
 }
+# Nomad's spelling.
+COMMANDS |= {f"node {words}": entry for words, entry in COMMANDS.items() if words.startswith("pool ")}
+COMMANDS["node pool info"] = COMMANDS["pool status"]
 
 
 class Branch(click.Group):

@@ -3,6 +3,7 @@
 from serai.client import Client
 from serai_workers.cli import output
 from serai_workers.cli.flags import command, json_switch, verbose_switch, with_client
+from serai_workers.cli.pool_status import sysctl_table
 
 
 @command
@@ -10,13 +11,13 @@ from serai_workers.cli.flags import command, json_switch, verbose_switch, with_c
 @json_switch
 @with_client
 def drift(client: Client, verbose: bool, as_json: bool) -> None:
-    """List live allocations whose node no longer meets their constraints.
+    """List live allocations whose node no longer meets their constraints, and sysctls that differ from their pool's.
 
-    They keep running. `serai alloc stop` has one placed again, on a node that does.
+    The allocations keep running. `serai alloc stop` has one placed again, on a node that does.
     """
-    allocations = client.drift()
+    allocations, sysctls = client.drift(), client.sysctl_drift()
     if as_json:
-        output.print_json({"allocations": allocations})
+        output.print_json({"allocations": allocations, "sysctls": sysctls})
     elif allocations:
         rows = (
             (output.short(each.allocation_id, verbose), each.allocation, each.node, "; ".join(each.unmet))
@@ -25,3 +26,6 @@ def drift(client: Client, verbose: bool, as_json: bool) -> None:
         output.table(("ID", "Allocation", "Node", "The node now lacks"), rows)
     else:
         output.line("Every live allocation is on a node that meets its constraints.")
+    if sysctls and not as_json:
+        output.heading("Kernel settings")
+        sysctl_table(sysctls)

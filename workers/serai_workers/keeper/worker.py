@@ -9,7 +9,7 @@ from serai.store.connection import Store
 from serai.store.inbox import Lease
 from serai.store.loop import Handler, Worker
 from serai.store.transaction import ConflictError, Transaction, commit_each
-from serai_workers.keeper import job_duties, node_duties
+from serai_workers.keeper import job_duties, node_duties, pool_duties
 from serai_workers.keeper.duty import Duty, Turn
 from serai_workers.keeper.settings import KeeperSettings
 
@@ -20,6 +20,8 @@ DUTIES: dict[str, Duty] = {
     "drain": node_duties.follow_drain,
     "forget": node_duties.forget_if_long_down,
     "tombstone": node_duties.bury,
+    "pool": pool_duties.update_nodes,
+    "rollout": pool_duties.advance_rollout,
     "periodic": job_duties.launch_periodic,
     "audit": job_duties.order_audit,
     "collect": job_duties.collect_job,

@@ -2,6 +2,7 @@
 
 from functools import partial
 
+from serai.host.sysctl import Sysctls
 from serai_workers.probe import cni_networks, custom, drivers, memory, network, system, volumes
 from serai_workers.probe.cni import CniPlugins
 from serai_workers.probe.consul import ConsulAgent
@@ -9,9 +10,11 @@ from serai_workers.probe.cpu import Cpu
 from serai_workers.probe.disk import Disk
 from serai_workers.probe.reading import Probe
 from serai_workers.probe.settings import ProbeSettings
+from serai_workers.probe.sysctls import live
 
 
-def probes(settings: ProbeSettings) -> tuple[Probe, ...]:
+def probes(settings: ProbeSettings, sysctls: Probe | None = None) -> tuple[Probe, ...]:
+    """`sysctls` takes the place of the probe that only reads them."""
     root = settings.host_root
     return (
         Probe("system", partial(system.read, root), about="os."),
@@ -30,5 +33,6 @@ def probes(settings: ProbeSettings) -> tuple[Probe, ...]:
         ),
         Probe("cni", CniPlugins(settings.cni_path), about="plugins.cni."),
         Probe("cni_networks", partial(cni_networks.read, settings.cni_config_dir), about="plugins.cni.network."),
+        sysctls or Probe("sysctl", partial(live.read, Sysctls(root), settings.allow_sysctls), about="sysctl."),
         Probe("custom", partial(custom.find, settings.probe_dir, settings.probe_interval_s)),
     )

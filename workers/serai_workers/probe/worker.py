@@ -13,6 +13,7 @@ from serai_workers.probe.node import NodeBuilder
 from serai_workers.probe.probes import probes
 from serai_workers.probe.reporter import Reporter
 from serai_workers.probe.settings import ProbeSettings
+from serai_workers.probe.sysctls.follower import Follower
 from serai_workers.probe.watch import Watch
 
 SETTINGS = ProbeSettings
@@ -34,7 +35,7 @@ def run(settings: ProbeSettings) -> None:
         identity = node_id(settings.data_dir)
         with closing(Store.open(settings.redis_url)) as store:
             log.info("worker started", node=identity, redis=store.address)
-            every = probes(settings)
+            every = probes(settings, Follower(store, settings, identity).probe())
             with closing(Watch(every, earlier.load(settings.data_dir, every))) as watch:
                 watch.wait_for_first_answers(WARM_UP_S)
                 try:

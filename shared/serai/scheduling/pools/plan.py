@@ -41,10 +41,6 @@ class PoolPlan(Value):
     pools: list[PoolChange]
     warnings: tuple[Problem, ...] = ()
 
-    @property
-    def has_changes(self) -> bool:
-        return any(pool.action != "none" for pool in self.pools)
-
 
 def updated(stored: Pool | None, given: Pool) -> Pool:
     if stored is None:

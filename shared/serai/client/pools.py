@@ -1,0 +1,114 @@
+"""Node pools and their kernel settings."""
+
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from serai.client.base import Connected, not_found
+from serai.model.pool import DEFAULT, Pool, Rollout
+from serai.model.problem import SeraiError
+from serai.store import nodes
+
+if TYPE_CHECKING:
+    from serai.poolfile import PoolFile
+    from serai.scheduling.pools.plan import PoolPlan
+    from serai.scheduling.pools.status import Finding, PoolStatus
+
+_POLL_S = 0.1
+
+
+# The rest is imported on first use, since every command imports this module.
+class PoolCalls(Connected):
+    def plan_pools(self, source: str | Path, *, variables: Mapping[str, object] | None = None) -> "PoolPlan":
+        """What a pool file, as text or a path, would change for each pool and node. Raises InputError."""
+        from serai.scheduling.pools.plan import plan_pools
+        from serai.store import pools, rollouts
+
+        file, store = _read(source, variables), self._store
+        plan = plan_pools(
+            file.covered, pools.load(store), rollouts.load(store), nodes.load(store).values(), rollouts.reports(store)
+        )
+        return plan.changed(warnings=file.warnings + plan.warnings)
+
+    def apply_pools(
+        self, source: str | Path, *, variables: Mapping[str, object] | None = None, max_parallel: int | None = None
+    ) -> "PoolPlan":
+        """Stores the whole file, or raises InputError and stores nothing. Its sysctls roll out afterwards."""
+        from serai.store import pools
+
+        if max_parallel is not None and (not isinstance(max_parallel, int) or max_parallel < 1):
+            raise SeraiError("max_parallel must be a whole number, 1 or more.")
+        file = _read(source, variables)
+        plan = pools.apply(self._store, file.covered, max_parallel)
+        return plan.changed(warnings=file.warnings + plan.warnings)
+
+    def follow_rollouts(self, pools: Iterable[str] | None = None) -> Iterator[Rollout]:
+        """Yields the rollout of each pool, and again whenever it moves, until all are complete or halted."""
+        from serai.store import rollouts
+
+        names = None if pools is None else list(pools)
+        seen: dict[str, int] = {}
+        moved_at = time.monotonic()
+        while current := rollouts.load(self._store, names):
+            for name, rollout in sorted(current.items()):
+                if seen.get(name) != rollout.revision:
+                    seen[name], moved_at = rollout.revision, time.monotonic()
+                    yield rollout
+            names = [name for name, rollout in current.items() if rollout.status == "running"]
+            if time.monotonic() > moved_at + rollouts.TIMER_S:
+                # Without this, a cluster that has no keeper would keep the caller here for ever.
+                rollouts.advance(self._store, names)
+                moved_at = time.monotonic()
+            time.sleep(_POLL_S if names else 0)
+
+    def pools(self) -> "list[PoolStatus]":
+        """By name: the stored pools, `default`, and any other that a node names."""
+        from serai.scheduling.pools.status import pool_status
+        from serai.store import pools, rollouts
+
+        members = defaultdict(list)
+        for node in nodes.load(self._store).values():
+            members[node.node_pool].append(node)
+        stored, running, reports = pools.load(self._store), rollouts.load(self._store), rollouts.reports(self._store)
+        return [
+            pool_status(stored.get(name) or Pool(name=name), running.get(name), members[name], reports, time.time())
+            for name in sorted({DEFAULT, *stored, *members})
+        ]
+
+    def pool(self, name: str) -> "PoolStatus":
+        """Its settings with their sources, its rollout, and how far each of its nodes matches."""
+        for status in self.pools():
+            if status.pool.name == name:
+                return status
+        raise not_found("pool", name)
+
+    def sysctl_drift(self) -> "list[Finding]":
+        """Each sysctl of a ready node that is not what its pool says, or was put back within the last hour."""
+        from serai.scheduling.pools.status import sysctl_drift
+
+        return sysctl_drift(self.pools())
+
+    def delete_pool(self, name: str, *, force: bool = False) -> None:
+        """Only `force` deletes one that has nodes. They lose its meta and taints, and restore their sysctls."""
+        from serai.store import pools
+
+        if name == DEFAULT:
+            raise SeraiError(f'The pool "{DEFAULT}" is built in. To clear it, apply a file whose `all` is empty.')
+        status = self.pool(name)
+        if status.nodes and status.pool.revision and not force:
+            raise SeraiError(
+                f'Pool "{name}" still has nodes, such as "{status.nodes[0].node}": '
+                "move them, or force the deletion to take its settings off them."
+            )
+        pools.delete(self._store, name)
+
+
+def _read(source: str | Path, variables: Mapping[str, object] | None) -> "PoolFile":
+    from serai.poolfile import parse_pools
+
+    # Every file that says anything has one of these signs, so a string with none is a path.
+    if isinstance(source, str) and source and not any(sign in source for sign in "={\n"):
+        source = Path(source)
+    return parse_pools(source, variables=variables)

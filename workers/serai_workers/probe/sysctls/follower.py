@@ -1,0 +1,88 @@
+"""The running probe's part: follow the pool's rollout, hold its values, report, and publish what is live."""
+
+import time
+from contextlib import suppress
+
+from serai.host.sysctl import Sysctls
+from serai.model.node import Note
+from serai.model.pool import SYSCTL_PREFIX, Rollout, SysctlReport
+from serai.model.problem import SeraiError, UnavailableError
+from serai.scheduling.pools.rollout import due
+from serai.store import rollouts
+from serai.store.connection import Store
+from serai.store.nudges import Nudges
+from serai_workers.probe.reading import Probe, Reading
+from serai_workers.probe.settings import ProbeSettings
+from serai_workers.probe.sysctls import live
+from serai_workers.probe.sysctls.ledger import Ledger
+from serai_workers.probe.sysctls.tuner import Tuner
+
+CHECK_EVERY_S = 1.0
+# Changes arrive as nudges. This is for one that was missed.
+LOOK_EVERY_S = 15.0
+
+
+class Follower:
+    def __init__(self, store: Store, settings: ProbeSettings, node_id: str) -> None:
+        self._store, self._settings = store, settings
+        self._kernel = Sysctls(settings.host_root)
+        self._blank = SysctlReport(
+            node_id=node_id, pool=settings.node_pool, applies=settings.apply_sysctls, consent=settings.allow_sysctls
+        )
+        # A pool's sysctls change nothing for any other node, so those spare Redis a connection each.
+        self._nudges = Nudges(store, node_id) if settings.apply_sysctls or settings.allow_sysctls else None
+        self._tuner: Tuner | None = None
+        self._rollout: Rollout | None = None
+        self._heard = False
+        self._sent: SysctlReport | None = None
+        self._look_at = 0.0
+        self._started = False
+
+    def probe(self) -> Probe:
+        if self._nudges is None:
+            return Probe("sysctl", self.check, CHECK_EVERY_S, about=SYSCTL_PREFIX)
+        # It does its own waiting, so that a nudge cuts the wait short.
+        return Probe("sysctl", self._wait_and_check, 0.01, about=SYSCTL_PREFIX)
+
+    def _wait_and_check(self) -> Reading:
+        if self._nudges and self._started:
+            try:
+                if self._nudges.wait(CHECK_EVERY_S):
+                    self._look_at = 0
+            except SeraiError:
+                time.sleep(CHECK_EVERY_S)
+        self._started = True
+        return self.check()
+
+    def check(self) -> Reading:
+        """Without Redis it goes on holding what it held."""
+        if time.monotonic() >= self._look_at:
+            with suppress(UnavailableError):
+                self._rollout = rollouts.get(self._store, self._settings.node_pool)
+                self._heard, self._sent, self._look_at = True, None, time.monotonic() + LOOK_EVERY_S
+        report, trouble = self._hold()
+        if self._heard and report != self._sent:
+            with suppress(UnavailableError):
+                rollouts.report(self._store, self._settings.node_name, report)
+                self._sent = report
+        declared = [*report.held, *(self._rollout.sysctls if self._rollout else ())]
+        attributes = live.read(self._kernel, report.consent, declared).attributes
+        notes = [Note(probe="sysctl", message=trouble, about=SYSCTL_PREFIX, failed=True)] if trouble else []
+        for key, reason in report.errors.items():
+            notes.append(Note(probe="sysctl", message=f"{key}: {reason}", about=SYSCTL_PREFIX + key))
+        return Reading(attributes, tuple(notes))
+
+    def _hold(self) -> tuple[SysctlReport, str]:
+        if not self._settings.apply_sysctls:
+            return self._blank, ""
+        pool = self._settings.node_pool
+        try:
+            self._tuner = self._tuner or Tuner(self._kernel, Ledger(self._settings.data_dir), self._blank)
+        except SeraiError as error:
+            version, wanted = due(self._rollout, self._blank, pool)
+            errors = dict.fromkeys(wanted, str(error))
+            return self._blank.changed(version=version, held=wanted, errors=errors), str(error)
+        last = self._tuner.report
+        if not self._heard:
+            return self._tuner.hold(last.pool, last.version, last.held, time.time()), ""
+        return self._tuner.hold(pool, *due(self._rollout, last, pool), time.time()), ""
