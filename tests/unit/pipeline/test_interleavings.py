@@ -17,24 +17,34 @@ from tests.support.samples import job, needs, node, static_port
 NODES, JOBS, FLAGS = ("n0", "n1", "n2"), ("a", "b", "c", "d"), ("x", "y")
 DISTINCT = "constraint {\n distinct_hosts = true\n}"
 
-wishes = st.fixed_dictionaries(
-    {
-        "count": st.integers(1, 4),
-        "memory_mb": st.sampled_from([300, 500, 900]),
-        "flag": st.sampled_from([None, *FLAGS]),
-        "port": st.sampled_from([None, None, 80]),
-        "distinct": st.booleans(),
-        "priority": st.sampled_from([30, 50, 80]),
+# Hypothesis favours small, repeated values, which seldom race. So it picks a seed, and the seed the actions.
+seeds = st.integers(0, 2**32)
+
+
+def some_submission(random):
+    wish = {
+        "count": random.randint(1, 3),
+        "memory_mb": random.choice([300, 500, 900]),
+        "flag": random.choice([None, *FLAGS]),
+        "port": random.random() < 0.3,
+        "distinct": random.random() < 0.3,
+        "priority": random.choice([30, 50, 80]),
     }
-)
-actions = st.one_of(
-    st.tuples(st.just("submit"), st.sampled_from(JOBS), wishes),
-    st.tuples(st.just("stop"), st.sampled_from(JOBS)),
-    st.tuples(st.just("flip"), st.sampled_from(NODES), st.sampled_from(FLAGS)),
-    st.tuples(st.just("lose"), st.sampled_from(NODES)),
-    st.tuples(st.just("report"), st.sampled_from(NODES)),
-    st.tuples(st.just("work"), st.integers(0, 2), st.integers(1, 3)),
-)
+    return "submit", random.choice(JOBS), wish
+
+
+def some_action(random):
+    place = random.choice(NODES)
+    return random.choice(
+        [
+            some_submission(random),
+            ("stop", random.choice(JOBS)),
+            ("flip", place, random.choice(FLAGS)),
+            ("flip", place, random.choice(FLAGS)),
+            ("lose", place),
+            ("report", place),
+        ]
+    )
 
 
 class Interleavings(RuleBasedStateMachine):
@@ -43,7 +53,7 @@ class Interleavings(RuleBasedStateMachine):
         self.pipeline = Pipeline()
         self.client, self.store = self.pipeline.client, self.pipeline.store
         self.workers = [handler(self.store, Random(seed)) for seed in range(3)]
-        self.busy = set()
+        self.busy, self.seen, self.steps = set(), set(), 0
         self.flags = {name: set() for name in NODES}
         self.up, self.wanted = set(), {}
 
@@ -84,20 +94,36 @@ class Interleavings(RuleBasedStateMachine):
             self.busy.add(worker)
             work(self.store, lease, self.workers[worker])
             self.busy.remove(worker)
+            for allocation in self.live():
+                if allocation.id not in self.seen:
+                    self.seen.add(allocation.id)
+                    flag = self.wanted[allocation.job_id]["flag"]
+                    assert allocation.node in self.up
+                    assert flag is None or flag in self.flags[allocation.node]
 
-    @rule(action=actions)
     def act(self, action):
         getattr(self, action[0])(*action[1:])
 
-    @rule(first=actions, worker=st.integers(0, 2), meanwhile=st.lists(actions, min_size=1, max_size=3))
-    def work_and_be_overtaken(self, first, worker, meanwhile):
-        self.act(first)
-        commit = batch.commit
+    def dice(self, seed):
+        self.steps += 1
+        return Random(f"{seed} {self.steps}")
+
+    @rule(seed=seeds)
+    def act_and_work_a_little(self, seed):
+        random = self.dice(seed)
+        self.act(some_action(random))
+        self.work(random.randrange(3), random.randint(1, 3))
+
+    @rule(seed=seeds)
+    def work_and_be_overtaken(self, seed):
+        random, commit = self.dice(seed), batch.commit
+        worker = random.randrange(3)
+        self.act(random.choice([some_submission, some_action])(random))
 
         def late_commit(*arguments):
             batch.commit = commit
-            for action in meanwhile:
-                self.act(action)
+            for _ in range(random.randint(1, 3)):
+                self.act(some_action(random))
                 self.work((worker + 1) % 3, 8)
             commit(*arguments)
 
@@ -106,19 +132,21 @@ class Interleavings(RuleBasedStateMachine):
             self.work(worker, 8)
         finally:
             batch.commit = commit
+        self.nothing_is_given_twice()
+        self.rest()
 
     def live(self):
         return [allocation for allocation in self.client.allocations() if allocation.live]
 
     @invariant()
     def nothing_is_given_twice(self):
+        live = self.live()
         for name in NODES:
-            here = [allocation for allocation in self.live() if allocation.node == name]
+            here = [allocation for allocation in live if allocation.node == name]
             assert sum(allocation.claim.memory_mb for allocation in here) <= 1000
             assert max(Counter(port.value for each in here for port in each.claim.ports).values(), default=0) <= 1
         assert not self.store.call("HLEN", keys.inbox("placement", "failures"))
 
-    @rule()
     def rest(self):
         for turn in range(200):
             if not inbox.status(self.store, "placement").due:
@@ -153,4 +181,4 @@ class Interleavings(RuleBasedStateMachine):
 
 
 TestInterleavings = Interleavings.TestCase
-TestInterleavings.settings = settings(max_examples=40, stateful_step_count=20)
+TestInterleavings.settings = settings(max_examples=12, stateful_step_count=30)
