@@ -33,6 +33,10 @@ class Agent:
         }
         self._port, self._token = http_port, token
 
+    def persist(self):
+        """Keep registrations over a restart, which dev mode does not."""
+        self._mode = ["-server", "-bootstrap", f"-data-dir={self._folder}/consul-{self.host.name}"]
+
     def start(self):
         path = self._folder / f"consul-{self.host.name}.json"
         path.write_text(json.dumps(self.config))

@@ -1,5 +1,6 @@
 import pytest
 
+from tests.integration.mesh.site import Site
 from tests.support.hosts import Lab
 
 
@@ -12,3 +13,11 @@ def lab():
 @pytest.fixture
 def host(lab):
     return lab.host("one")
+
+
+@pytest.fixture
+def site(lab, tmp_path_factory):
+    folder = tmp_path_factory.mktemp("site")
+    yield Site(lab, folder)
+    for log in sorted(folder.glob("*.log")):
+        print(f"--- {log.name}", *log.read_text(errors="replace").splitlines()[-25:], sep="\n")

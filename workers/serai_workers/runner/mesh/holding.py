@@ -11,7 +11,7 @@ from serai.host.consul import Consul, ConsulError
 from serai.model.problem import SeraiError
 from serai.model.record import Value
 from serai_workers.runner.mesh import gateways
-from serai_workers.runner.mesh.definitions import Json
+from serai_workers.runner.mesh.definitions import Json, sidecar_id
 from serai_workers.runner.mesh.gateways import Wish
 from serai_workers.runner.mesh.scope import Scope
 from serai_workers.runner.network.notes import Notes
@@ -66,6 +66,9 @@ class Holding:
         ledger = self.ledger
         for service_id, old in ledger.wanted.items():
             if service_id not in listings or listings[service_id].scope != old.scope:
+                # An agent that has restarted no longer removes a sidecar along with its service.
+                if "SidecarService" in old.body.get("Connect", {}):
+                    ledger.unwanted[sidecar_id(service_id)] = old.scope
                 ledger.unwanted[service_id] = old.scope
         changed = {key for key, listing in listings.items() if ledger.wanted.get(key) != listing}
         ledger.unconfirmed = changed | (ledger.unconfirmed & listings.keys())

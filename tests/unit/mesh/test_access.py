@@ -1,0 +1,81 @@
+from dataclasses import replace
+
+import pytest
+
+from serai.host.consul import Consul, ConsulSettings
+from serai.model.problem import SeraiError
+from serai_workers.runner.extensions import Launch, Network
+from serai_workers.runner.mesh import access
+from serai_workers.runner.mesh.scope import Scope
+from tests.support.contexts import context_of
+
+GRPC = {"consul.grpc": "8512"}
+
+
+@pytest.fixture(autouse=True)
+def no_grpc_address(monkeypatch):
+    monkeypatch.delenv("CONSUL_GRPC_ADDR", raising=False)
+
+
+def bridged(connect="sidecar_service {}", port="9001", **node):
+    text = f'network {{ mode = "bridge" }}\nservice {{\n name = "web"\n port = "{port}"\n connect {{\n{connect}\n}}\n}}'
+    return replace(context_of(text, None, **node), network=Network(namespace_path="/run/serai/netns/a"))
+
+
+def agent_at(address, **settings):
+    return Consul(ConsulSettings(http_addr=address, **settings))
+
+
+def test_a_group_with_only_envoy_is_given_no_way_to_the_http_api():
+    assert access.relay_for(agent_at("127.0.0.1:8500"), bridged(attributes=GRPC)).routes == {
+        "grpc": ("127.0.0.1", 8512)
+    }
+
+
+def test_the_relay_reaches_an_agent_on_a_socket_and_steps_aside_for_the_groups_ports():
+    relay = access.relay_for(agent_at("unix:///run/c.sock"), bridged("native = true", port="18500", attributes=GRPC))
+    assert relay.routes == {"http": ("/run/c.sock", 0), "grpc": ("127.0.0.1", 8512)}
+    assert relay.ports == {"http": 18510, "grpc": 18502}
+
+
+def test_envoy_uses_tls_where_the_runner_does_and_is_refused_without_grpc():
+    assert (
+        access.grpc_address(agent_at("https://c.example:8501"), bridged(attributes=GRPC)) == "https://127.0.0.1:18502"
+    )
+    with pytest.raises(SeraiError, match=r"ports\.grpc"):
+        access.grpc_address(agent_at("127.0.0.1:8500"), bridged(attributes={"consul.grpc": "-1"}))
+
+
+def test_a_native_task_gets_the_authority_and_token_in_its_secrets(tmp_path):
+    (tmp_path / "ca.pem").write_text("authority")
+    context, consul = bridged("native = true"), agent_at("https://c.example:8501", cacert=tmp_path / "ca.pem")
+    assert access.environment(
+        consul, context, Launch(context.group.tasks[0], tmp_path), Scope(namespace="shop"), "t"
+    ) == {
+        "CONSUL_HTTP_ADDR": "127.0.0.1:18500",
+        "CONSUL_HTTP_SSL": "true",
+        "CONSUL_HTTP_SSL_VERIFY": "true",
+        "CONSUL_TLS_SERVER_NAME": "c.example",
+        "CONSUL_CACERT": "${NOMAD_SECRETS_DIR}/consul_ca.pem",
+        "CONSUL_HTTP_TOKEN": "t",
+        "CONSUL_HTTP_TOKEN_FILE": "${NOMAD_SECRETS_DIR}/consul_token",
+        "CONSUL_NAMESPACE": "shop",
+    }
+    assert (tmp_path / "secrets/consul_ca.pem").read_text() == "authority"
+
+
+@pytest.mark.parametrize(
+    ("connect", "builtin"),
+    [
+        ("sidecar_service {}", True),
+        ("sidecar_service {}\nsidecar_task {\n resources { cpu = 50 }\n}", True),
+        ('sidecar_service {}\nsidecar_task {\n config { image = "own" }\n}', False),
+        ("sidecar_service {\n proxy {\n transparent_proxy {}\n}\n}", False),
+        ('sidecar_service {\n proxy {\n config { protocol = "http" }\n}\n}', False),
+    ],
+)
+def test_the_builtin_proxy_replaces_envoy_only_where_nothing_would_be_lost(connect, builtin):
+    context = bridged(connect, meta={"connect.proxy": "builtin"})
+    task = context.group.task("connect-proxy-web")
+    assert access.uses_builtin_proxy(context, task) == builtin
+    assert not access.uses_builtin_proxy(bridged(connect), task)
