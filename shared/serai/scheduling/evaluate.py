@@ -45,6 +45,5 @@ def _make_pass(draft: Draft, rollout: Rollout) -> bool:
     replaced = False
     for group in groups:
         group.grow()
-        group.migrate()
         replaced |= group.update()
     return rollout.review() or (replaced and bool(draft.plan.failures))

@@ -34,6 +34,8 @@ class Draft:
         self.groups: defaultdict[str, dict[str, Allocation]] = defaultdict(dict)
         for allocation in view.allocations:
             self.groups[allocation.group][allocation.id] = allocation
+        self.edits = 0
+        """Goes up with every change, so that a step can tell whether it needs repeating."""
         self._created: dict[str, Allocation] = {}
         self._updated: dict[str, Allocation] = {}
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -77,11 +79,13 @@ class Draft:
         """Whether it runs an older version, and cannot take the current one in place."""
         if allocation.job_version == self.version or not allocation.live:
             return False
-        key = allocation.job_version, group.name
-        if key not in self._compatible:
-            old = self.job_at(allocation.job_version)
-            self._compatible[key] = old is not None and fits_in_place(old, self.job, group.name)
-        return not (self._compatible[key] and self.node_suits(group, allocation))
+        return not (self.same_tasks(allocation.job_version, group.name) and self.node_suits(group, allocation))
+
+    def same_tasks(self, version: int, group: str) -> bool:
+        if (version, group) not in self._compatible:
+            old = self.job_at(version)
+            self._compatible[version, group] = old is not None and fits_in_place(old, self.job, group)
+        return self._compatible[version, group]
 
     def placer(self, version: int | None = None) -> Placer:
         """Built on first use, since most evaluations place nothing. Only one exists at a time, so none goes stale."""
@@ -97,6 +101,7 @@ class Draft:
             self.plan.check_at = time
 
     def change(self, allocation: Allocation, **fields: Any) -> Allocation:
+        self.edits += 1
         group = self.groups[allocation.group]
         changed = group[allocation.id] = group[allocation.id].changed(modified_at=self.now, **fields)
         (self._created if allocation.id in self._created else self._updated)[allocation.id] = changed
@@ -154,6 +159,7 @@ class Draft:
             for victim in spot.evicted:
                 self._evict(victim, allocation)
         self._counts[group][kind] += len(created)
+        self.edits += len(created)
         return created
 
     def _evict(self, victim: Allocation, by: Allocation) -> None:

@@ -12,7 +12,11 @@ def opening(draft: Draft, group: TaskGroup, update: Update) -> DeployedGroup:
     """Canaries are called for only when something that runs would be replaced."""
     canaries = 0
     if update.canary:
-        replaced = sum(not each.canary and draft.needs_replacing(group, each) for each in draft.wanted(group.name))
+        # Canaries exist already if part of an earlier plan was committed without its deployment.
+        replaced = sum(
+            each.job_version == draft.version if each.canary else draft.needs_replacing(group, each)
+            for each in draft.wanted(group.name)
+        )
         if draft.job.is_system:
             # A node has one copy, so a system job's `canary` is a percentage of the nodes.
             nodes = sum(_can_update(draft, each) and draft.node_suits(group, each) for each in draft.wanted(group.name))

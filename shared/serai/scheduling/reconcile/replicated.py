@@ -51,7 +51,7 @@ class ReplicatedGroup:
                 self.copies[index] = draft.update_in_place(allocation)
 
     def grow(self) -> None:
-        """Place the copies and canaries that are missing."""
+        """Place the copies and canaries that are missing, and those that a drain moves."""
         missing = self.group.count - len(self.copies)
         if missing:
             vacancies = self._vacancies(islice((i for i in count() if i not in self.copies), missing), canary=False)
@@ -66,8 +66,9 @@ class ReplicatedGroup:
             indexes = dict.fromkeys(chain(outdated, range(wanted)))
             free = [index for index in indexes if index not in self.canaries][: max(0, wanted - len(self.canaries))]
             self._place(self._vacancies(free, canary=True), self.draft.version, "canary")
+        self._migrate()
 
-    def migrate(self) -> None:
+    def _migrate(self) -> None:
         """Move a service's copies off draining nodes, a few at a time. Batch work stays until the deadline."""
         if self.draft.job.is_batch or not self.draft.view.allocations:
             return
@@ -128,16 +129,17 @@ class ReplicatedGroup:
         return [(index, previous.get(index)) for index in indexes]
 
     def _fill(self, vacancies: list[Vacancy]) -> list[Allocation]:
-        """While the deployment is held, filling a vacancy must not spread the version that is on trial."""
         draft, name = self.draft, self.group.name
         if not draft.view.allocations:
             return self._place(vacancies, draft.version, "place")
-        usual = succession.established_version(draft, name) if self.held else draft.version
+        usual = draft.version
+        if self.held:
+            usual = succession.established_version(
+                draft, name, [*self.copies.values(), *(each for _, each in vacancies)]
+            )
         batches: defaultdict[tuple[int, Kind], list[Vacancy]] = defaultdict(list)
         for index, previous in vacancies:
-            version = usual
-            if self.held and previous and draft.group_at(previous.job_version, name):
-                version = previous.job_version
+            version = draft.version if previous and previous.job_version == draft.version else usual
             moved = previous is not None and previous.desired_description == reasons.MIGRATED
             batches[version, "migrate" if moved else "place"].append((index, previous))
         return [each for (version, kind), batch in batches.items() for each in self._place(batch, version, kind)]

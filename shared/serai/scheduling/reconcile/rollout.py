@@ -17,6 +17,7 @@ class Rollout:
     def __init__(self, draft: Draft) -> None:
         self.draft = draft
         self.deployment: Deployment | None = None
+        self._reviewed_at_edit = -1
         stored, latest = draft.view.stored, draft.view.deployment
         self._rolling = {
             group.name: (group, group.update)
@@ -92,7 +93,7 @@ class Rollout:
     def review(self) -> bool:
         """Count, then promote, fail or complete. True if that changes what the groups may do."""
         deployment = self.deployment
-        if deployment is None or not deployment.active:
+        if deployment is None or not deployment.active or self._reviewed_at_edit == self.draft.edits:
             return False
         groups = {
             name: progress.tally(self.draft, *self._rolling[name], state) for name, state in deployment.groups.items()
@@ -101,12 +102,11 @@ class Rollout:
         if why := self._failure(deployment):
             self._fail(deployment, why)
             return True
-        if deployment.status == "paused":
-            return False
-        trying = [state for state in groups.values() if state.awaits_promotion]
+        trying = [state for state in groups.values() if state.awaits_promotion and deployment.status == "running"]
         if trying and all(state.auto_promote and state.canaries_healthy for state in trying):
             self.deployment = deployment.promoted(groups)
             return True
+        self._reviewed_at_edit = self.draft.edits
         return False
 
     def _failure(self, deployment: Deployment) -> str:

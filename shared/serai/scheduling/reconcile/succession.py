@@ -1,5 +1,6 @@
 """What a new allocation takes over from the one whose place it fills."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from serai.model.allocation import Allocation
@@ -53,7 +54,13 @@ def wish(draft: Draft, group: TaskGroup, index: int, previous: Allocation | None
     return Wish(avoided=frozenset(avoided), allocation_index=index)
 
 
-def established_version(draft: Draft, group: str) -> int:
-    """The version for a new copy while a deployment is held: the newest older one that is still meant to run."""
-    older = {each.job_version for each in draft.view.allocations if each.group == group and each.live}
-    return max((v for v in older - {draft.version} if draft.group_at(v, group)), default=draft.version)
+def established_version(draft: Draft, group: str, candidates: Iterable[Allocation | None]) -> int:
+    """The version for new copies while a deployment is held, so that what is on trial does not spread.
+
+    It is the newest of the candidates' that has other tasks than the current one, if there is any.
+    """
+    older = {each.job_version for each in candidates if each and not each.canary} - {draft.version}
+    different = (
+        version for version in older if draft.group_at(version, group) and not draft.same_tasks(version, group)
+    )
+    return max(different, default=draft.version)

@@ -43,13 +43,14 @@ class SystemGroup:
                     draft.stop(allocation, reasons.NODE_UNSUITED)
                     continue
             self.copies[allocation.node_id] = allocation
+        self._leave_drained_nodes()
 
     def grow(self) -> None:
         """Place a copy on each suitable node that has none."""
         draft = self.draft
         if self.group.count == 0:
             return
-        version = succession.established_version(draft, self.group.name) if self.held else draft.version
+        version = succession.established_version(draft, self.group.name, self.copies.values() if self.held else ())
         group = draft.group_at(version, self.group.name) or self.group
         placed = draft.placer(version).place_on_each(group, self.copies.keys())
         draft.fail(group.name, "place", placed.failure)
@@ -58,10 +59,8 @@ class SystemGroup:
         created = draft.create(group.name, version, "place", placed.spots, details)
         self.copies.update({each.node_id: each for each in created})
 
-    def migrate(self) -> None:
+    def _leave_drained_nodes(self) -> None:
         """Leave a draining node after everything else has, since the rest may depend on a system job."""
-        if not self.draft.view.allocations:
-            return
         nodes = (self.draft.table.get(node_id) for node_id, each in self.copies.items() if each.live)
         draining = [node for node in nodes if node and node.drain and not node.drain.ignore_system_jobs]
         if not draining or self.draft.job.is_batch:
