@@ -2,20 +2,31 @@
 
 import socket
 import sys
+from typing import Any
 
 from fakeredis import TcpFakeServer
 
 
-def serve(host: str, port: int) -> None:
-    server = TcpFakeServer((host, port), bind_and_activate=False)
+class _Connection(socket.socket):
+    def sendall(self, data: Any, flags: int = 0, /) -> None:
+        # fakeredis makes the socket non-blocking, and so drops a client whose reply does not fit in its buffer.
+        self.setblocking(True)
+        try:
+            super().sendall(data, flags)
+        finally:
+            self.setblocking(False)
+
+
+class _Server(TcpFakeServer):
     # Every worker connects at once, and the default queue of five would leave some to retry a second later.
-    server.request_queue_size = 128
-    # Each reply of a pipeline is a write of its own, which Nagle's algorithm would hold for 40 ms.
-    server.socket.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    server.server_bind()
-    server.server_activate()
-    server.serve_forever()
+    request_queue_size = 128
+
+    def get_request(self) -> tuple[socket.socket, Any]:
+        accepted, address = super().get_request()
+        # Each reply of a pipeline is a write of its own, which Nagle's algorithm would hold for 40 ms.
+        accepted.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        return _Connection(fileno=accepted.detach()), address
 
 
 if __name__ == "__main__":
-    serve("127.0.0.1", int(sys.argv[1]))
+    _Server(("127.0.0.1", int(sys.argv[1]))).serve_forever()

@@ -50,7 +50,8 @@ def version(agent: Agent) -> str:
 def sku(agent: Agent) -> str:
     """Enterprise 1.12.0 left the suffix off its version, but only Enterprise has a licence."""
     build = version(agent).partition("+")[2]
-    return "ent" if "ent" in build.split(".") or agent.get("Stats.license", dict) else "oss"
+    licence = agent.get("Stats.license", dict)
+    return "ent" if "ent" in build.split(".") or licence else "oss"
 
 
 def revision(agent: Agent) -> str | None:

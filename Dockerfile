@@ -1,0 +1,16 @@
+ARG BASE_IMAGE=docker.io/library/python:3.12-slim
+
+FROM ${BASE_IMAGE} AS build
+WORKDIR /source
+COPY pyproject.toml README.md ./
+COPY shared shared
+COPY workers workers
+RUN python3 -m venv /opt/serai && /opt/serai/bin/pip install --no-cache-dir .
+
+FROM ${BASE_IMAGE}
+COPY --from=build /opt/serai /opt/serai
+RUN useradd --system --create-home --home-dir /var/lib/serai serai
+ENV PATH=/opt/serai/bin:$PATH SERAI_DATA_DIR=/var/lib/serai
+USER serai
+ENTRYPOINT ["serai"]
+CMD ["--help"]

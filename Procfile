@@ -1,0 +1,5 @@
+validator: serai worker validator
+placement: serai worker placement
+keeper: serai worker keeper
+probe: serai worker probe
+runner: serai worker runner

@@ -1,0 +1,82 @@
+# docker compose up --build --scale placement=3 --scale validator=2
+# docs/deployment.md explains the variables, and how to add more machines.
+name: serai
+
+x-worker: &worker
+  build: .
+  restart: unless-stopped
+  init: true
+  environment:
+    SERAI_REDIS_URL: redis://:${SERAI_REDIS_PASSWORD:-}@redis:6379/0
+  depends_on:
+    redis:
+      condition: service_healthy
+
+services:
+  redis:
+    image: docker.io/library/redis:8-alpine
+    # appendfsync always: a job that was acknowledged is on disk.
+    command:
+      [redis-server, --appendonly, "yes", --appendfsync, always, --save, "", --requirepass, "${SERAI_REDIS_PASSWORD:-}"]
+    restart: unless-stopped
+    environment:
+      REDISCLI_AUTH: ${SERAI_REDIS_PASSWORD:-}
+    ports:
+      - 127.0.0.1:${SERAI_REDIS_PORT:-6379}:6379
+    volumes:
+      - redis:/data
+    healthcheck:
+      test: [CMD-SHELL, redis-cli ping | grep -q PONG]
+      interval: 2s
+      timeout: 3s
+      retries: 30
+
+  validator:
+    <<: *worker
+    command: [worker, validator]
+
+  placement:
+    <<: *worker
+    command: [worker, placement]
+
+  keeper:
+    <<: *worker
+    command: [worker, keeper]
+
+  # One a machine. It shares the host's network and name, so that it describes the host and not its container.
+  probe:
+    <<: *worker
+    command: [worker, probe]
+    user: root # For Docker's socket.
+    network_mode: host
+    uts: host
+    environment:
+      SERAI_REDIS_URL: ${SERAI_PROBE_REDIS_URL:-redis://:${SERAI_REDIS_PASSWORD:-}@127.0.0.1:${SERAI_REDIS_PORT:-6379}/0}
+      SERAI_HOST_ROOT: /host
+      SERAI_NODE_NAME:
+      SERAI_NODE_POOL:
+      SERAI_NODE_CLASS:
+      SERAI_DATACENTER:
+      SERAI_META:
+      SERAI_ATTRIBUTES:
+      CONSUL_HTTP_ADDR:
+      CONSUL_HTTP_TOKEN:
+    volumes:
+      - probe:/var/lib/serai
+      - /proc:/host/proc:ro
+      - /sys:/host/sys:ro
+      - /etc/os-release:/host/etc/os-release:ro
+      - /etc/serai:/etc/serai:ro
+      - ${SERAI_CNI_ROOT:-/opt/cni}:/opt/cni:ro
+      - ${SERAI_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+
+  # docker compose --profile consul up
+  consul:
+    image: docker.io/hashicorp/consul:1.20
+    profiles: [consul]
+    command: [agent, -dev, -bind=127.0.0.1, -client=127.0.0.1, -hcl, disable_update_check = true]
+    network_mode: host
+
+volumes:
+  redis:
+  probe:

@@ -1,0 +1,81 @@
+"""The Procfile and the compose file, as far as they can be run without a container engine."""
+
+import json
+import re
+
+import psutil
+
+from serai_workers.cli.dev import WORKERS
+from tests.support.cluster import stop
+from tests.support.programs import ROOT, wait_for
+from tests.support.stories import running, small_job
+
+DOCKER = '{"driver.docker": "1"}'
+
+
+def compose(cluster, *flags, **env):
+    (cluster.folder / "empty.env").touch()
+    arguments = ("-f", ROOT / "docker-compose.yml", "--env-file", "empty.env", *flags, "config", "--format", "json")
+    code, output = cluster.run(*arguments, program="docker-compose", env=env)
+    assert code == 0, output
+    return json.loads(output)["services"]
+
+
+def worker_counts(cluster):
+    return {queue.name: len(queue.workers) for queue in cluster.client.queues()}
+
+
+def test_the_procfile_has_a_line_for_each_worker():
+    assert sorted((ROOT / "Procfile").read_text().splitlines()) == [f"{name}: serai worker {name}" for name in WORKERS]
+
+
+def test_honcho_scales_the_workers_and_stops_them_cleanly(cluster):
+    cluster.redis()
+    arguments = ("-f", ROOT / "Procfile", "start", "-c", "placement=3,validator=2")
+    honcho = cluster.start("honcho", *arguments, env={"SERAI_ATTRIBUTES": DOCKER})
+    wait_for("every worker", lambda: worker_counts(cluster) == {"placement": 3, "validator": 2, "keeper": 1}, 120)
+    cluster.client.submit(small_job("web")).wait(60)
+    wait_for("the allocation", lambda: cluster.client.allocations("web"))
+
+    children = psutil.Process(honcho.pid).children(recursive=True)
+    stop(honcho)
+    wait_for("every worker's end", lambda: not any(worker_counts(cluster).values()))
+    assert psutil.wait_procs(children, timeout=60)[1] == []
+
+
+def test_compose_keeps_redis_durable_and_on_loopback(cluster):
+    redis = compose(cluster)["redis"]
+    assert [port["host_ip"] for port in redis["ports"]] == ["127.0.0.1"]
+    assert "--appendfsync always" in " ".join(redis["command"])
+    assert redis["healthcheck"]["test"] and redis["volumes"][0]["type"] == "volume"
+
+
+def test_compose_has_workers_that_scale_and_a_probe_that_sees_the_host(cluster):
+    services = compose(cluster)
+    assert set(WORKERS) - {"runner"} <= services.keys()
+    for name in ("validator", "placement", "keeper"):
+        assert not services[name].keys() & {"ports", "container_name", "network_mode"}
+    mounts = {volume["target"]: volume["source"] for volume in services["probe"]["volumes"]}
+    assert services["probe"]["network_mode"] == "host"
+    assert mounts.items() >= {"/host/proc": "/proc", "/opt/cni": "/opt/cni", "/var/lib/serai": "probe"}.items()
+    assert "consul" in compose(cluster, "--profile", "consul").keys() - services.keys()
+
+
+def test_the_commands_of_compose_make_a_cluster_with_and_without_a_password(cluster):
+    for password in ("", "sesame"):
+        services = compose(cluster, SERAI_REDIS_PASSWORD=password, SERAI_REDIS_PORT=str(cluster.redis_port))
+        server = services["redis"]
+        started = [cluster.redis(*server["command"][1:])]
+        check = server["healthcheck"]["test"][1].replace("redis-cli", f"redis-cli -p {cluster.redis_port}")
+        assert cluster.run("-c", check, program="sh", env=server["environment"])[0] == 0
+        for name in ("validator", "placement", "keeper", "probe"):
+            url = services[name]["environment"]["SERAI_REDIS_URL"]
+            url = re.sub("@redis:6379", f"@127.0.0.1:{cluster.redis_port}", url)
+            env = {"SERAI_REDIS_URL": url, "SERAI_ATTRIBUTES": DOCKER}
+            started.append(cluster.start("serai", *services[name]["command"], env=env))
+        with type(cluster.client)(url) as client:
+            job = f"web-{len(password)}"
+            client.submit(small_job(job)).wait(60)
+            wait_for("the allocation", lambda client=client, job=job: running(client, job))
+        for process in reversed(started):
+            stop(process)
