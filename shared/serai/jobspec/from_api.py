@@ -5,7 +5,7 @@ from functools import cache
 from typing import Any
 
 from serai.jobspec.values import WANTED, MismatchError, convert, describe
-from serai.model.job import Block, Expose, Job, Network, Proxy, Scaling, Source, Task
+from serai.model.job import Block, Expose, Job, Network, Proxy, Scaling, Service, Source, Task
 from serai.model.job.schema import KEYED_BY_NAME, FieldSpec, fields_of
 from serai.model.problem import Problem
 
@@ -21,6 +21,7 @@ _SERVER_FIELDS = {
 _DROPPED: dict[type[Block], tuple[str, ...]] = {
     Job: ("consultoken", "vaulttoken", "nomadtokenid"),
     Scaling: ("id", "namespace", "target", "createindex", "modifyindex"),
+    Service: ("namespace",),
 }
 # Further keys that fill a field: (key, the field's own key).
 _ALIASES: dict[type[Block], tuple[tuple[str, str], ...]] = {
@@ -47,6 +48,8 @@ class ApiReader:
     def __init__(self, filename: str, positions: dict[str, tuple[int, int]]) -> None:
         self.source = Source(filename)
         self.problems: list[Problem] = []
+        # The positions of blocks that could not be read in full.
+        self.damaged: set[tuple[int, int]] = set()
         self._positions = positions
 
     def read(self, document: Any) -> dict[str, Any]:
@@ -65,6 +68,7 @@ class ApiReader:
             self._refuse(pointer, f"must be an object, not {describe(document)}")
             return data
         keys = _keys_in(model)
+        before = len(self.problems)
         for key, value in document.items():
             if value is None:
                 continue
@@ -81,6 +85,8 @@ class ApiReader:
                     data[spec.name] = convert(value, spec, loose=False)
                 except MismatchError as error:
                     self._refuse(f"{pointer}/{key}", error.message, error.hint)
+        if len(self.problems) > before:
+            self.damaged.add(self._positions.get(pointer, (0, 0)))
         return data
 
     def _blocks(self, value: Any, spec: FieldSpec, items: list[dict[str, Any]], at: str, pointer: str) -> None:

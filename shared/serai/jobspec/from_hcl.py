@@ -32,6 +32,8 @@ class HclReader:
     def __init__(self, filename: str) -> None:
         self.source = Source(filename)
         self.problems: list[Problem] = []
+        # The positions of blocks that could not be read in full.
+        self.damaged: set[tuple[int, int]] = set()
 
     def read(self, body: hcl.Body) -> dict[str, Any]:
         for attribute in body.attributes.values():
@@ -53,11 +55,14 @@ class HclReader:
 
     def _block(self, block: hcl.Block, model: type[Block], at: str, parent: type[Block] = Block) -> dict[str, Any]:
         self.source.positions[at[:-1]] = (block.line, block.column)
+        before = len(self.problems), len(self.damaged)
         data = self._labels(block, model, parent)
         names = names_in(model)
         for attribute in block.body.attributes.values():
             spec = names.get(attribute.name)
-            if spec is None:
+            if spec is None and (parent, model) in shorthands.LOOSELY_READ:
+                self.source.unknown_keys[f"{block.type}.{attribute.name}"] = (attribute.line, attribute.column)
+            elif spec is None:
                 self._unknown(attribute, "argument", attribute.name, block.type, model)
             elif not forms(model, spec)[0]:
                 self._refuse(attribute, f'"{spec.hcl}" is a block', f"write {spec.hcl} {{ ... }}, without the =")
@@ -66,14 +71,16 @@ class HclReader:
         first_lines = {name: attribute.line for name, attribute in block.body.attributes.items()}
         for inner in block.body.blocks:
             spec = names.get(inner.type)
-            if spec is None:
+            if spec is None and (parent, model) in shorthands.LOOSELY_READ:
+                self.source.unknown_keys[f"{block.type}.{inner.type}"] = (inner.line, inner.column)
+            elif spec is None:
                 self._unknown(inner, "block", inner.type, block.type, model)
             elif not forms(model, spec)[1]:
                 self._refuse(inner, f'"{spec.hcl}" is an argument', f"write {spec.hcl} = ...")
             elif spec.kind == "blocks":
                 items = data.setdefault(spec.name, [])
                 items.append(self._block(inner, spec.block, f"{at}{spec.name}.{len(items)}.", model))
-            elif inner.type in first_lines and (model, spec.name) not in shorthands.REPEATABLE:
+            elif inner.type in first_lines and (model, spec.block) not in shorthands.LOOSELY_READ:
                 hint = f"the first is on line {first_lines[inner.type]}"
                 self._refuse(inner, f'only one "{inner.type}" block is allowed in "{block.type}"', hint)
             else:
@@ -88,6 +95,9 @@ class HclReader:
         if (rewrite := shorthands.REWRITES.get(model)) is not None:
             for message in rewrite(data, block, shorthands.Place(self.source.positions, at, parent)) or ():
                 self._refuse(block, message)
+        failed = block.body.incomplete or any(attribute.failed for attribute in block.body.attributes.values())
+        if failed or before != (len(self.problems), len(self.damaged)):
+            self.damaged.add((block.line, block.column))
         return data
 
     def _labels(self, block: hcl.Block, model: type[Block], parent: type[Block]) -> dict[str, Any]:
@@ -105,7 +115,7 @@ class HclReader:
         except MismatchError as error:
             self._mismatch(attribute, error)
         else:
-            if value != "" or not spec.default:
+            if value != "" or not spec.default or spec.name in shorthands.NEVER_EMPTY:
                 data[spec.name] = value
 
     def _map(self, block: hcl.Block, spec: FieldSpec, path: str) -> dict[str, Any]:
@@ -147,7 +157,7 @@ class HclReader:
 
     def _unknown(self, item: hcl.Attribute | hcl.Block, what: str, name: str, inside: str, model: type[Block]) -> None:
         homes = _homes().get(name)
-        hint = hcl.suggest(name, names_in(model))
+        hint = shorthands.ADVICE.get(name) or hcl.suggest(name, names_in(model))
         if homes and not (hint and name.rstrip("s") in hint):
             hint = f"it belongs in {' or '.join(homes[:3])}"
         self._refuse(item, f'unknown {what} "{name}"' + (f' in "{inside}"' if homes else ""), hint)

@@ -9,10 +9,12 @@ from serai.jobspec import hcl, json_text
 from serai.jobspec.from_api import ApiReader
 from serai.jobspec.from_hcl import HclReader
 from serai.jobspec.json_positions import json_positions
-from serai.jobspec.limits import MAX_JSON_BYTES, MAX_JSON_ITEMS
+from serai.jobspec.limits import MAX_FILE_BYTES, MAX_JSON_ITEMS
 from serai.model.job import Job
 from serai.model.job.build import build_job
 from serai.model.problem import JobError, Problem
+from serai.validation import admit
+from serai.validation.finding import MAX_PROBLEMS
 
 
 def parse_job(
@@ -28,21 +30,6 @@ def parse_job(
     `variables` win over `var_files`, and those over `NOMAD_VAR_*`. `file()` and its kin start at `base_dir`.
     With `base_dir=None` the job can read neither files nor the environment: use that for other people's text.
     """
-    job, problems = read_job(source, variables=variables, var_files=var_files, base_dir=base_dir, filename=filename)
-    if problems:
-        raise JobError(problems)
-    return job
-
-
-def read_job(
-    source: str | Mapping[str, Any],
-    *,
-    variables: Mapping[str, object] | None = None,
-    var_files: Sequence[str | Path] = (),
-    base_dir: str | Path | None = ".",
-    filename: str = "",
-) -> tuple[Job, list[Problem]]:
-    """As `parse_job`, but gives what could be read along with the problems. Raises JobError if nothing could."""
     reader: ApiReader | HclReader
     if isinstance(source, str) and not source.removeprefix("\ufeff").lstrip().startswith("{"):
         body, problems = hcl.load(
@@ -58,10 +45,23 @@ def read_job(
     else:
         problems = [Problem("a JSON job has no variables to set", filename)] if variables or var_files else []
         text = source.removeprefix("\ufeff") if isinstance(source, str) else json_text.encode(dict(source), filename)
-        document = json_text.decode(text, filename, max_bytes=MAX_JSON_BYTES, max_items=MAX_JSON_ITEMS)
+        document = json_text.decode(text, filename, max_bytes=MAX_FILE_BYTES, max_items=MAX_JSON_ITEMS)
         reader = ApiReader(filename, json_positions(text) if isinstance(text, str) else {})
         data = reader.read(document)
-    problems = sorted(
-        {*problems, *reader.problems}, key=lambda p: (p.file != filename, p.file, p.line, p.column, p.message)
-    )
-    return build_job(data | {"source": reader.source}), problems
+    problems += reader.problems
+    if not problems:
+        return build_job(data | {"source": reader.source})
+    if data:
+        doubtful = reader.damaged | {(problem.line, problem.column) for problem in problems}
+        problems += _broken_rules(build_job(data | {"source": reader.source}), doubtful)
+    problems.sort(key=lambda problem: (problem.file != filename, problem.file, problem.line, problem.column))
+    raise JobError(list(dict.fromkeys(problems))[:MAX_PROBLEMS])
+
+
+def _broken_rules(job: Job, doubtful: set[tuple[int, int]]) -> list[Problem]:
+    """What admission would add, so that one pass shows everything; but not what follows from an unread part."""
+    try:
+        admit(job)
+    except JobError as error:
+        return [problem for problem in error.problems if (problem.line, problem.column) not in doubtful]
+    return []

@@ -11,6 +11,8 @@ from serai.model.job import (
     Cni,
     Constraint,
     Job,
+    Network,
+    Port,
     Scaling,
     Secret,
     Task,
@@ -22,7 +24,8 @@ from serai.model.job.schema import FieldSpec, Kind
 
 Data = dict[str, Any]
 
-_OPERATORS = ("version", "semver", "regexp", "set_contains", "set_contains_all", "set_contains_any")
+_OPERATORS = ("version", "semver", "regexp", "set_contains")
+_AFFINITY_OPERATORS = (*_OPERATORS, "set_contains_all", "set_contains_any")
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,11 +57,10 @@ _INHERITED = (
 EXTRA_FIELDS: dict[type[Block], tuple[FieldSpec, ...]] = {
     Job: (*_INHERITED, _extra("task", "blocks", "Short for a group of that name with this one task.", Task)),
     TaskGroup: _INHERITED,
-    Affinity: _operators(_OPERATORS),
+    Network: (_extra("reserved_ports", "blocks", "The same as `port`.", Port),),
+    Affinity: _operators(_AFFINITY_OPERATORS),
     Constraint: (
         *_operators(_OPERATORS),
-        _extra("is_set", "string", 'Short for `operator = "is_set"` on this attribute.'),
-        _extra("is_not_set", "string", 'Short for `operator = "is_not_set"` on this attribute.'),
         _extra("distinct_hosts", "bool", "No two allocations on one node."),
         _extra("distinct_property", "string", "At most `value` (or 1) allocations for each value of this attribute."),
     ),
@@ -72,30 +74,37 @@ MAP_FORMS: dict[tuple[type[Block], str], tuple[bool, bool]] = {
     (Task, "env"): (True, True),
     (Cni, "args"): (True, False),
 }
-REPEATABLE: set[tuple[type[Block], str]] = set()
+# Names that are easy to guess wrong, with what to write instead.
+ADVICE = {
+    operator: f'write operator = "{operator}"'
+    for operator in ("is_set", "is_not_set", "set_contains_all", "set_contains_any")
+}
+# An empty string asks for the default, except in these fields.
+NEVER_EMPTY = ("type", "delay_function", "health_check")
+# Nomad reads a group's vault and secret blocks loosely: it skips unknown names, and the last of two blocks wins.
+LOOSELY_READ = ((TaskGroup, Vault), (TaskGroup, Secret))
 
 
 def free_value(value: Any) -> Any:
     """A value among settings that have no schema. As in Nomad, a map reads as if it were written as a block."""
-    if isinstance(value, dict):
-        return [{key: free_value(item) for key, item in value.items()}]
-    if isinstance(value, list):
-        if value and all(isinstance(item, dict) for item in value):
-            return [free_value(item)[0] for item in value]
-        return [free_value(item) for item in value]
-    return value
+    return [value] if isinstance(value, dict) else value
 
 
 def _condition(data: Data, block: hcl.Block, place: Place) -> None:
-    for operator in _OPERATORS:
+    for operator in _AFFINITY_OPERATORS:
         if value := data.pop(operator, ""):
             data.update(operator=operator, value=value)
             place.copy(operator, "value")
-    for operator in ("is_set", "is_not_set", "distinct_property"):
-        if attribute := data.pop(operator, ""):
-            data.update(operator=operator, attribute=attribute)
+    if attribute := data.pop("distinct_property", ""):
+        data.update(operator="distinct_property", attribute=attribute)
+        place.copy("distinct_property", "attribute")
     if "distinct_hosts" in data:
         data.update(operator="distinct_hosts", value="true" if data.pop("distinct_hosts") else "false")
+
+
+def _network(data: Data, block: hcl.Block, place: Place) -> None:
+    if reserved := data.pop("reserved_ports", []):
+        data["ports"] = data.get("ports", []) + reserved
 
 
 def _scaling(data: Data, block: hcl.Block, place: Place) -> Iterator[str]:
@@ -106,6 +115,8 @@ def _scaling(data: Data, block: hcl.Block, place: Place) -> Iterator[str]:
         if block.labels[0].lower() not in ("cpu", "mem"):
             yield 'a task\'s "scaling" is labelled "cpu" or "mem"'
         data["type"] = f"vertical_{block.labels[0].lower()}"
+        if (named := block.body.attributes.get("type")) is not None and named.value not in ("", data["type"]):
+            yield f'the type of this scaling block is "{data["type"]}"'
 
 
 def _hand_down(data: Data, tasks: list[Data]) -> None:
@@ -150,5 +161,6 @@ REWRITES: dict[type[Block], Callable[[Data, hcl.Block, Place], Iterator[str] | N
     TaskGroup: _group,
     Constraint: _condition,
     Affinity: _condition,
+    Network: _network,
     Scaling: _scaling,
 }

@@ -1,6 +1,6 @@
 """Turns a job as it was written into the job that is stored and placed."""
 
-from serai.model.job import Job
+from serai.model.job import Job, TaskGroup
 from serai.model.job.build import build_job
 from serai.model.job.written import written
 from serai.model.problem import JobError
@@ -29,5 +29,14 @@ def admit(job: Job) -> Job:
         raise JobError(problems)
     for group in job.groups:
         imply_constraints(group)
+        _order_as_in_api(group)
     job.admitted = True
     return job
+
+
+def _order_as_in_api(group: TaskGroup) -> None:
+    """API JSON splits these lists in two, and a job that is read back from it must equal the one that is stored."""
+    for network in (*group.networks, *(network for task in group.tasks for network in task.resources.networks)):
+        network.ports.sort(key=lambda port: port.static <= 0)
+    for task in group.tasks:
+        task.identities.sort(key=lambda identity: identity.name not in ("", "default"))

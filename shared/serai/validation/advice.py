@@ -34,7 +34,9 @@ def _findings(job: Job) -> Findings:
         at = f".groups.{index}"
         yield from _gaps(GROUP_GAPS, group, at)
         yield from _obsolete(group, at)
-        yield from _unknown_ports(group, at)
+        yield from _unknown_names(group, at)
+        if job.type == "sysbatch":
+            yield from _every_node(job, group, at)
         for number, task in enumerate(group.tasks):
             yield from _gaps(TASK_GAPS, task, f"{at}.tasks.{number}")
             yield from _driver_config(task, f"{at}.tasks.{number}")
@@ -43,7 +45,7 @@ def _findings(job: Job) -> Findings:
 def _gaps(gaps: Iterable[Gap[T]], owner: T, at: str) -> Findings:
     for gap in gaps:
         for path, seen in gap.uses(owner):
-            feature = gap.feature.replace("`", '"') + (f" ({seen})" if seen else "")
+            feature = gap.named.format(seen) or gap.feature.replace("`", '"')
             hint = ""
             if (
                 isinstance(owner, Task)
@@ -68,14 +70,37 @@ def _obsolete(group: TaskGroup, at: str) -> Findings:
             yield Finding(
                 f"{where}.mode", f'no node offers the network mode "{network.mode}", so the group waits', hint
             )
+    for index, volume in enumerate(group.volumes):
+        if volume.type not in ("host", "csi"):
+            yield Finding(
+                f"{at}.volumes.{index}.type", f'volume "{volume.name}" has no known type', 'set type = "host"'
+            )
     for number, task in enumerate(group.tasks):
+        if task.logs.enabled is not None:
+            yield Finding(f"{at}.tasks.{number}.logs.enabled", "enabled is obsolete, and has no effect", "use disabled")
         if task.resources.iops:
             yield Finding(f"{at}.tasks.{number}.resources.iops", "iops is obsolete, and has no effect")
 
 
-def _unknown_ports(group: TaskGroup, at: str) -> Findings:
+def _every_node(job: Job, group: TaskGroup, at: str) -> Findings:
+    """Nomad refuses these in a system job, and lets them pass in a sysbatch job."""
+    uses = [(f"{at}.count", "count")] if group.count > 1 else []
+    for owner, where in ((job, ""), (group, at)):
+        uses += [(f"{where}.affinities.0", "affinity")] if owner.affinities else []
+        uses += [(f"{where}.spreads.0", "spread")] if owner.spreads else []
+    uses += [
+        (f"{at}.tasks.{number}.affinities.0", "affinity") for number, task in enumerate(group.tasks) if task.affinities
+    ]
+    for where, name in uses:
+        yield Finding(where, f"a sysbatch job runs once on every node, so {name} has no effect")
+
+
+def _unknown_names(group: TaskGroup, at: str) -> Findings:
     """Nomad accepts these jobs and fails them on the node."""
     labels = {port.label for network, _ in networks_of(group, at) for port in network.ports}
+    for index, service in enumerate(group.services):
+        if service.task and group.task(service.task) is None:
+            yield Finding(f"{at}.services.{index}.task", f'the group has no task "{service.task}"')
     uses = [(service.port, f"{at}.services.{index}.port") for index, service in enumerate(group.services)]
     uses = [(port, where) for port, where in uses if port and not port.isdigit()]
     for number, task in enumerate(group.tasks):

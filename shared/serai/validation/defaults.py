@@ -16,7 +16,7 @@ _BATCH_RESCHEDULE = _NEVER | {
     "delay_function": "constant",
 }
 _RESCHEDULE: dict[str, dict[str, Any]] = {"batch": _BATCH_RESCHEDULE, "system": _NEVER, "sysbatch": _NEVER}
-_NAME_PART = re.compile(r"\$\{(JOB|TASKGROUP|TASK|BASE)\}")
+_REFERENCE = re.compile(r"\$\{([\w.-]+)\}")
 
 
 def apply_defaults(job: Job) -> None:
@@ -81,8 +81,6 @@ def task_defaults(job: Job, group: TaskGroup, task: Task) -> None:
     if not job.admitted:
         _beneath(task.restart, given(group.restart))
         _cores_replace_cpu(task.resources)
-    if task.logs.enabled is not None:
-        task.logs.disabled = task.logs.disabled or not task.logs.enabled
     for service in task.services:
         _service(job, group, task, service)
     for template in task.templates:
@@ -95,13 +93,16 @@ def task_defaults(job: Job, group: TaskGroup, task: Task) -> None:
             artifact.destination = "local/" + artifact.source.partition("?")[0].rstrip("/").rpartition("/")[2]
     if task.vault is not None:
         task.vault.change_signal = task.vault.change_signal.upper() or "SIGHUP"
-    if task.lifecycle is not None and not task.lifecycle.hook:
-        task.lifecycle = None
 
 
 def _cores_replace_cpu(resources: Resources) -> None:
-    if resources.cores and "cpu_mhz" not in resources.model_fields_set:
+    if "cores" in resources.model_fields_set and "cpu_mhz" not in resources.model_fields_set:
         resources.cpu_mhz = 0
+
+
+def _fill(text: str, values: dict[str, str]) -> str:
+    # No valid name is this long, and the cut keeps a long value from being copied a hundred times.
+    return _REFERENCE.sub(lambda match: values.get(match[1], match[0])[:200], text[:1000])
 
 
 def _service(job: Job, group: TaskGroup, task: Task | None, service: Service) -> None:
@@ -109,12 +110,23 @@ def _service(job: Job, group: TaskGroup, task: Task | None, service: Service) ->
     if task is not None:
         names["TASK"] = task.name
     names["BASE"] = "-".join(names.values())
+    names.setdefault("TASK", "group")
     if not service.name or "${" in service.name:
-        service.name = _NAME_PART.sub(lambda match: names.get(match[1], match[0]), service.name or "${BASE}")
+        service.name = _fill(service.name or "${BASE}", names)
+    if service.connect is not None and "${" in service.name + service.port:
+        # The proxy's task and port are named after the service, so its name cannot wait for the node.
+        known = {f"NOMAD_META_{key}": value for key, value in (job.meta | group.meta).items()}
+        known |= {"NOMAD_JOB_NAME": job.name, "NOMAD_JOB_ID": job.id, "NOMAD_GROUP_NAME": group.name}
+        known["NOMAD_NAMESPACE"] = job.namespace
+        service.name, service.port = (_fill(text, known) for text in (service.name, service.port))
+    if task is not None and not service.task:
+        service.task = task.name
+    if (weights := service.weights) is not None:
+        weights.passing, weights.warning = max(weights.passing, 1), max(weights.warning, 1)
     for check in service.checks:
         check.name = check.name or f'service: "{service.name}" check'
         check.on_update = check.on_update or service.on_update
-        check.task = check.task or service.task
+        check.task = task.name if task else check.task or service.task
         if service.check_restart is not None and not job.admitted:
             own = {name: value for name, value in given(check.check_restart).items() if value}
             check.check_restart = service.check_restart.model_copy(update=own)

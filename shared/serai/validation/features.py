@@ -13,7 +13,7 @@ T = TypeVar("T")
 # A path from the owner, and what was seen there if that adds anything to the feature's name.
 Uses = Iterator[tuple[str, str]]
 
-_FAILS = "the task fails, naming it"
+_FAILS = "the task fails before it starts"
 _OTHER_GETTER = re.compile(r"(?!https?://)\w+(::|://)|git@|(github|gitlab)\.com/|bitbucket\.org/", re.IGNORECASE)
 
 
@@ -22,6 +22,8 @@ class Gap(Generic[T]):
     feature: str
     outcome: str
     uses: Callable[[T], Uses]
+    # How a warning names the feature, with {} for what was seen. By default, as the docs do.
+    named: str = ""
 
 
 def _where(path: str, test: Callable[[T], object]) -> Callable[[T], Uses]:
@@ -57,8 +59,6 @@ def _other_downloads(task: Task) -> Uses:
     for index, artifact in enumerate(task.artifacts):
         if getter := _OTHER_GETTER.match(artifact.source):
             yield f".artifacts.{index}.source", getter[0]
-        elif artifact.options.get("checksum", "").startswith("file:"):
-            yield f".artifacts.{index}.options", "checksum file"
 
 
 def _identities(task: Task, *, delivered: bool) -> Uses:
@@ -96,7 +96,7 @@ JOB_GAPS: tuple[Gap[Job], ...] = (
 )
 
 GROUP_GAPS: tuple[Gap[TaskGroup], ...] = (
-    Gap("a CSI `volume`", "the group waits, since no node offers CSI", _csi_volumes),
+    Gap("a CSI `volume`", "the group waits, since no node offers CSI", _csi_volumes, 'the CSI volume "{}"'),
     Gap(
         "`ephemeral_disk.migrate`",
         "data is kept only when the replacement lands on the same node",
@@ -118,18 +118,24 @@ GROUP_GAPS: tuple[Gap[TaskGroup], ...] = (
 TASK_GAPS: tuple[Gap[Task], ...] = (
     Gap(
         f"a driver other than {' and '.join(f'`{name}`' for name in DRIVER_CONFIGS)}",
-        "the group waits for a node that reports the driver, and serai's runner cannot start it",
+        "the group waits, unless a node with a runner of your own reports the driver",
         _other_driver,
+        'the driver "{}"',
     ),
-    Gap("a driver option that is safe to drop", "the task runs without it", lambda t: _options(t, harmless=True)),
-    Gap("any other unknown driver option", _FAILS, lambda t: _options(t, harmless=False)),
+    Gap(
+        "a driver option that is safe to drop",
+        "the task runs without it",
+        lambda t: _options(t, harmless=True),
+        'the option "{}"',
+    ),
+    Gap("any other unknown driver option", _FAILS, lambda t: _options(t, harmless=False), 'the option "{}"'),
     Gap("`vault`", "the group waits, since no node offers Vault", _where(".vault", lambda t: t.vault)),
     Gap("`secret`", _FAILS, _where(".secrets.0", lambda t: t.secrets)),
     Gap("`identity` with `env` or `file`", _FAILS, lambda t: _identities(t, delivered=True)),
     Gap("any other `identity`", "no identity is signed", lambda t: _identities(t, delivered=False)),
     Gap(*_SERVICE_IDENTITY, _service_identities),
-    Gap("a `template` with more than text and `env`", _FAILS, _template_logic),
-    Gap("an `artifact` that is not a plain HTTP download", _FAILS, _other_downloads),
+    Gap("a `template` with more than text and `env`", _FAILS, _template_logic, "this template ({})"),
+    Gap("an `artifact` that is not a plain HTTP download", _FAILS, _other_downloads, 'downloads from "{}"'),
     Gap("`csi_plugin`", _FAILS, _where(".csi_plugin", lambda t: t.csi_plugin)),
     Gap("`propagation_mode` or `selinux_label`", "the volume is mounted without it", _mount_settings),
     Gap(

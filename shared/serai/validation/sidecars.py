@@ -3,6 +3,7 @@
 from typing import Any
 
 from serai.model.job import (
+    SECOND,
     BindAddress,
     Connect,
     Expose,
@@ -19,7 +20,7 @@ from serai.model.job import (
     Task,
     TaskGroup,
 )
-from serai.validation.defaults import given, task_defaults
+from serai.validation.defaults import task_defaults
 
 _ENVOY_ARGS = (
     *("-c", "${NOMAD_SECRETS_DIR}/envoy_bootstrap.json"),
@@ -45,7 +46,7 @@ def inject_connect(job: Job, group: TaskGroup) -> None:
             _ensure_task(job, group, service, connect, connect.gateway.kind)
             _gateway_ports(group, service, connect.gateway)
         elif connect.native:
-            if not service.task and len(group.tasks) == 1:
+            if not service.task and len(group.tasks) == 1 and group.networks:
                 service.task = group.tasks[0].name
                 for check in service.checks:
                     check.task = check.task or service.task
@@ -79,6 +80,8 @@ def _ensure_task(job: Job, group: TaskGroup, service: Service, connect: Connect,
     )
     if connect.sidecar_task is not None:
         _override(task, connect.sidecar_task.model_copy(deep=True))
+    else:
+        task.shutdown_delay_ns = 5 * SECOND
     task_defaults(job, group, task)
     group.tasks.append(task)
 
@@ -87,11 +90,19 @@ def _override(task: Task, wanted: SidecarTask) -> None:
     if wanted.driver and wanted.driver != task.driver:
         task.driver, task.config = wanted.driver, {}
     task.config |= wanted.config
-    task.logs = task.logs.model_copy(update=given(wanted.logs))
-    for name in ("name", "user", "env", "meta", "kill_signal", "volume_mounts", "identities", "resources"):
+    task.logs = wanted.logs or Logs()
+    # With a sidecar_task block the defaults are an ordinary task's; a zero asks for the proxy's own.
+    resources = wanted.resources or Resources()
+    if "cores" in resources.model_fields_set and "cpu_mhz" not in resources.model_fields_set:
+        resources.cpu_mhz = 0
+    resources.cpu_mhz = resources.cpu_mhz or (0 if resources.cores else task.resources.cpu_mhz)
+    resources.memory_mb = resources.memory_mb or task.resources.memory_mb
+    resources.disk_mb = 0
+    task.resources = resources
+    for name in ("name", "user", "env", "meta", "kill_signal", "volume_mounts", "identities"):
         if value := getattr(wanted, name):
             setattr(task, name, value)
-    if wanted.kill_timeout_ns is not None:
+    if wanted.kill_timeout_ns:
         task.kill_timeout_ns = wanted.kill_timeout_ns
     if wanted.shutdown_delay_ns is not None:
         task.shutdown_delay_ns = wanted.shutdown_delay_ns
@@ -112,11 +123,12 @@ def _gateway_ports(group: TaskGroup, service: Service, gateway: Gateway) -> None
     elif gateway.kind == "mesh":
         _ensure_port(group, lan, service)
     proxy = gateway.proxy
-    if group.network is None or not group.network.has_namespace or proxy.envoy_gateway_bind_addresses:
+    if group.network is None or not group.network.has_namespace:
+        return
+    if proxy.envoy_gateway_bind_addresses or proxy.envoy_gateway_bind_tagged_addresses:
         return
     # Inside a network namespace the node's address does not exist, so Envoy listens on all of its own.
     proxy.envoy_gateway_no_default_bind = True
-    proxy.envoy_gateway_bind_tagged_addresses = False
     if gateway.ingress is not None:
         ports = {entry.name: listener.port for listener in gateway.ingress.listeners for entry in listener.services}
     elif gateway.terminating is not None:
@@ -138,6 +150,7 @@ def _expose_checks(group: TaskGroup, service: Service) -> None:
     if service.sidecar is None or group.network is None:
         return
     proxy = service.sidecar.proxy
+    dynamic = {port.label for port in group.network.ports if port.static <= 0}
     for number, check in enumerate(service.checks):
         if not check.expose or check.type.lower() not in ("http", "grpc") or not check.path.startswith("/"):
             continue
@@ -147,7 +160,7 @@ def _expose_checks(group: TaskGroup, service: Service) -> None:
         path = ExposePath(
             path=check.path,
             protocol=check.protocol,
-            local_path_port=_inner_port(group.network, service.port),
+            local_path_port=-1 if service.port in dynamic else _inner_port(group.network, service.port),
             listener_port=check.port,
         )
         proxy.expose = proxy.expose or Expose()

@@ -92,7 +92,9 @@ class SidecarTask(Block):
     config: dict[str, Any] = field(dict, "Merged into the default, or replacing it under another driver.")
     env: dict[str, str] = field(dict, "Its environment.")
     meta: dict[str, str] = field(dict, "Its metadata.")
-    resources: Resources | None = field(None, "Replaces the default of 250 MHz and 128 MB.")
+    resources: Resources | None = field(
+        None, "An ordinary task's by default; without `sidecar_task`, 250 MHz and 128 MB."
+    )
     logs: Logs | None = field(None, "Its logs.", api="LogConfig")
     kill_timeout_ns: int | None = field(None, "The wait between its kill signal and SIGKILL.")
     kill_signal: str = field("", "The signal that stops it.")

@@ -51,11 +51,8 @@ class _Field(NamedTuple):
             raise ValueError(f'the step in "{entry}" must be from 1 to {self.high}')
         start = self.number(first) if first else self.low
         end = self.number(last) if last else start if first and not step else self.high
-        if self.words == _DAYS and last and end == 0 < start:
-            end = 7
-        if start > end:
-            raise ValueError(f'the range "{entry}" runs backwards')
-        return list(range(start, end + 1, int(step or 1)))
+        numbers = range(start, end + 1) if start <= end else [*range(start, self.high + 1), *range(self.low, end + 1)]
+        return list(numbers)[:: int(step or 1)] or [start]
 
     def listed(self, text: str) -> str:
         return ",".join(map(str, sorted({number for entry in text.split(",") for number in self.expand(entry)})))
@@ -69,6 +66,7 @@ _WEEKDAY = _Field("day of the week", 0, 6, _DAYS)
 def translate(expression: str) -> tuple[str, ...]:
     """Expressions in croniter's dialect, with one day rule each, whose union this is. Raises ValueError."""
     fields = _ALIASES.get(expression.strip(), expression).lower().split()[:7]
+    fields = [",".join(filter(None, field.split(","))) for field in fields]
     if len(fields) < 5:
         raise ValueError("it needs five fields: minute, hour, day of the month, month and day of the week")
     second, minute, hour, day, month, weekday, year = fields if len(fields) == 7 else ["0", *fields, "*"][:7]
@@ -77,7 +75,7 @@ def translate(expression: str) -> tuple[str, ...]:
         for name, high, text in (("second", 59, second), ("minute", 59, minute), ("hour", 23, hour))
     )
     months = _Field("month", 1, 12, _MONTHS).listed(month)
-    years = "*" if year in "*?" else _Field("year", 1970, 2099).listed(year)
+    years = "*" if year in ("*", "?") else _Field("year", 1970, 2099).listed(year)
     days = {(_day(entry), "*") for entry in day.split(",") if entry not in ("*", "?")}
     days |= {("*", _weekday(entry)) for entry in weekday.split(",") if entry not in ("*", "?")}
     return tuple(f"{time} {day} {months} {weekday} {years}" for day, weekday in sorted(days or {("*", "*")}))

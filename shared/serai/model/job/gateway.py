@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from serai.model.job.fields import SECOND, Block, field
+from serai.model.job.fields import SECOND, Block, field, label
 
 _UINT32 = (0, 2**32 - 1)
 
@@ -10,7 +10,7 @@ _UINT32 = (0, 2**32 - 1)
 class BindAddress(Block):
     """An address that a gateway's Envoy listens on."""
 
-    name: str = field("", "The listener's name.", label=True)
+    name: str = label("The listener's name.")
     address: str = field("", "The IP address.")
     port: int = field(0, "The port.")
 

@@ -1,6 +1,6 @@
 """The blocks that say where a group may run, and where it would rather."""
 
-from serai.model.job.fields import Block, field
+from serai.model.job.fields import Block, field, label
 
 
 class Constraint(Block):
@@ -34,7 +34,7 @@ class Affinity(Block):
 class SpreadTarget(Block):
     """The share of allocations wanted on one value."""
 
-    value: str = field("", "The attribute's value.", label=True)
+    value: str = label("The attribute's value.")
     percent: int = field(0, "Its share.", bounds=(0, 255))
 
 

@@ -9,7 +9,7 @@ class Source:
 
     file: str = ""
     positions: dict[str, tuple[int, int]] = field(default_factory=dict)
-    # Keys of API JSON that mean nothing, each with its line and column. HCL refuses such names; JSON only warns.
+    # Names that mean nothing, where Nomad skips such names (all of API JSON), each with its line and column.
     unknown_keys: dict[str, tuple[int, int]] = field(default_factory=dict)
 
     def locate(self, path: str) -> tuple[int, int]:

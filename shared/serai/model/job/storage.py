@@ -39,6 +39,6 @@ class CsiPlugin(Block):
 
     id: str = field("", "The plugin's ID.", api="ID")
     type: str = field("", "`node`, `controller` or `monolith`.")
-    mount_dir: str = field("", "Where it makes its socket.")
-    stage_publish_base_dir: str = field("", "Where it stages volumes.")
+    mount_dir: str = field("/csi", "Where it makes its socket.")
+    stage_publish_base_dir: str = field("/local/csi", "Where it stages volumes.")
     health_timeout_ns: int = field(0, "How long it has to become healthy.")

@@ -10,7 +10,7 @@ ON_UPDATE = ("require_healthy", "ignore_warnings", "ignore")
 _TYPES = {"consul": ("http", "tcp", "grpc", "script"), "nomad": ("http", "tcp")}
 _METHODS = ("", "GET", "HEAD", "POST", "PUT", "PATCH", "DELETE", "CONNECT", "OPTIONS", "TRACE")
 _THRESHOLDS = ("success_before_passing", "failures_before_critical", "failures_before_warning")
-_ABSOLUTE_URL = re.compile(r"[a-zA-Z][a-zA-Z0-9+.-]*:")
+_NOT_A_PATH = re.compile(r"[^/?#]*:|[^?#]*%(?![0-9a-fA-F]{2})")
 
 
 def is_port_number(text: str) -> bool:
@@ -27,9 +27,9 @@ def check_check(group: TaskGroup, task: Task | None, service: Service, check: Ch
             yield Finding(at, "a script check needs a command")
         if task is None and not check.task:
             yield Finding(at, "a group's script check needs a task to run in", 'add task = "name"')
-    elif kind != "grpc" and not (check.port or service.port):
+    elif not (check.port or service.port):
         yield Finding(at, f"a {kind} check needs a port, on itself or on its service")
-    if kind == "http" and (not check.path or _ABSOLUTE_URL.match(check.path)):
+    if kind == "http" and (not check.path or _NOT_A_PATH.match(check.path)):
         yield Finding(f"{at}.path", 'an http check needs a path, such as "/health", and not a whole URL')
     for name, ns in (("interval", check.interval_ns), ("timeout", check.timeout_ns)):
         if ns < SECOND:
@@ -38,10 +38,11 @@ def check_check(group: TaskGroup, task: Task | None, service: Service, check: Ch
             )
     if check.address_mode not in ("", *ADDRESS_MODES):
         yield one_of(f"{at}.address_mode", "a check's address_mode", check.address_mode, ADDRESS_MODES)
-    elif check.address_mode == "driver" if task is None else check.address_mode.startswith("alloc"):
-        place = "inside a task" if task is None else "of a group's service"
-        yield Finding(f"{at}.address_mode", f'address_mode = "{check.address_mode}" is for a check {place}')
-    if task is None and check.task and check.task != service.task and group.task(check.task) is None:
+    elif task is not None and check.address_mode.startswith("alloc"):
+        yield Finding(
+            f"{at}.address_mode", f'address_mode = "{check.address_mode}" is for a check of a group\'s service'
+        )
+    if task is None and check.task and group.task(check.task) is None:
         hint = suggest(check.task, (task.name for task in group.tasks))
         yield Finding(f"{at}.task", f'the group has no task "{check.task}"', hint)
     yield from _failure_handling(check, service, at)
@@ -51,6 +52,8 @@ def check_check(group: TaskGroup, task: Task | None, service: Service, check: Ch
 def _failure_handling(check: Check, service: Service, at: str) -> Findings:
     if check.on_update not in ON_UPDATE and check.on_update != service.on_update:
         yield one_of(f"{at}.on_update", "on_update", check.on_update, ON_UPDATE)
+    if check.initial_status not in (choices := ("", "passing", "warning", "critical")):
+        yield one_of(f"{at}.initial_status", "initial_status", check.initial_status, choices)
     if (restart := check.check_restart) is None:
         return
     if restart.limit < 0 or restart.grace_ns < 0:
@@ -66,7 +69,7 @@ def _for_nomad(check: Check, at: str) -> Findings:
         yield Finding(at, "only Consul's checks have warnings to ignore")
     if check.address_mode == "driver":
         yield Finding(f"{at}.address_mode", 'address_mode = "driver" is for Consul\'s checks')
-    if check.type == "http" and check.method not in _METHODS:
+    if check.type == "http" and check.method.upper() not in _METHODS:
         yield one_of(f"{at}.method", "method", check.method, _METHODS)
     for name in (*_THRESHOLDS, "expose", "tls_server_name"):
         if getattr(check, name):
@@ -75,8 +78,6 @@ def _for_nomad(check: Check, at: str) -> Findings:
 
 def _for_consul(check: Check, service: Service, task: Task | None, at: str) -> Findings:
     kind = check.type.lower()
-    if check.initial_status not in (choices := ("", "passing", "warning", "critical")):
-        yield one_of(f"{at}.initial_status", "initial_status", check.initial_status, choices)
     if len(check.notes) > 255:
         yield Finding(f"{at}.notes", "notes may have 255 characters")
     for name in _THRESHOLDS:

@@ -2,17 +2,15 @@
 
 from ipaddress import ip_network
 
-from serai.model.job import Connect, Service, TaskGroup, TransparentProxy
-from serai.validation.finding import Finding, Findings, one_of
+from serai.model.job import Connect, Job, Service, TaskGroup, TransparentProxy
+from serai.validation.finding import Finding, Findings, suggest
 from serai.validation.limits import plain_data
 from serai.validation.rules.check import is_port_number
 from serai.validation.rules.gateway import check_gateway
 from serai.validation.rules.network import MAX_PORT
 
-_GATEWAY_MODES = ("", "local", "remote", "none")
 
-
-def check_connect(group: TaskGroup, owner: str) -> Findings:
+def check_connect(job: Job, group: TaskGroup, owner: str) -> Findings:
     bound: dict[str, str] = {}
     for index, service in enumerate(group.services):
         if (connect := service.connect) is None:
@@ -23,24 +21,32 @@ def check_connect(group: TaskGroup, owner: str) -> Findings:
             continue
         if connect.sidecar_task is not None:
             yield from plain_data(connect.sidecar_task.config, f"{at}.sidecar_task.config")
-        if connect.native and not service.task:
-            yield Finding(
-                at, f'service "{service.name}" is Connect native, so it must name its task', 'add task = "name"'
-            )
-        if not connect.native:
-            yield from _network(group, connect, at)
+        yield from _native(group, service, at) if connect.native else _network(job, group, connect, at)
         if connect.gateway is not None:
-            yield from check_gateway(group, service, connect.gateway, f"{at}.gateway")
+            yield from check_gateway(service, connect.gateway, f"{at}.gateway")
         yield from _sidecar(group, service, bound, f"{at}.sidecar_service.proxy")
 
 
-def _network(group: TaskGroup, connect: Connect, at: str) -> Findings:
+def _native(group: TaskGroup, service: Service, at: str) -> Findings:
+    if not service.task:
+        yield Finding(at, f'service "{service.name}" is Connect native, so it must name its task', 'add task = "name"')
+    elif group.task(service.task) is None:
+        hint = suggest(service.task, (task.name for task in group.tasks))
+        yield Finding(at.removesuffix("connect") + "task", f'the group has no task "{service.task}"', hint)
+    if not service.port:
+        yield Finding(at, f'service "{service.name}" is Connect native, so it needs a port')
+
+
+def _network(job: Job, group: TaskGroup, connect: Connect, at: str) -> Findings:
     what = "gateway" if connect.gateway else "sidecar"
     if len(group.networks) != 1:
         yield Finding(at, f"a {what} needs exactly one network in its group", 'add network { mode = "bridge" }')
-    elif not group.networks[0].has_namespace and not (connect.gateway and group.networks[0].mode == "host"):
-        message = f'a {what} cannot run in the network mode "{group.networks[0].mode}"'
-        yield Finding(at, message, 'set mode = "bridge" in the group\'s network')
+        return
+    network = group.networks[0]
+    host_by_choice = network.mode == "host" and (job.admitted or "mode" in network.model_fields_set)
+    if not network.has_namespace and not (connect.gateway and host_by_choice):
+        modes = '"bridge", "host" or "cni/<name>"' if connect.gateway else '"bridge" or "cni/<name>"'
+        yield Finding(at, f"a {what} needs the network mode {modes}", 'set mode = "bridge" in the group\'s network')
 
 
 def _sidecar(group: TaskGroup, service: Service, bound: dict[str, str], at: str) -> Findings:
@@ -55,19 +61,17 @@ def _sidecar(group: TaskGroup, service: Service, bound: dict[str, str], at: str)
         if address in bound:
             yield Finding(f"{where}.local_bind_port", f'upstream "{bound[address]}" already listens on {address}')
         bound[address] = upstream.destination_name
-        if upstream.mesh_gateway is not None and upstream.mesh_gateway.mode not in _GATEWAY_MODES:
-            yield one_of(f"{where}.mesh_gateway.mode", "mode", upstream.mesh_gateway.mode, _GATEWAY_MODES)
     for index, path in enumerate(proxy.expose.paths if proxy.expose else ()):
         if path.local_path_port < 0:
-            message = f'to expose "{path.path}", the service\'s port must be a number, or a label with "to" or "static"'
+            message = f"to expose \"{path.path}\", the service's port must be a number, or a static port's label"
             yield Finding(f"{at}.expose.paths.{index}", message)
     if proxy.transparent_proxy is not None:
         yield from _transparent_proxy(group, proxy.transparent_proxy, f"{at}.transparent_proxy")
 
 
 def _transparent_proxy(group: TaskGroup, proxy: TransparentProxy, at: str) -> Findings:
-    if sum(service.sidecar is not None for service in group.services) > 1:
-        yield Finding(at, "a group with a transparent proxy can have only one sidecar")
+    if sum(service.connect is not None for service in group.services) > 1:
+        yield Finding(at, "a group with a transparent proxy can have only one connect block")
     if group.network is not None and group.network.dns is not None and not proxy.no_dns:
         yield Finding(at, "a transparent proxy sets the group's DNS, and so does its network", "add no_dns = true")
     static = {port.label for network in group.networks for port in network.ports if port.static > 0}

@@ -15,6 +15,8 @@ def check_credentials(group: TaskGroup, task: Task, at: str) -> Findings:
     if task.vault is not None:
         if task.vault.change_mode not in _CHANGE_MODES:
             yield one_of(f"{at}.vault.change_mode", "change_mode", task.vault.change_mode, _CHANGE_MODES)
+        if task.vault.namespace:
+            yield Finding(f"{at}.vault.namespace", "serai, like Nomad's community edition, has no Vault namespaces")
         yield from one_cluster(task.vault.cluster, "Vault", f"{at}.vault.cluster")
     if task.consul is not None:
         yield from check_consul(task.consul, at)

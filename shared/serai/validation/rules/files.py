@@ -42,7 +42,7 @@ def _artifact(artifact: Artifact, at: str) -> Findings:
         yield one_of(f"{at}.mode", "the artifact's mode", artifact.mode, choices)
     yield from _stays_inside(artifact.destination, "task", f"{at}.destination")
     checksum = artifact.options.get("checksum")
-    if checksum is None or "${" in checksum or checksum.startswith("file:"):
+    if checksum is None or "${" in checksum:
         return
     kind, _, digest = checksum.strip().partition(":")
     if kind not in _DIGEST_LENGTHS:

@@ -2,7 +2,7 @@
 
 import re
 
-from serai.model.job import Gateway, GatewayProxy, Ingress, IngressService, Listener, Service, TaskGroup, Terminating
+from serai.model.job import Gateway, GatewayProxy, Ingress, IngressService, Listener, Service, Terminating
 from serai.validation.finding import Finding, Findings, one_of, repeats
 from serai.validation.limits import plain_data
 from serai.validation.rules.network import MAX_PORT
@@ -14,13 +14,15 @@ _DISCOVERY_TYPES = ("", "STRICT_DNS", "LOGICAL_DNS")
 _HOST = re.compile(r"(?:[^.]{1,63}\.)*[^.]{1,63}\.?")
 
 
-def check_gateway(group: TaskGroup, service: Service, gateway: Gateway, at: str) -> Findings:
+def check_gateway(service: Service, gateway: Gateway, at: str) -> Findings:
     if sum(kind is not None for kind in (gateway.ingress, gateway.terminating, gateway.mesh)) != 1:
         yield Finding(at, "a gateway needs exactly one of ingress, terminating and mesh")
     elif gateway.ingress is not None:
         yield from _ingress(gateway.ingress, f"{at}.ingress")
     elif gateway.terminating is not None:
         yield from _terminating(gateway.terminating, f"{at}.terminating")
+    elif not service.port:
+        yield Finding(at, "a mesh gateway's service needs a port")
     yield from _proxy(gateway, gateway.proxy, f"{at}.proxy")
 
 

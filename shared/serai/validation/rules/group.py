@@ -26,7 +26,7 @@ def check_group(job: Job, group: TaskGroup, at: str) -> Findings:
         yield Finding(at, "a group needs a name, with no null character")
     if group.count < 0:
         yield Finding(f"{at}.count", "count may not be negative")
-    elif group.count > 1 and job.is_system:
+    elif group.count > 1 and job.type == "system":
         yield Finding(f"{at}.count", f"a {job.type} job runs one copy on each node, so count may not be more than 1")
     if group.shutdown_delay_ns < 0:
         yield Finding(f"{at}.shutdown_delay_ns", "shutdown_delay may not be negative")
@@ -36,11 +36,11 @@ def check_group(job: Job, group: TaskGroup, at: str) -> Findings:
     yield from check_affinities(job, group.affinities, at)
     yield from check_spreads(job, group.spreads, at)
     yield from _policies(job, group, at)
-    yield from check_volumes(group, at)
+    yield from check_volumes(job, group, at)
     yield from check_networks(group, at)
     yield from check_consul(group.consul, at)
     yield from check_services(group, at)
-    yield from check_connect(group, at)
+    yield from check_connect(job, group, at)
     yield from _tasks(job, group, at)
 
 
@@ -62,15 +62,15 @@ def _policies(job: Job, group: TaskGroup, at: str) -> Findings:
         yield from check_update(group.update, f"{at}.update")
     if group.disconnect is not None:
         yield from check_disconnect(group.disconnect, job.type, f"{at}.disconnect")
-    if group.scaling is not None:
+    if group.scaling is not None and job.type == "system":
+        yield Finding(f"{at}.scaling", "a system job runs one copy on each node, so it takes no scaling block")
+    elif group.scaling is not None:
         yield from check_scaling(group.scaling, group.count, f"{at}.scaling")
 
 
 def _tasks(job: Job, group: TaskGroup, at: str) -> Findings:
     if not group.tasks:
         yield Finding(at, f'group "{group.name}" has no task')
-    elif all(task.lifecycle is not None for task in group.tasks):
-        yield Finding(at, f'group "{group.name}" needs a main task: one with no lifecycle block')
     for index in repeats(task.name for task in group.tasks):
         yield Finding(f"{at}.tasks.{index}", f'there is already a task "{group.tasks[index].name}" in this group')
     for index in [index for index, task in enumerate(group.tasks) if task.leader][1:]:

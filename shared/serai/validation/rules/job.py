@@ -11,7 +11,6 @@ from serai.validation.rules.group import check_group
 from serai.validation.rules.placement import check_affinities, check_constraints, check_spreads
 
 TYPES = ("service", "batch", "system", "sysbatch")
-_SCOPE_NAME = re.compile(r"[a-zA-Z0-9_-]{1,128}")
 _MAX_DESCRIPTION_LENGTH = 1000
 
 
@@ -43,9 +42,12 @@ def _identity(job: Job) -> Findings:
         yield Finding(".id", "a job's ID may not contain a space", f'use "{job.id.replace(" ", "-")}"')
     if "\0" in job.id or "\0" in job.name:
         yield Finding(".id", "a job's ID and name may not contain a null character")
-    for field, value in (("namespace", job.namespace), ("node_pool", job.node_pool)):
-        if not _SCOPE_NAME.fullmatch(value):
-            yield Finding(f".{field}", f'{field} "{value}" must be 1 to 128 letters, digits, dashes and underscores')
+    if not re.fullmatch(r"[a-zA-Z0-9-]{1,128}", job.namespace):
+        yield Finding(".namespace", f'namespace "{job.namespace}" must be 1 to 128 letters, digits and dashes')
+    if not re.fullmatch(r"[a-zA-Z0-9_-]{1,128}", job.node_pool):
+        yield Finding(
+            ".node_pool", f'node pool "{job.node_pool}" must be 1 to 128 letters, digits, dashes and underscores'
+        )
 
 
 def _settings(job: Job) -> Findings:
@@ -57,7 +59,7 @@ def _settings(job: Job) -> Findings:
         yield Finding(".datacenters", "a datacenter's name may not be empty")
     if job.ui is not None and len(job.ui.description.encode(errors="replace")) > _MAX_DESCRIPTION_LENGTH:
         yield Finding(".ui.description", f"a description may have {_MAX_DESCRIPTION_LENGTH:,} bytes")
-    if job.multiregion is not None and (job.multiregion.regions or job.multiregion.strategy):
+    if job.multiregion is not None and job.multiregion.regions:
         yield Finding(".multiregion", "serai runs one region", "submit the job to each region's own serai")
     if job.payload_base64:
         try:

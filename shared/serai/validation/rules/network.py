@@ -28,6 +28,7 @@ def check_networks(group: TaskGroup, owner: str) -> Findings:
             yield from _settings(network, at)
         for index, port in enumerate(network.ports):
             where = f"{at}.ports.{index}"
+            shared = port.ignore_collision and not on_task
             if port.label in group_labels:
                 yield Finding(where, f'there is already a port "{port.label}" in this group')
             if not on_task:
@@ -35,12 +36,12 @@ def check_networks(group: TaskGroup, owner: str) -> Findings:
             if port.static > MAX_PORT:
                 yield Finding(f"{where}.static", f"a port may not be above {MAX_PORT}")
             elif port.static > 0:
-                if (holder := holders.get((port.host_network, port.static))) is not None and not port.ignore_collision:
+                if (holder := holders.get((port.host_network, port.static))) is not None and not shared:
                     yield Finding(f"{where}.static", f'port "{holder}" already has the static port {port.static}')
                 holders[port.host_network, port.static] = port.label
             if not on_task and not -1 <= port.to <= MAX_PORT:
                 yield Finding(f"{where}.to", f'"to" must be from -1 to {MAX_PORT}')
-            if port.ignore_collision and network.mode != "host":
+            if shared and network.mode != "host":
                 yield Finding(f"{where}.ignore_collision", 'ignore_collision needs the network mode "host"')
 
 

@@ -8,6 +8,8 @@ from serai.validation.finding import Finding, Findings, repeats, suggest
 
 COMPARISONS = ("=", "==", "is", "!=", "not", "<", "<=", ">", ">=")
 _MATCHES = ("regexp", "version", "semver", "set_contains", "set_contains_all", "set_contains_any")
+_NODE_TARGETS = tuple(f"${{node.{name}}}" for name in ("unique.id", "unique.name", "datacenter", "class", "pool"))
+_TARGET = re.compile("|".join((r"\$\{(attr|meta|device)\..*\}", *map(re.escape, _NODE_TARGETS))), re.DOTALL)
 _PRESENCE = ("is_set", "is_not_set")
 _DISTINCT = ("distinct_hosts", "distinct_property")
 
@@ -21,6 +23,9 @@ def check_constraints(constraints: list[Constraint], owner: str, *, distinct_all
             continue
         if not constraint.attribute:
             yield Finding(at, "the constraint has no attribute")
+        elif constraint.attribute.startswith("${") and not _TARGET.fullmatch(constraint.attribute):
+            hint = suggest(constraint.attribute, _NODE_TARGETS) or "use one ${attr.*}, ${meta.*} or ${node.*}"
+            yield Finding(f"{at}.attribute", f'a node has no "{constraint.attribute}"', hint)
         if operator == "distinct_property":
             if constraint.value and not re.fullmatch(r"0*[1-9][0-9]{0,17}", constraint.value):
                 yield Finding(f"{at}.value", f'distinct_property takes a count of 1 or more, not "{constraint.value}"')
@@ -34,7 +39,7 @@ def check_constraints(constraints: list[Constraint], owner: str, *, distinct_all
 def check_affinities(job: Job, affinities: list[Affinity], owner: str) -> Findings:
     for index, affinity in enumerate(affinities):
         at = f"{owner}.affinities.{index}"
-        if job.is_system:
+        if job.type == "system":
             yield Finding(at, f"a {job.type} job runs on every node, so it takes no affinity", "use a constraint")
             continue
         if not affinity.attribute:
@@ -67,7 +72,7 @@ def _comparison(condition: Constraint | Affinity, at: str, known: tuple[str, ...
 def check_spreads(job: Job, spreads: list[Spread], owner: str) -> Findings:
     for index, spread in enumerate(spreads):
         at = f"{owner}.spreads.{index}"
-        if job.is_system:
+        if job.type == "system":
             yield Finding(at, f"a {job.type} job runs on every node, so it takes no spread")
             continue
         if not spread.attribute:

@@ -36,7 +36,7 @@ def check_reschedule(policy: Reschedule, at: str) -> Findings:
         yield Finding(f"{at}.interval_ns", "with limited attempts, the reschedule interval must be 15s or more")
     elif not flaws and (needed := _time_for_attempts(policy)) > policy.interval_ns:
         message = f"{policy.attempts} reschedules do not fit in an interval of {format_duration(policy.interval_ns)}"
-        yield Finding(at, message, f"make the interval {format_duration(needed)} or more")
+        yield Finding(at, message, f"make the interval {format_duration(-(-needed // SECOND) * SECOND)} or more")
 
 
 def _reschedule_delays(policy: Reschedule, at: str) -> Findings:
@@ -49,13 +49,16 @@ def _reschedule_delays(policy: Reschedule, at: str) -> Findings:
 
 
 def _time_for_attempts(policy: Reschedule) -> int:
-    """The delay before the last attempt where delays grow, and all of them where they do not."""
+    """The shortest interval that Nomad accepts: the last growing delay, and then each delay at the ceiling."""
     if policy.delay_function == "constant":
         return policy.attempts * policy.delay_ns
-    previous, delay = 0, policy.delay_ns
-    for _ in range(min(policy.attempts - 1, 100)):
-        previous, delay = delay, delay + (delay if policy.delay_function == "exponential" else previous)
-    return min(delay, policy.max_delay_ns)
+    exponential = policy.delay_function == "exponential"
+    previous, delay, left = 0, policy.delay_ns, policy.attempts - 1
+    while left and (following := delay + (delay if exponential else previous)) <= policy.max_delay_ns:
+        previous, delay, left = delay, following, left - 1
+    if exponential:
+        return delay + left * policy.max_delay_ns + 1
+    return left * policy.max_delay_ns or delay
 
 
 def check_update(update: Update, at: str) -> Findings:
@@ -89,7 +92,7 @@ def _pace(policy: Update | Migrate, at: str) -> Findings:
         yield Finding(f"{at}.min_healthy_time_ns", "min_healthy_time may not be negative")
     if policy.healthy_deadline_ns <= 0:
         yield Finding(f"{at}.healthy_deadline_ns", "healthy_deadline must be more than 0")
-    elif policy.min_healthy_time_ns >= policy.healthy_deadline_ns:
+    elif policy.min_healthy_time_ns > policy.healthy_deadline_ns - isinstance(policy, Update):
         least, deadline = format_duration(policy.min_healthy_time_ns), format_duration(policy.healthy_deadline_ns)
         message = f"min_healthy_time ({least}) must be less than healthy_deadline ({deadline})"
         yield Finding(f"{at}.min_healthy_time_ns", message)

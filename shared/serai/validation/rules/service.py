@@ -47,21 +47,24 @@ def _service(service: Service, at: str) -> Findings:
         yield one_of(f"{at}.kind", "kind", service.kind, _KINDS)
     if service.connect is not None and service.provider == "nomad":
         yield Finding(f"{at}.connect", "Connect needs Consul", 'remove provider = "nomad"')
-    if service.weights is not None and min(service.weights.passing, service.weights.warning) < 0:
-        yield Finding(f"{at}.weights", "a weight may not be negative")
+    if service.identity is not None and service.provider == "nomad" and not service.identity.name:
+        yield Finding(f"{at}.identity", "the identity of a service that is not Consul's needs a name")
     if service.identity is not None and not service.identity.audience:
         yield Finding(f"{at}.identity", "a service's identity needs an audience", 'add aud = ["consul.io"]')
-    yield from one_cluster(service.cluster, "Consul", f"{at}.cluster")
+    if service.provider == "consul":
+        yield from one_cluster(service.cluster, "Consul", f"{at}.cluster")
 
 
 def _place_in_group(group: TaskGroup, task: Task | None, service: Service, at: str) -> Findings:
     if task is None:
         if service.address_mode == "driver":
             yield Finding(f"{at}.address_mode", 'address_mode = "driver" is for a service inside a task')
-        if service.task and group.task(service.task) is None:
-            hint = suggest(service.task, (task.name for task in group.tasks))
-            yield Finding(f"{at}.task", f'the group has no task "{service.task}"', hint)
         return
+    if service.task != task.name:
+        yield Finding(f"{at}.task", f'a service inside task "{task.name}" cannot name another task')
+    for index in repeats(check.name for check in service.checks):
+        message = f"the service already has a check named {service.checks[index].name}"
+        yield Finding(f"{at}.checks.{index}", message, "give each check its own name")
     if service.connect is not None:
         yield Finding(f"{at}.connect", "only a group's service can use Connect", "move the service to the group")
     if service.address_mode.startswith("alloc"):

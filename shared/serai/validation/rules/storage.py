@@ -1,6 +1,6 @@
 """Rules on volumes and their mounts."""
 
-from serai.model.job import Task, TaskGroup, Volume
+from serai.model.job import Job, Task, TaskGroup, Volume
 from serai.validation.finding import Finding, Findings, one_of, repeats, suggest
 
 _ATTACHMENTS = ("file-system", "block-device")
@@ -9,21 +9,21 @@ _HOST_ACCESS = ("", *_SINGLE_NODE, "single-node-single-writer", "single-node-mul
 _PROPAGATION = ("private", "host-to-task", "bidirectional")
 
 
-def check_volumes(group: TaskGroup, owner: str) -> Findings:
+def check_volumes(job: Job, group: TaskGroup, owner: str) -> Findings:
     for index, volume in enumerate(group.volumes):
         at = f"{owner}.volumes.{index}"
         if not volume.source:
             yield Finding(at, f'volume "{volume.name}" has no source')
         if volume.per_alloc and group.update is not None and group.update.canary > 0:
             yield Finding(f"{at}.per_alloc", "a per_alloc volume cannot be used with canaries")
+        if volume.per_alloc and job.is_system:
+            yield Finding(f"{at}.per_alloc", f"a {job.type} job cannot have a per_alloc volume")
         if volume.per_alloc and volume.sticky:
             yield Finding(f"{at}.per_alloc", "a volume cannot be both per_alloc and sticky")
         if volume.type == "host":
             yield from _host_volume(volume, at)
         elif volume.type == "csi":
             yield from _csi_volume(volume, group.count, at)
-        else:
-            yield one_of(f"{at}.type", "a volume's type", volume.type, ("host", "csi"))
     for index in repeats(volume.name for volume in group.volumes) if group.volumes else ():
         yield Finding(f"{owner}.volumes.{index}", f'there is already a volume "{group.volumes[index].name}"')
 
@@ -38,8 +38,6 @@ def _host_volume(volume: Volume, at: str) -> Findings:
 
 
 def _csi_volume(volume: Volume, count: int, at: str) -> Findings:
-    if volume.sticky:
-        yield Finding(f"{at}.sticky", "only a host volume can be sticky")
     if not volume.attachment_mode:
         yield one_of(at, "a CSI volume's attachment_mode", "", _ATTACHMENTS)
     elif volume.attachment_mode == "block-device" and volume.mount_options is not None:
@@ -66,6 +64,8 @@ def check_task_storage(group: TaskGroup, task: Task, owner: str) -> Findings:
         at = f"{owner}.volume_mounts.{index}"
         if mount.volume not in names:
             yield Finding(f"{at}.volume", f'the group has no volume "{mount.volume}"', suggest(mount.volume, names))
+        if not mount.destination:
+            yield Finding(at, "the volume_mount has no destination")
         if mount.propagation_mode not in _PROPAGATION:
             yield one_of(f"{at}.propagation_mode", "propagation_mode", mount.propagation_mode, _PROPAGATION)
         if mount.selinux_label not in ("", "z", "Z"):

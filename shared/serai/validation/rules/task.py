@@ -24,13 +24,16 @@ def check_task(job: Job, group: TaskGroup, task: Task, at: str) -> Findings:
         yield Finding(at, f'a task may not be named "{task.name}": its folder would clash with another')
     if not task.driver:
         yield Finding(at, f'task "{task.name}" has no driver', 'add driver = "docker", for example')
+    role, _, service_name = task.kind.partition(":")
+    if role == "connect-proxy" and not any(entry.name == service_name and entry.sidecar for entry in group.services):
+        yield Finding(f"{at}.kind", f'the group has no service "{service_name}" with a sidecar')
     if task.lifecycle is not None and task.lifecycle.hook not in _HOOKS:
         yield one_of(f"{at}.lifecycle.hook", "the hook", task.lifecycle.hook, _HOOKS)
-    if task.schedule is not None:
+    if task.schedule is not None and task.schedule.cron is not None:
         yield Finding(f"{at}.schedule", "serai does not run tasks on a schedule", "use a periodic job")
     yield from plain_data(task.config, f"{at}.config")
-    yield from _stopping(group, task, at)
-    yield from _resources(job, task.resources, f"{at}.resources")
+    yield from _stopping(job, group, task, at)
+    yield from _resources(task.resources, f"{at}.resources")
     yield from check_constraints(task.constraints, at, distinct_allowed=False)
     yield from check_affinities(job, task.affinities, at)
     if task.restart != group.restart:
@@ -40,22 +43,24 @@ def check_task(job: Job, group: TaskGroup, task: Task, at: str) -> Findings:
     yield from check_credentials(group, task, at)
     if task.actions:
         yield from _actions(task, at)
+    for index in repeats(scaling.type for scaling in task.scaling) if task.scaling else ():
+        yield Finding(f"{at}.scaling.{index}", "the task already has a scaling block for this resource")
     for index, scaling in enumerate(task.scaling):
         yield from plain_data(scaling.policy, f"{at}.scaling.{index}.policy")
 
 
-def _stopping(group: TaskGroup, task: Task, at: str) -> Findings:
+def _stopping(job: Job, group: TaskGroup, task: Task, at: str) -> Findings:
     if task.shutdown_delay_ns < 0:
         yield Finding(f"{at}.shutdown_delay_ns", "shutdown_delay may not be negative")
     if task.kill_timeout_ns < 0:
         yield Finding(f"{at}.kill_timeout_ns", "kill_timeout may not be negative")
-    elif group.update is not None and 0 < group.update.progress_deadline_ns < task.kill_timeout_ns:
+    elif job.type == "service" and group.update and 0 < group.update.progress_deadline_ns < task.kill_timeout_ns:
         timeout, deadline = format_duration(task.kill_timeout_ns), format_duration(group.update.progress_deadline_ns)
         message = f"kill_timeout ({timeout}) is longer than the group's progress_deadline ({deadline})"
         yield Finding(f"{at}.kill_timeout_ns", message)
 
 
-def _resources(job: Job, resources: Resources, at: str) -> Findings:
+def _resources(resources: Resources, at: str) -> Findings:
     if resources.cores > 0 and resources.cpu_mhz > 0:
         yield Finding(f"{at}.cores", "give cpu or cores, not both")
     elif resources.cores < 0 or resources.cpu_mhz < 0 or not (resources.cores or resources.cpu_mhz):

@@ -1,0 +1,100 @@
+"""Job files on the command line: `-var`, `-var-file`, standard input, and problems as a compiler shows them."""
+
+import functools
+import re
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import click
+
+from serai.jobspec import parse_job
+from serai.jobspec.limits import MAX_FILE_BYTES
+from serai.model.job import Job
+from serai.model.problem import JobError, Problem
+from serai.validation import admit, warnings
+from serai_workers.cli.flags import option
+from serai_workers.cli.problems import show_problems
+
+STDIN = "<stdin>"
+_READS_FILES = re.compile(r"file\w{0,16}\(")
+
+
+@dataclass(frozen=True)
+class Variables:
+    values: dict[str, str] = field(default_factory=dict)
+    files: tuple[Path, ...] = ()
+
+
+@dataclass
+class JobFile:
+    """A job as it was written, with its warnings; or, where it cannot be admitted, no job and every problem."""
+
+    name: str
+    text: str = ""
+    job: Job | None = None
+    problems: list[Problem] = field(default_factory=list)
+
+    def show(self, problems: Iterable[Problem] | None = None) -> None:
+        """Print the file's own problems, or others that were found in it, on stderr."""
+        show_problems(self.problems if problems is None else problems, {self.name: self.text})
+
+
+def variable_flags(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `-var` and `-var-file`, and passes them as `variables`."""
+
+    @option("var", "pairs", multiple=True, metavar="NAME=VALUE", help="Set a variable.  [env: NOMAD_VAR_<name>]")
+    @option("var-file", "var_files", multiple=True, metavar="FILE", help="Set variables from an HCL or JSON file.")
+    @functools.wraps(function)
+    def with_variables(*positional: Any, pairs: tuple[str, ...], var_files: tuple[str, ...], **arguments: Any) -> Any:
+        if not all("=" in pair for pair in pairs):
+            raise click.UsageError("-var takes NAME=VALUE.")
+        values = {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
+        return function(*positional, variables=Variables(values, tuple(map(Path, var_files))), **arguments)
+
+    return with_variables
+
+
+def load(path: str, variables: Variables, *, check: bool = True) -> JobFile:
+    """Read a file, or standard input for `-`, and unless `check` is off apply every rule. Never raises."""
+    file = JobFile(STDIN if path == "-" else path)
+    try:
+        file.text = _read(path, file.name)
+        job = _parse(file, variables, Path(path).parent)
+        file.problems = warnings(admit(job)) if check else []
+        file.job = job
+    except JobError as error:
+        file.problems = error.problems
+    return file
+
+
+def _parse(file: JobFile, variables: Variables, folder: Path) -> Job:
+    """`file()` starts at the working directory, as in Nomad; if the job cannot be read so, at the job's own folder."""
+    parse = functools.partial(
+        parse_job, file.text, variables=variables.values, var_files=variables.files, filename=file.name
+    )
+    try:
+        return parse(base_dir=Path())
+    except JobError as error:
+        if folder == Path() or not _READS_FILES.search(file.text):
+            raise
+        try:
+            return parse(base_dir=folder)
+        except JobError as second:
+            raise min(error, second, key=lambda refusal: len(refusal.problems)) from None
+
+
+def _read(path: str, name: str) -> str:
+    try:
+        with click.open_file(path, "rb") as stream:
+            data: bytes = stream.read(MAX_FILE_BYTES + 1)
+    except OSError as error:
+        raise JobError([Problem(f"cannot read the file: {error.strerror}", name)]) from None
+    if len(data) > MAX_FILE_BYTES:
+        raise JobError([Problem(f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB", name)])
+    try:
+        return data.decode()
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise JobError([Problem("the file is not UTF-8 text", name, line, 1, "save it as UTF-8")]) from None
