@@ -133,7 +133,12 @@ def _read_module(found: Findings, variables: Mapping[str, object] | None, base_d
         return path == ("module",) and (name == "source" or name in terraform.VARIABLES)
 
     loaded = hcl.load_terraform(
-        found.text, filename=found.filename, wanted=wanted, variables=variables, base_dir=base_dir
+        found.text,
+        filename=found.filename,
+        wanted=wanted,
+        only_key={"node_pools": "name"},
+        variables=variables,
+        base_dir=base_dir,
     )
     modules = [block for block in _take(found, loaded).blocks if block.type == "module"]
     chosen = [block for block in modules if not block.body.attributes.keys().isdisjoint(terraform.VARIABLES)] or [

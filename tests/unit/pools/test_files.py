@@ -171,3 +171,38 @@ def test_a_pool_renders_for_sysctl_d_and_for_gke():
     pool = parse_pools(VARIABLES).pools[0]
     assert render.as_sysctl_conf(pool).splitlines()[1:] == [f"{key} = 10000" for key in MERGED["edge"]]
     assert yaml.safe_load(render.as_gke_config(pool)) == {"linuxConfig": {"sysctl": MERGED["edge"]}}
+
+
+@pytest.mark.parametrize(
+    "pools",
+    [
+        '[{ name = var.pool, account = google_service_account.nodes.email, zones = "${var.region}-b" }]',
+        "concat(local.pools, [])",
+        '[for each in ["web"] : merge({ account = var.account }, { "name" = each })]',
+    ],
+)
+def test_the_ignored_keys_of_a_pool_may_refer_to_anything(pools):
+    text = f"""
+    locals {{
+      pools = [{{ name = var.pool, account = module.iam.email }}]
+    }}
+    module "gke" {{
+      node_pools = {pools}
+    }}
+    """
+    file = parse_pools(text, variables={"pool": "web", "declared_elsewhere": "x"})
+    assert [pool.name for pool in file.pools] == ["web"]
+    assert "node_pools[*].account" in file.warnings[0].message
+
+
+def test_a_local_stays_whole_for_the_maps_that_read_it():
+    text = """
+    locals {
+      pools = [{ name = "web", labels = { team = "edge" } }]
+    }
+    module "gke" {
+      node_pools        = local.pools
+      node_pools_labels = { for pool in local.pools : pool.name => pool.labels }
+    }
+    """
+    assert parse_pools(text).pools[0].node_meta == {"team": "edge"}

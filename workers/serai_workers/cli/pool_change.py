@@ -93,33 +93,33 @@ def apply(
     for pool in () if as_json else done.pools:
         _show(pool, _DID)
     ends: dict[str, Rollout] = {}
-    watched = set()
+    rolled = {pool.pool for pool in done.pools if any(each.key.startswith("sysctl.") for each in pool.changes)}
     for rollout in () if detach else client.follow_rollouts(pool.pool for pool in done.pools):
         ends[rollout.pool] = rollout
         if not as_json and rollout.batch and rollout.status == "running":
-            watched.add(rollout.pool)
+            rolled.add(rollout.pool)
             turn = some([client.node(node_id).name for node_id in rollout.batch])
             output.line(f'==> Pool "{rollout.pool}": applying on {turn}')
     if as_json:
         output.print_json({"pools": done.pools, "rollouts": ends})
     elif ends:
-        _conclude(client, ends, watched)
+        _conclude(client, ends, rolled)
     return HALTED if any(rollout.status == "halted" for rollout in ends.values()) else 0
 
 
-def _conclude(client: Client, ends: dict[str, Rollout], watched: set[str]) -> None:
+def _conclude(client: Client, ends: dict[str, Rollout], rolled: set[str]) -> None:
     for status in client.pools():
         name = status.pool.name
         if name not in ends:
             continue
         if ends[name].status == "halted":
             output.line(f'==> Pool "{name}": rollout halted at {ends[name].description}')
-        elif name in watched or (status.pool.sysctls and any(node.applies for node in status.nodes)):
+        elif name in rolled and any(node.applies for node in status.nodes):
             output.line(f'==> Pool "{name}": rollout complete')
         if failed := [each for node in status.nodes for each in node.findings if each.state == "failed"]:
             sysctl_table(failed)
         if passive := [node.node for node in status.nodes if not node.applies and not node.matches]:
-            output.line(f'==> Pool "{name}": left as it is on {some(passive)}, for want of SERAI_APPLY_SYSCTLS=true')
+            output.line(f'==> Pool "{name}": sysctls differ on {some(passive)}, where SERAI_APPLY_SYSCTLS is off')
 
 
 @command

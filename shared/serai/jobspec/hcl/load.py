@@ -9,6 +9,7 @@ from serai.jobspec.hcl.expand import Expander, Wanted
 from serai.jobspec.hcl.functions import Context
 from serai.jobspec.hcl.limits import Budget, LimitError, too_deep
 from serai.jobspec.hcl.local_values import Locals
+from serai.jobspec.hcl.narrow import narrowed
 from serai.jobspec.hcl.parse import parse_file
 from serai.jobspec.hcl.source import Source
 from serai.jobspec.hcl.syntax import Assignment, Section
@@ -59,18 +60,24 @@ def load_terraform(
     *,
     filename: str = "",
     wanted: Wanted,
+    only_key: Mapping[str, str] | None = None,
     variables: Mapping[str, object] | None = None,
     base_dir: Path | None = None,
 ) -> tuple[Body, list[Problem]]:
     """Evaluate the attributes for which `wanted(enclosing block types, name)` holds, and only list the others.
 
     Variables and locals are evaluated only if a wanted attribute uses them, since the rest may refer to resources.
+    `only_key` names a block's attributes that are lists of objects, each with the one key whose values are wanted.
     """
 
     def evaluate(source: Source, file: Section) -> Body:
         evaluator = Evaluator(Context(Budget(), base_dir, "terraform"), defers=False)
         inputs, local_values = Variables(source, file, evaluator, terraform=True), Locals(source, file)
         inputs.give({}, (), variables or {})
+        for section in file.sections:
+            for name, key in (only_key or {}).items():
+                if name in section.assignments and wanted((section.type,), name):
+                    section.assignments[name] = narrowed(section.assignments[name], key, local_values.declared)
         scope = {"var": inputs.values, "local": local_values.values}
 
         def prepare_variables(assignment: Assignment) -> None:

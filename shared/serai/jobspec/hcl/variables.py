@@ -79,6 +79,9 @@ class Variables:
                 self._give(name, _Given("-var", FAILED, self.source))
 
     def _give(self, name: str, given: _Given) -> None:
+        if self.terraform:
+            # Its declaration is usually in another file of the module.
+            self.declared.setdefault(name, Section(0, "variable", [name]))
         if name in self.declared:
             self._given.setdefault(name, []).append(given)
         elif not self.values.incomplete:

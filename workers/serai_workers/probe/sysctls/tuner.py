@@ -54,8 +54,6 @@ class Tuner:
             if in_force and found != value:
                 count = corrections[key].count + 1 if key in corrections else 1
                 corrections[key] = Correction(found=found, at=now, count=count)
-        for key, reason in errors.items() - last.errors.items():
-            log.warning("sysctl failed", key=key, reason=reason)
         self.report = self.report.changed(
             pool=pool, version=version, held=dict(wanted), errors=errors, corrections=corrections
         )
