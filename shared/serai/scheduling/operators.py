@@ -1,5 +1,6 @@
 """What each operator of a constraint or an affinity means. None stands for a property that is not set."""
 
+import math
 import operator
 import re
 from collections.abc import Callable
@@ -13,7 +14,7 @@ from serai.scheduling.versions import parse_requirement
 Comparison = Callable[[str, str], bool]
 
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
-_FLOAT = re.compile(r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?|inf|infinity)|nan", re.IGNORECASE)
+_HEX_FLOAT = re.compile(r"[+-]?0x[0-9a-f.]+p[+-]?[0-9]+", re.IGNORECASE)
 
 
 class Pattern(Protocol):
@@ -32,9 +33,16 @@ def compile_pattern(text: str) -> Pattern | None:
 
 
 def as_number(text: str) -> float | None:
+    """What Nomad takes for a number. One with spaces around it, or too large for a float, is text."""
     if _INTEGER.fullmatch(text):
         return int(text)
-    return float(text) if text.isascii() and _FLOAT.fullmatch(text) else None
+    if not text.isascii() or text != text.strip():
+        return None
+    try:
+        number = float.fromhex(text) if _HEX_FLOAT.fullmatch(text) else float(text)
+    except (ValueError, OverflowError):
+        return None
+    return None if math.isinf(number) and "inf" not in text.lower() else number
 
 
 def members(text: str) -> set[str]:

@@ -64,8 +64,3 @@ def claim_on(demand: Demand, node: Node, held: frozenset[str], random: Random) -
         ports=assign_ports(demand.ports, node, held, random) if demand.ports else (),
         cores=tuple(free_cores(node, held)[: demand.cores]) if demand.cores else (),
     )
-
-
-def without(usage: Usage, claim: Claim) -> Usage:
-    held = usage.held.difference(claim.tokens()) if usage.held else usage.held
-    return Usage(usage.cpu_mhz - claim.cpu_mhz, usage.memory_mb - claim.memory_mb, usage.disk_mb - claim.disk_mb, held)

@@ -151,6 +151,18 @@ def test_a_missing_volume_and_host_network_are_one_fix_of_two_steps():
     assert "SERAI_HOST_VOLUMES" in volume
 
 
+def test_a_driver_that_the_runner_lacks_is_named_as_such():
+    wanted = group()
+    wanted.tasks[0].driver = "exec"
+    explained = explain(job(wanted), [node("a", {"driver.raw_exec": "1"})])
+    assert details(explained) == ["serai's runner has only the drivers docker and raw_exec"]
+
+
+def test_a_new_node_gets_a_core_to_spare_for_the_tasks_that_reserve_none():
+    wanted = group(tasks=[task("pinned", cores=2), task("other")])
+    assert fixes(explain(job(wanted), [node("a")])) == ["Add 1 node like a, but with 3 cores"]
+
+
 def test_a_suggested_command_quotes_what_the_job_wrote():
     explained = explain(job(group(1, rule("${meta.x}", "=", "a b;c"))), [node("my node")])
     assert "-node-id 'my node' 'x=a b;c'`" in fixes(explained)[0]

@@ -20,6 +20,7 @@ _ADVICE = (
     ("attr.driver.raw_exec", "start its probe and runner with SERAI_RAW_EXEC=true"),
     ("attr.driver.docker.version", "upgrade Docker there"),
     ("attr.driver.docker", "start Docker there, or point its DOCKER_HOST at it"),
+    ("attr.driver.", "serai's runner lacks that driver, so use docker or raw_exec, or report the node from a script"),
     ("attr.sysctl.", "set that sysctl there, or in its pool"),
 )
 _OF_THE_MACHINE = ("node.", "attr.cpu.", "attr.kernel.", "attr.os.", "attr.memory.", "attr.unique.", "attr.platform.")
@@ -44,8 +45,7 @@ def advice_for(check: Check, node: Node, value: str | None) -> str:
         return "let its probe reach a Consul agent (CONSUL_HTTP_ADDR, CONSUL_HTTP_TOKEN)"
     if builtin_proxy.CHOICE_KEY in check.reads and check.kind == "driver":
         return f"provide that driver, or {_set_meta(node, builtin_proxy.CHOICE_KEY, builtin_proxy.CHOICE)}"
-    known = next((advice for prefix, advice in _ADVICE if subject.startswith(prefix)), "")
-    return known or ("" if check.kind == "driver" else "set it in its SERAI_ATTRIBUTES")
+    return next((advice for prefix, advice in _ADVICE if subject.startswith(prefix)), "set it in its SERAI_ATTRIBUTES")
 
 
 def _set_meta(node: Node, key: str, value: str | None) -> str:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from serai.model.driver_config import DRIVER_CONFIGS
 from serai.model.explanation import Condition, Seen
 from serai.scheduling.checks import Check
 from serai.scheduling.column import Mask
@@ -72,6 +73,8 @@ def _details(survey: Survey, line: Line, failing: Mask) -> Iterator[str]:
         yield 'no node matches "{}"; did you mean "{}"?'.format(*line.correction)
     elif line.check and line.kind == "constraint" and not line.check.reads:
         yield "this compares two fixed texts; a property is written as ${attr.name} or ${meta.name}"
+    elif line.check and line.kind == "driver" and line.check.terms[0] not in DRIVER_CONFIGS and not line.passing.any():
+        yield f"serai's runner has only the drivers {listed(sorted(DRIVER_CONFIGS))}"
     if line.check:
         yield from _notes(survey, line.check, failing)
     elif line.port:

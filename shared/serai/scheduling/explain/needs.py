@@ -86,7 +86,7 @@ def node_edit(survey: Survey, line: Line, node: Node) -> NodeEdit | None:
         trial.table.upsert(mended(check, node, examples) or node)
 
     advice = advice_for(check, node, value_of(check.subject, changed))
-    return NodeEdit(advice, line.effort if advice else 3.5, apply)
+    return NodeEdit(advice, line.effort, apply)
 
 
 def clearance(survey: Survey, node: Node) -> NodeEdit | None:

@@ -1,5 +1,6 @@
 """Changes that might place a group. They are only guesses until `serai.scheduling.explain.proof` has tried them."""
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
@@ -17,11 +18,13 @@ from serai.scheduling.explain.survey import UNITS, Line, Survey
 from serai.scheduling.explain.wording import counted, listed, need_of
 from serai.scheduling.preemption import PRIORITY_GAP
 from serai.scheduling.room import DIMENSIONS, free_cores, size_on
+from serai.scheduling.table import core_mhz
 from serai.scheduling.targets import key_of
 
 # How many different kinds of near miss are looked at, and how many nodes one change may touch or add.
 MAX_KINDS_OF_NODE = 8
 MAX_NODES = 1000
+_MAX_CORES = 4096
 
 Change = Callable[[Trial], object]
 
@@ -79,12 +82,12 @@ def _near_miss(survey: Survey, rows: list[int], rather_in_job: bool) -> Proposal
         return None
 
     needs: dict[str, list[str]] = {}
-    for lines, edit in node_edits:
-        needs.setdefault(edit.advice, []).extend(need_text(survey, line, row) for line in lines)
+    for lines, mend in node_edits:
+        needs.setdefault(mend.advice, []).extend(need_text(survey, line, row) for line in lines)
     only = "only " if len(failed) == 1 else ""
     steps = [f"In the job, {edit.text}" for edit in job_edits]
     for advice, texts in needs.items():
-        steps.append(f"{node.name} needs {only}{listed(texts, most=1)}" + (f": {advice}" if advice else ""))
+        steps.append(f"{node.name} needs {only}{listed(texts, most=1)}: {advice}")
 
     def describe(names: Sequence[str]) -> list[str]:
         return [*steps, f"Likewise on {listed(names[1:])}"] if names[1:] else steps
@@ -170,8 +173,12 @@ def _new_nodes(survey: Survey, most: int) -> Proposal | None:
 def _enlarged(survey: Survey, node: Node, differences: list[str]) -> Node:
     demand = survey.demand
     if len(free_cores(node, frozenset())) < demand.cores:
-        differences.append(counted(demand.cores, "core"))
-        node = node.changed(cores=tuple(range(demand.cores + len(node.reserved.cores))))
+        # Reserved cores take their share of the CPU with them, so the other tasks need cores to spare.
+        each_mhz = core_mhz(node) or node.cpu_mhz or 1
+        spare = math.ceil((demand.cpu_mhz + node.reserved.cpu_mhz) / each_mhz)
+        total = demand.cores + len(node.reserved.cores) + spare
+        differences.append(counted(total, "core"))
+        node = node.changed(cores=tuple(range(min(total, _MAX_CORES))), cpu_mhz=min(total, _MAX_CORES) * each_mhz)
     if taken := [port.static for port in demand.ports if port.static in node.reserved.ports]:
         differences.append(f"port {listed(list(map(str, taken)))} not reserved")
         node = node.changed(reserved=node.reserved.changed(ports=()))
