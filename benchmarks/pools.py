@@ -69,7 +69,7 @@ def measure(cluster, count, runs):
     for kind in ("sysctl", "sysctl_and_label"):
         times = []
         for run in range(runs):
-            # Lets the keeper's check of the last change pass, since its nudges would count for this one.
+            # The keeper checks the last change after two seconds, which is no part of this one.
             time.sleep(3)
             label = "first" if kind == "sysctl" else f"run-{run}"
             times.append(timed_change(cluster, pool_file(5000 + len(results) * runs + run, label), count))

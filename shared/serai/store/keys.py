@@ -62,6 +62,11 @@ def node_channel(node_id: str) -> str:
     return f"serai:node:{node_id}"
 
 
+def appliers(pool: str) -> str:
+    """Set: the pool's nodes that have opted in to its sysctls."""
+    return f"serai:pool-appliers:{pool}"
+
+
 def submissions(job: str) -> str:
     """List: what waits for the validator. A submission's place in it is its sequence number."""
     return f"serai:job-submissions:{job}"

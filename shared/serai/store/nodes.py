@@ -140,6 +140,7 @@ def purge(store: Store, node: Node) -> None:
     transaction.expect_revision(keys.NODES, node.id, node.revision)
     transaction.call("HDEL", keys.NODES, node.id)
     transaction.call("HDEL", keys.SYSCTL_REPORTS, node.id)
+    transaction.call("SREM", keys.appliers(node.node_pool), node.id)
     transaction.call("ZREM", keys.HEARTBEATS, node.id)
     if id_of(store, node.name) == node.id:
         transaction.call("HDEL", keys.NODE_NAMES, node.name)

@@ -63,19 +63,21 @@ def delete(store: Store, name: str) -> None:
     _follow_up(store, [name])
 
 
-def update_nodes(store: Store, names: Collection[str]) -> None:
-    """Gives each node of these pools its pool's meta and taints, and nudges its probe. Safe to repeat."""
+def update_nodes(store: Store, nudging: Collection[str] = ()) -> None:
+    """Gives every node its pool's meta and taints, and nudges the nodes of the pools named. Safe to repeat."""
     waiting: list[str] | None = None
 
     def attempt() -> None:
         nonlocal waiting
-        pools = Memberships(store, names)
-        members = [node for node in nodes.load(store, waiting).values() if node.node_pool in names]
-        transactions = []
-        for node in members:
-            transactions.append(transaction := Transaction())
-            nodes.write(transaction, node, pools.applied(transaction, node))
-            transaction.nudge(node.id)
+        found = nodes.load(store, waiting).values()
+        pools, members, transactions = Memberships(store, (node.node_pool for node in found)), [], []
+        for node in found:
+            new = pools.applied(transaction := Transaction(), node)
+            if new != node or node.node_pool in nudging:
+                nodes.write(transaction, node, new)
+                transaction.nudge(node.id)
+                members.append(node)
+                transactions.append(transaction)
         refusals = commit_each(store, transactions)
         if waiting := [node.id for node, refusal in zip(members, refusals, strict=True) if refusal]:
             raise ConflictError("Other writers keep changing the pool's nodes; try again.")
@@ -85,7 +87,7 @@ def update_nodes(store: Store, names: Collection[str]) -> None:
 
 def _announce(transaction: Transaction, event: Event) -> None:
     transaction.log(event)
-    transaction.push(inbox.KEEPER, f"pool:{event.data['pool']}", BACKSTOP_S)
+    transaction.push(inbox.KEEPER, "pools:", BACKSTOP_S)
 
 
 def _write_algorithms(store: Store, transaction: Transaction, pools: Sequence[Pool]) -> None:

@@ -1,7 +1,7 @@
 """The rollouts of pools' sysctls, and the nodes' reports that drive them."""
 
 from collections.abc import Iterable
-from functools import cache, partial
+from functools import partial
 
 from serai.model.event import Event
 from serai.model.pool import SYSCTL_PREFIX, Rollout, SysctlReport
@@ -42,18 +42,15 @@ def write(transaction: Transaction, pool: str, old: Rollout | None, new: Rollout
 
 def advance(store: Store, pools: Iterable[str]) -> None:
     """Takes each running rollout one step, if its batch has answered. Safe to repeat."""
-    # Read once for all pools. A stale report at worst gives a node a turn that it does not need.
-    everyone = cache(partial(reports, store))
 
     def attempt(pool: str) -> None:
         old = get(store, pool)
         if old is None or old.status != "running":
             return
         now, transaction = store.now_ms() / 1000, Transaction()
-        answers = reports(store, old.batch)
-        new = judge_batch(old, answers, nodes.load(store, old.batch), now)
+        new = judge_batch(old, reports(store, old.batch), nodes.load(store, old.batch), now)
         if new is None:
-            known = (everyone() | answers).values()
+            known = reports(store, store.call("SMEMBERS", keys.appliers(pool))).values()
             behind = [report.node_id for report in known if is_behind(old, report)]
             new = next_batch(old, known, nodes.load(store, behind), now)
             for node_id in new.batch or behind:
@@ -72,6 +69,10 @@ def report(store: Store, node_name: str, new: SysctlReport) -> None:
         return
     transaction = Transaction()
     transaction.put(keys.SYSCTL_REPORTS, {new.node_id: new})
+    if old:
+        transaction.call("SREM", keys.appliers(old.pool), new.node_id)
+    if new.applies:
+        transaction.call("SADD", keys.appliers(new.pool), new.node_id)
     event = partial(Event, node=node_name, node_id=new.node_id)
     for key, correction in new.corrections.items():
         if old is None or old.corrections.get(key) != correction:

@@ -5,7 +5,7 @@ from serai_workers.keeper.duty import Turn
 
 
 def update_nodes(turn: Turn) -> None:
-    pools.update_nodes(turn.store, {turn.name})
+    pools.update_nodes(turn.store)
 
 
 def advance_rollout(turn: Turn) -> None:

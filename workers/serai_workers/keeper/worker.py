@@ -20,7 +20,7 @@ DUTIES: dict[str, Duty] = {
     "drain": node_duties.follow_drain,
     "forget": node_duties.forget_if_long_down,
     "tombstone": node_duties.bury,
-    "pool": pool_duties.update_nodes,
+    "pools": pool_duties.update_nodes,
     "rollout": pool_duties.advance_rollout,
     "periodic": job_duties.launch_periodic,
     "audit": job_duties.order_audit,
