@@ -3,7 +3,8 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from serai import jobspec, validation
+from serai import validation
+from serai.jobspec.wire import from_wire
 from serai.model.job import Job
 from serai.model.problem import JobError, NotFoundError, Problem
 from serai.model.stored_job import StoredJob
@@ -28,7 +29,7 @@ def succeed(
     if submission.check_index not in (None, revision):
         raise _refusal(f"the job's modify index is {revision}, not {submission.check_index}: it was changed meanwhile")
     if submission.action == "register":
-        job = validation.admit(jobspec.from_wire(submission.job))
+        job = validation.admit(from_wire(submission.job))
         _check_identity(submission, job, present)
         return Succession(_next_version(old, job, now), "job-register", tuple(validation.warnings(job)))
     if present is None:

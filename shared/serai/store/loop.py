@@ -18,6 +18,7 @@ from serai.store import inbox, keys, wakeups
 from serai.store.connection import FormatError, Store
 from serai.store.inbox import Lease
 from serai.store.transaction import ConflictError
+from serai.warm_up import warm_up
 
 Handler = Callable[[Lease], None]
 
@@ -71,6 +72,7 @@ class Worker:
         """Returns after SIGTERM or SIGINT, once the batch in hand is done."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
+        warm_up()
         wakeups.current_drain.set(self._drain)
         tender = threading.Thread(target=self._tend_forever, daemon=True)
         tender.start()
