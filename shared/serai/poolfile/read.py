@@ -123,8 +123,9 @@ def _read_values(found: Findings, values: Mapping[str, object], lines: Mapping[s
         message = "The file sets neither node_pools nor any of its maps"
         if found.filename.lower().endswith((".tfvars", ".tfvars.json")):
             found.warn(Place(), message, "the module's defaults hold")
-        else:
-            found.add(Place(), message, "expected Terraform variables, a module block or a node_pool block")
+            # It may be the wrong file, or a failed export, which must not strip the nodes of the built-in pool.
+            return replace(terraform.read_module(found, values, lines), default=None)
+        found.add(Place(), message, "expected Terraform variables, a module block or a node_pool block")
     return terraform.read_module(found, values, lines)
 
 

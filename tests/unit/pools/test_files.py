@@ -53,7 +53,7 @@ def test_a_pool_inherits_all_and_its_own_keys_win(text):
 
 
 def test_the_default_is_one_pool_with_no_linux_node_config():
-    assert render.as_data(parse_pools("", filename="empty.tfvars").pools) == {"default-node-pool": {}}
+    assert render.as_data(parse_pools("", filename="empty.tfvars").covered) == {"default-node-pool": {}}
 
 
 def test_a_file_of_another_kind_is_not_taken_for_an_empty_one():
