@@ -117,15 +117,16 @@ def convert(value: Any, wanted: Type) -> Any:
         return [_element(index, value[index], each) for index, each in enumerate(wanted.of)]
     pairs = value.items() if isinstance(value, dict) else enumerate(value)
     elements = [_element(key, element, wanted.of) for key, element in pairs]
-    if _is_open(wanted.of):
+    if is_open(wanted.of):
         elements = unified(elements)
     if kind == "map":
         return MapValue(zip(value, elements, strict=True))
     return make_set(elements) if kind == "set" else ListValue(elements)
 
 
-def _is_open(wanted: Type) -> bool:
-    return wanted.kind == "any" or (wanted.of is not None and any(map(_is_open, _element_types(wanted))))
+def is_open(wanted: Type) -> bool:
+    """Whether `any` stands anywhere in the type."""
+    return wanted.kind == "any" or (wanted.of is not None and any(map(is_open, _element_types(wanted))))
 
 
 def _field(value: dict[str, Any], key: str, wanted: Type) -> Any:

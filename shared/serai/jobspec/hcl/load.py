@@ -42,7 +42,7 @@ def load(
         for name in inputs.declared:
             inputs.evaluate(name)
         scope = {"var": inputs.values, "local": local_values.values}
-        for assignment in local_values.needed_by(local_values.declared):
+        for assignment in local_values.in_order():
             local_values.evaluate(assignment, evaluator, scope)
         return Expander(source, evaluator).body(_without_declarations(file), scope)
 

@@ -26,6 +26,10 @@ class Locals:
         reject_unknown(self.source, Section(section.at, section.type, [], sections=section.sections), (), ())
         self.declared.update(section.assignments)
 
+    def in_order(self) -> Iterator[Assignment]:
+        """Every local. One that computes the name of another, as `local[name]`, may need any, so it comes last."""
+        return self.needed_by(sorted(self.declared, key=lambda name: ("local", "") in self.declared[name].uses))
+
     def needed_by(self, names: Iterable[str]) -> Iterator[Assignment]:
         """The locals still to be evaluated, each after those that it uses. A long chain needs no recursion."""
         path: dict[str, Iterator[str]] = {"": iter(names)}

@@ -50,7 +50,8 @@ def _parse(source: Source) -> Section:
         before = len(source.problems)
         reader.broken, reader.lost = recover(scanner)
         root = parse_mask(scanner.mask)
-        if root is None:
+        # The grammar also takes a file that is one bare object.
+        if root is None or (root.child_count and root.children[0].type != "body"):
             explained = len(source.problems) > before or any(item.reported for item in scanner.items)
             raise HclError("" if explained else "this is not valid HCL", 0)
     file = Section(0, "", [])

@@ -110,6 +110,8 @@ class ExpressionReader:
                 self.uses.append((name, str(step.key.value)))
             constant.append(step)
             end = piece.end_byte
+        if not constant:
+            self.uses.append((name, ""))
         reference = syntax.Reference(at, name, constant, self._deferred(at, end))
         steps += self._steps(pieces)
         return syntax.Traversal(at, reference, steps) if steps else reference
@@ -119,9 +121,10 @@ class ExpressionReader:
         text, opening = self.text, start
         while text[opening - 1] == " ":
             opening -= 1
-        before = text[opening - 2 : start] if text.endswith("${", 0, opening) else "${"
+        if not text.endswith("${", 0, opening):
+            return "${" + text[start:end] + "}"
         closing = _CLOSING.match(text, end)
-        return before + text[start:end] + (closing[0] if closing else "}")
+        return text[opening - 2 : end] + (closing[0] if closing else "}")
 
     def _steps(self, pieces: list[Node]) -> list[Step | Splat]:
         steps: list[Step | Splat] = []

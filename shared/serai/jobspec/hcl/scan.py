@@ -21,7 +21,7 @@ _TOKEN = re.compile(
     | (?P<quote>")
     | (?P<open>[{(\[])
     | (?P<close>[})\]])
-    | (?P<number>[0-9]++(?:\.[0-9]++)?+(?:[eE][+-]?[0-9]++)?+)
+    | (?P<number>[0-9]++(?:\.[0-9]++|\.(?=[eE][+-]?[0-9]))?+(?:[eE][+-]?[0-9]++)?+)
     | (?P<comment>(?:\#|//)[^\n]*+|/\*(?s:.*?)\*/)
     | (?P<unclosed>/\*)
     | (?P<heredoc><<-?(?P<marker>[^\W\d][\w-]*+)\n)
@@ -142,6 +142,8 @@ class Scanner:
             elif kind == "number":
                 if previous != ".":
                     mask[start:at] = b"1" * (at - start)
+                elif "." in token:
+                    self.source.report("two positions cannot be chained with dots", start, "write them like [0][1]")
             elif kind == "heredoc":
                 at = self._heredoc(start, at, match["marker"])
             elif kind == "wide":

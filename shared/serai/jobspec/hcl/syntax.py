@@ -120,7 +120,7 @@ class Assignment:
     at: int
     name: str
     expression: Expression
-    # Each `root.name` in the expression, which tells the order in which to evaluate locals.
+    # Each `root.name` in the expression, which orders the evaluation of locals. A computed name is empty.
     uses: list[tuple[str, str]]
 
 

@@ -23,7 +23,8 @@ def read_variable_file(
         if len(data) > MAX_FILE_BYTES:
             raise LimitError(f"the file is past the limit of {MAX_FILE_BYTES:,} bytes")
         source = Source(data.decode(), str(path), problems)
-        return source, _json(source, constants) if str(path).endswith(".json") else _hcl(source, constants)
+        is_json = source.text.lstrip().startswith("{")
+        return source, _json(source, constants) if is_json else _hcl(source, constants)
     except OSError as error:
         source.report(f"cannot read the variable file: {error.strerror}", None)
     except UnicodeDecodeError:
@@ -46,6 +47,4 @@ def _json(source: Source, constants: Evaluator) -> list[tuple[str, int | None, A
     from serai.jobspec.hcl.functions.encoding import decode_json
 
     values = decode_json(constants.context, source.text)
-    if not isinstance(values, dict):
-        raise HclError("a JSON variable file must hold one object")
     return [(name, None, value) for name, value in values.items() if name != "//"]

@@ -1,17 +1,18 @@
 """`variable` and `variables` blocks, and the values given for them from outside."""
 
+import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from serai.jobspec.hcl.conversion import ANY, Type, convert, read_type, type_of
+from serai.jobspec.hcl.conversion import ANY, Type, convert, is_open, read_type, type_of
 from serai.jobspec.hcl.errors import HclError, quote
 from serai.jobspec.hcl.evaluate import FAILED, Evaluator, Namespace
 from serai.jobspec.hcl.expand import reject_unknown, settle
 from serai.jobspec.hcl.parse import parse_expression
 from serai.jobspec.hcl.source import Source
-from serai.jobspec.hcl.syntax import Assignment, Section
+from serai.jobspec.hcl.syntax import Assignment, Broken, Section
 from serai.jobspec.hcl.values import adopt, to_bool, to_string
 from serai.jobspec.hcl.variable_files import read_variable_file
 
@@ -58,6 +59,9 @@ class Variables:
             line = self.source.position(earlier.at)[0]
             self.source.report(f"variable {quote(name)} is already declared on line {line}", section.at)
             return
+        if not re.fullmatch(r"[^\W\d][\w-]*", name):
+            hint = "start with a letter or underscore, and use only letters, digits, underscores and dashes"
+            self.source.report(f"{quote(name)} is not a valid name for a variable", section.at, hint)
         self.declared[name] = section
         if not self.terraform:
             reject_unknown(self.source, section, _ATTRIBUTES, ("validation",))
@@ -102,6 +106,11 @@ class Variables:
         if typed := section.assignments.get("type"):
             optional = (lambda default: self.constants.value(default, {})) if self.terraform else None
             wanted = read_type(typed.expression, optional)
+            if is_open(wanted) and not self.terraform:
+                hint = "give the exact type, or leave the type out"
+                raise HclError('the type of a variable cannot use "any"', typed.expression.at, hint)
+        if (described := section.assignments.get("description")) and not self.terraform:
+            self.constants.converted(described.expression, {}, to_string)
         if default := section.assignments.get("default"):
             value = settle(self.source, self.constants, default, {})
             value = self._fit(name, _Given("the default", value, self.source, default.expression.at), wanted or ANY)
@@ -144,7 +153,11 @@ class Variables:
         own[name] = value
         try:
             text = self._error_message(message)
-            if not self.evaluator.converted(condition.expression, {"var": own}, to_bool):
+            if ("var", name) not in condition.uses and not isinstance(condition.expression, Broken):
+                raise HclError(f"the condition must test var.{name}", condition.expression.at)
+            if not Evaluator(self.evaluator.context, defers=False).converted(
+                condition.expression, {"var": own}, to_bool
+            ):
                 shown = "".join(character if character.isprintable() else " " for character in text[:500])
                 raise HclError(f"invalid value for variable {quote(name)}: {shown}", condition.expression.at)
         except HclError as error:
@@ -152,4 +165,8 @@ class Variables:
 
     def _error_message(self, message: Assignment) -> str:
         text: str = self.constants.converted(message.expression, {}, to_string)
+        sentence = text.strip()
+        if not sentence or sentence[0].islower() or sentence[-1] not in ".?!":
+            hint = 'start it with a capital letter, and end it with ".", "?" or "!"'
+            self.source.report("the error message must be a full sentence", message.expression.at, hint)
         return text

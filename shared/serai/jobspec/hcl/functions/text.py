@@ -93,7 +93,8 @@ def _split(context: Context, separator: str, text: str) -> ListValue:
 def _substr(context: Context, text: str, offset: int, length: int) -> str:
     each = characters(context, text)
     start = max(0, len(each) + offset) if offset < 0 else offset
-    part = each[start:] if length < 0 else each[start : start + length]
+    # Nomad reads a length of 0 as "to the end" when the offset counts from the end.
+    part = each[start:] if length < 0 or (offset < 0 and not length) else each[start : start + length]
     return part if isinstance(part, str) else "".join(part)
 
 

@@ -24,7 +24,7 @@ _WORDS: dict[str, bool | None] = {
 } | {"": None}
 _DECIMAL = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _BASED = re.compile(r"0x[0-9a-fA-F]{1,16}|0o[0-7]{1,21}")
-_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[Tt]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)| \d\d:\d\d:\d\d(?:\.\d+)?)?")
+_DATE = re.compile(r"\d{4}-\d\d?-\d\d?(?:[Tt]\d\d:\d\d:\d\d(?:\.\d+)?(?:Z|[+-]\d\d:\d\d)| \d\d:\d\d:\d\d(?:\.\d+)?)?")
 _EVENT_STEPS = 4
 
 
@@ -86,7 +86,7 @@ def _mapping(context: Context, items: list[Any]) -> dict[str, Any]:
 
 def _scalar(event: yaml.ScalarEvent) -> Any:
     text, tag = event.value, (event.tag or "").removeprefix(_TAG)
-    if tag == "str" or (not tag and event.style in ("'", '"')):
+    if tag == "str" or (not tag and event.style):
         return text
     if tag == "binary":
         decode_base64(text)
@@ -106,7 +106,7 @@ def _plain(text: str) -> Any:
         return rounded(int(text, 0))
     if _DATE.fullmatch(text):
         try:
-            moment = datetime.fromisoformat(text)
+            moment = datetime.fromisoformat(re.sub(r"-(\d)(?!\d)", r"-0\1", text))
         except ValueError:
             return text
         return moment.replace(tzinfo=moment.tzinfo or UTC).isoformat(timespec="seconds").replace("+00:00", "Z")
@@ -118,7 +118,9 @@ def _yamlencode(context: Context, value: Any) -> str:
     events = [yaml.StreamStartEvent(), yaml.DocumentStartEvent(), *_write(context, value, 0)]
     yaml.emit([*events, yaml.DocumentEndEvent(), yaml.StreamEndEvent()], output, yaml.CSafeDumper, allow_unicode=True)
     text = output.getvalue()
-    return text if isinstance(value, str | list | dict) or text.endswith("...\n") else text + "...\n"
+    text = text[:-4] if text.endswith("\n...\n") else text
+    # Nomad marks the end of the document only after a bare number, bool or null.
+    return text if isinstance(value, str | list | dict) else text + "...\n"
 
 
 def _write(context: Context, value: Any, depth: int) -> Iterator[yaml.Event]:
