@@ -1,7 +1,9 @@
 """A thin client for the local Consul agent, set up by Consul's own environment variables."""
 
 import ssl
+from base64 import b64encode
 from collections.abc import Mapping
+from contextlib import closing
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -56,7 +58,11 @@ class Consul:
         self._socket = place if scheme == "unix" else None
         self.https = scheme == "https" or (self.settings.http_ssl and not self._socket)
         credentials, _, host = ("", "", "localhost") if self._socket else place.rpartition("@")
-        self._auth = self.settings.http_auth or credentials
+        login = (self.settings.http_auth or credentials).encode()
+        login += b":" if login and b":" not in login else b""
+        self._login = {"Authorization": f"Basic {b64encode(login).decode()}"} if login else {}
+        scope = {"ns": self.settings.namespace, "partition": self.settings.partition}
+        self._scope = {key: value for key, value in scope.items() if value}
         self._base_url = f"{'https' if self.https else 'http'}://{host.rstrip('/')}"
         self.address = f"unix://{place}" if self._socket else self._base_url
         """Free of credentials, so fit for a message."""
@@ -81,17 +87,22 @@ class Consul:
         timeout_s: float | None = None,
     ) -> httpx.Response:
         """A successful response. Anything else is a ConsulError."""
-        name = self.settings.tls_server_name
+        token = self.token()
         try:
-            response = self._http.request(
+            request = httpx.Request(
                 method,
-                path,
+                self._base_url + path,
                 json=body,
-                params=params,
-                headers={"X-Consul-Token": token} if (token := self.token()) else None,
-                timeout=timeout_s or self._timeout_s,
-                extensions={"sni_hostname": name} if name else None,
+                params={**self._scope, **(params or {})} or None,
+                headers=self._login | ({"X-Consul-Token": token} if token else {}),
+                extensions={
+                    "timeout": httpx.Timeout(timeout_s or self._timeout_s).as_dict(),
+                    "sni_hostname": self.settings.tls_server_name or None,
+                },
             )
+            with closing(self._http.handle_request(request)) as response:
+                response.request = request
+                response.read()
         except (httpx.HTTPError, httpx.InvalidURL, UnicodeError) as error:
             raise ConsulError(f"Cannot reach Consul at {self.address}: {error}") from error
         if not response.is_success:
@@ -117,16 +128,10 @@ class Consul:
             http.close()
 
     @cached_property
-    def _http(self) -> httpx.Client:
-        user, _, password = self._auth.partition(":")
-        scope = {"ns": self.settings.namespace, "partition": self.settings.partition}
-        return httpx.Client(
-            base_url=self._base_url,
-            # A transport of our own also keeps HTTP_PROXY from coming between a machine and its agent.
-            transport=httpx.HTTPTransport(uds=self._socket, verify=self._tls() if self.https else False),
-            auth=(user, password) if self._auth else None,
-            params={key: value for key, value in scope.items() if value},
-        )
+    def _http(self) -> httpx.HTTPTransport:
+        # Not a Client: its cookies and redirects are much of what a poll costs, and HTTP_PROXY must not come
+        # between a machine and its agent.
+        return httpx.HTTPTransport(uds=self._socket, verify=self._tls() if self.https else False)
 
     def _tls(self) -> ssl.SSLContext:
         settings = self.settings

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping
+from pathlib import Path
 
 import docker
 import docker.errors
@@ -21,10 +22,12 @@ class DockerError(SeraiError):
 
 def connect(environ: Mapping[str, str] = os.environ, *, timeout_s: int = 60) -> docker.DockerClient:
     """A client for an engine that has just answered. Honours DOCKER_TLS_VERIFY and DOCKER_CERT_PATH too."""
+    host = environ.get("DOCKER_HOST") or DEFAULT_HOST
     try:
-        return docker.from_env(
-            environment={**environ, "DOCKER_HOST": environ.get("DOCKER_HOST") or DEFAULT_HOST}, timeout=timeout_s
-        )
+        if host.startswith("unix:///"):
+            # A machine without Docker asks every second, and the SDK takes twenty times as long to find that out.
+            Path(host.removeprefix("unix://")).stat()
+        return docker.from_env(environment={**environ, "DOCKER_HOST": host}, timeout=timeout_s)
     except (*FAILURES, ValueError) as error:
         raise unreachable(error, environ) from error
 

@@ -1,4 +1,5 @@
 from ipaddress import ip_address
+from itertools import count
 from types import SimpleNamespace
 
 import pytest
@@ -115,7 +116,7 @@ def test_raw_exec_is_a_driver_only_where_enabled():
 def test_docker_is_a_driver_only_while_it_answers():
     version = (200, {"ApiVersion": "1.41", "Version": "24.0.7", "Os": "linux"})
     with json_server({"/version": version, "/v1.41/version": version, "/v1.41/_ping": (200, "OK")}) as server:
-        engine = drivers.DockerEngine({"DOCKER_HOST": server.address})
+        engine = drivers.DockerEngine({"DOCKER_HOST": server.address}, count(step=2).__next__)
         assert engine().attributes == {
             "driver.docker": "1",
             "driver.docker.version": "24.0.7",

@@ -14,6 +14,9 @@ if TYPE_CHECKING:
 
 TIMEOUT_S = 3
 
+PING_INTERVAL_S = 1.5
+"""A healthy engine is asked on every second beat. One that is away is looked for on each, since jobs wait for it."""
+
 DETAILS_INTERVAL_S = 60
 """A ping is cheap. Asking the version is not: Podman runs the package manager to answer."""
 
@@ -30,12 +33,15 @@ class DockerEngine:
         self._environ, self._clock = environ, clock
         self._client: DockerClient | None = None
         self._reading = Reading()
-        self._details_due = 0.0
+        self._ping_due = self._details_due = 0.0
 
     def __call__(self) -> Reading:
         if not self._client:
             self._client = docker.connect(self._environ, timeout_s=TIMEOUT_S)
-            self._details_due = self._clock()
+            self._ping_due = self._details_due = self._clock()
+        if self._clock() < self._ping_due:
+            return self._reading
+        self._ping_due = self._clock() + PING_INTERVAL_S
         try:
             self._client.ping()
             if self._clock() >= self._details_due:
