@@ -8,10 +8,12 @@ from serai.client.nodes import NodeCalls
 from serai.client.operations import OperationCalls
 from serai.client.pools import PoolCalls
 from serai.client.submitting import SubmitCalls
+from serai.client.tasks import TaskCalls
 
 
 class Client(
     SubmitCalls,
+    TaskCalls,
     JobCalls,
     DeploymentCalls,
     NodeCalls,

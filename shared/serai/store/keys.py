@@ -14,6 +14,7 @@ JOB_STATES = "serai:job-states"
 EVALUATIONS = "serai:evaluations"
 ALLOCATIONS = "serai:allocations"
 ALLOCATION_STATES = "serai:allocation-states"
+SERVICES = "serai:services"
 DEPLOYMENTS = "serai:deployments"
 VERDICTS = "serai:verdicts"
 CONFIG = "serai:config"
@@ -46,6 +47,26 @@ def occupants(node_id: str) -> str:
 
 def node_allocations(node_id: str) -> str:
     return f"serai:node-allocations:{node_id}"
+
+
+def node_services(node_id: str) -> str:
+    """Set: the service instances that the node's runner registered."""
+    return f"serai:node-services:{node_id}"
+
+
+def service_instances(service: str) -> str:
+    """Set: the instances of one `namespace/name`."""
+    return f"serai:service-instances:{service}"
+
+
+def runner_requests(node_id: str) -> str:
+    """A short-lived list that the node's runner blocks on."""
+    return f"serai:runner-requests:{node_id}"
+
+
+def runner_reply(request_id: str) -> str:
+    """A short-lived list that the sender of a request blocks on."""
+    return f"serai:runner-reply:{request_id}"
 
 
 def node_changes(node_id: str) -> str:

@@ -16,11 +16,16 @@ GROUPS = {
     "operator": "Look after the cluster.",
     "operator scheduler": "Choose how jobs are placed.",
     "pool": "Declare node pools and their kernel settings.",
+    "service": 'Look up the services with provider = "nomad".',
     "worker": "Run one worker.",
 }
 
 # The words of a command: its place as `module:name` in this package, and its line in the help.
 COMMANDS = {
+    "alloc logs": ("alloc:logs", "Print a task's output."),
+    "alloc restart": ("alloc:restart", "Restart an allocation's tasks in place."),
+    "alloc status": ("alloc:status", "Show an allocation, its checks and its tasks' events."),
+    "alloc stop": ("alloc:stop", "Stop an allocation, and have another placed."),
     "dev": ("dev:dev", "Run Redis and every worker on this machine."),
     "drift": ("drift:drift", "List allocations and sysctls that no longer match their node."),
     "events": ("events:events", "Print the event log, or follow it."),
@@ -45,6 +50,8 @@ COMMANDS = {
     "pool render": ("pool_file:render", "Print a file's effective settings, with no Redis."),
     "pool status": ("pool_status:status", "Show where each setting comes from, and which nodes match."),
     "probe": ("probe:probe", "Print this machine's attributes, with no Redis."),
+    "service info": ("service:info", "Show a service's instances and their checks."),
+    "service list": ("service:list_services", "List the registered services."),
     "why": ("why:why", "Explain why a job waits, and what would place it."),
     "worker keeper": ("worker:keeper", "Watch heartbeats, run timers and collect what is old."),
     "worker placement": ("worker:placement", "Place jobs, and wake those that wait."),

@@ -1,0 +1,85 @@
+"""What only a runner can do for an allocation, and the services that runners register."""
+
+import base64
+from collections.abc import Iterator
+
+from serai.client.jobs import JobCalls
+from serai.model.allocation import Allocation
+from serai.model.problem import NotFoundError, SeraiError, UnavailableError
+from serai.model.runner_request import Reply, Request
+from serai.model.service_instance import ServiceInstance
+from serai.store import jobs, nodes, runners, services
+
+
+class TaskCalls(JobCalls):
+    def logs(
+        self,
+        allocation_id: str,
+        task: str = "",
+        *,
+        stderr: bool = False,
+        follow: bool = False,
+        offset: int = 0,
+        last_lines: int | None = None,
+    ) -> Iterator[bytes]:
+        """A task's output, from `offset` bytes into what is kept (from its end, if negative) or its `last_lines`.
+
+        With `follow` it goes on until the task has ended for good, and yields empty pieces while the task is quiet.
+        """
+        allocation = self._with_runner(allocation_id)
+        request = Request(
+            action="logs",
+            allocation_id=allocation.id,
+            task=task or self._main_task(allocation),
+            stream="stderr" if stderr else "stdout",
+            offset=offset,
+            last_lines=last_lines,
+        )
+        # The first piece is fetched at once, so that a refusal comes from this call and not from the iterator.
+        return self._pieces(allocation, request, self._ask(allocation, request), follow)
+
+    def _pieces(self, allocation: Allocation, request: Request, reply: Reply, follow: bool) -> Iterator[bytes]:
+        while True:
+            yield base64.b64decode(reply.data_base64)
+            if not reply.more and (reply.ended or not follow):
+                return
+            reply = self._ask(allocation, request.changed(position=reply.position, wait=follow))
+
+    def restart_allocation(self, allocation_id: str, task: str = "") -> None:
+        """Restarts one task in place, or all that have started and not ended. It uses up no restart attempt."""
+        allocation = self._with_runner(allocation_id)
+        self._ask(allocation, Request(action="restart", allocation_id=allocation.id, task=task))
+
+    def services(self, name: str | None = None) -> list[ServiceInstance]:
+        """The instances of one service with `provider = "nomad"`, or of all, with their checks."""
+        key = None if name is None or self.namespace == "*" else self._key(name)
+        found = services.load(self._store, key)
+        return [each for each in found if self._sees(each.namespace) and name in (None, each.name)]
+
+    def allocation_services(self, allocation_id: str) -> list[ServiceInstance]:
+        allocation = self.allocation(allocation_id)
+        return services.of_allocation(self._store, allocation.node_id, allocation.id)
+
+    def _with_runner(self, allocation_id: str) -> Allocation:
+        allocation = self.allocation(allocation_id)
+        node = nodes.get(self._store, allocation.node_id)
+        if node is None or node.status == "down":
+            raise UnavailableError(f'Node "{allocation.node}", which holds this allocation, is down.')
+        if not node.has_runner:
+            raise SeraiError(f'Node "{node.name}" has no runner: start `serai worker runner` there.')
+        return allocation
+
+    def _main_task(self, allocation: Allocation) -> str:
+        stored = jobs.version(self._store, allocation.job_key, allocation.job_version)
+        group = stored and stored.job.group(allocation.group)
+        names = [task.name for task in group.tasks] if group else list(allocation.state.tasks)
+        main = [task.name for task in group.tasks if task.lifecycle is None] if group else names
+        if len(main) != 1:
+            raise SeraiError(f"Name one of the allocation's tasks: {', '.join(names)}.")
+        return main[0]
+
+    def _ask(self, allocation: Allocation, request: Request) -> Reply:
+        reply = runners.ask(self._store, allocation.node_id, allocation.node, request)
+        if reply.error:
+            raise (NotFoundError if reply.missing else SeraiError)(reply.error)
+        return reply

@@ -1,0 +1,38 @@
+"""What an operator asks of the runner that holds an allocation."""
+
+from typing import Literal
+
+from serai.model.record import Value
+
+
+class LogPosition(Value):
+    file: int = 0
+    offset: int = 0
+
+
+class Request(Value):
+    action: Literal["logs", "restart"]
+    allocation_id: str
+    task: str = ""
+    stream: Literal["stdout", "stderr"] = "stdout"
+    position: LogPosition | None = None
+    """Where the last reply left off. Without it, reading starts as `offset` or `last_lines` says."""
+    offset: int = 0
+    """Bytes from the start of what is kept or, if negative, from its end."""
+    last_lines: int | None = None
+    wait: bool = False
+    """Hold the reply for a moment if there is nothing to read yet."""
+    id: str = ""
+    expires_ms: int = 0
+    """On Redis's clock. A restart must not happen long after its sender has given up."""
+
+
+class Reply(Value):
+    error: str = ""
+    missing: bool = False
+    data_base64: str = ""
+    position: LogPosition = LogPosition()
+    more: bool = False
+    """There is more to read right now."""
+    ended: bool = False
+    """The task will write no more."""

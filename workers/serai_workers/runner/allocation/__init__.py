@@ -1,0 +1,1 @@
+"""One allocation: the order of its tasks, its services and its health."""

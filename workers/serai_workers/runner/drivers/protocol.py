@@ -1,0 +1,107 @@
+"""What the runner asks of a driver."""
+
+import signal
+import threading
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from serai.model.job import Task
+from serai_workers.runner.extensions import Context
+from serai_workers.runner.folders import Folders
+from serai_workers.runner.supervisor.spec import LogSpec
+
+
+@dataclass(frozen=True)
+class Run:
+    """One start of a task. Its number is on disk before it begins, so a later runner can look for it."""
+
+    allocation_id: str
+    task: Task
+    number: int
+    folders: Folders
+
+    @property
+    def notes(self) -> Path:
+        return self.folders.notes / f"run.{self.task.name}.{self.number}"
+
+    @property
+    def log_spec(self) -> LogSpec:
+        logs = self.task.logs
+        return LogSpec(
+            task=self.task.name,
+            max_files=max(1, logs.max_files),
+            max_file_bytes=max(1, logs.max_file_size_mb) << 20,
+            disabled=logs.disabled or logs.enabled is False,
+        )
+
+
+@dataclass(frozen=True)
+class VolumeBind:
+    source: str
+    destination: str
+    read_only: bool
+    propagation: str = "private"
+    selinux_label: str = ""
+
+
+@dataclass(frozen=True)
+class Order:
+    """Everything that a start needs."""
+
+    context: Context
+    task: Task
+    """With every `${...}` replaced."""
+    env: Mapping[str, str]
+    volumes: tuple[VolumeBind, ...]
+    cores: tuple[int, ...]
+    cancelled: threading.Event
+    event: Callable[[str, str], None]
+
+    @property
+    def memory_limit_mb(self) -> int | None:
+        resources = self.task.resources
+        return None if resources.memory_max_mb < 0 else max(resources.memory_mb, resources.memory_max_mb)
+
+    @property
+    def cpu_mhz(self) -> int:
+        node = self.context.node
+        return self.task.resources.cpu_mhz or len(self.cores) * node.cpu_mhz // max(1, len(node.cores))
+
+
+@dataclass(frozen=True)
+class Exit:
+    time: float
+    code: int | None = None
+    """None where it is not known."""
+    signal: int = 0
+    out_of_memory: bool = False
+    reason: str = ""
+    """Why there is no code."""
+
+
+class Process(Protocol):
+    @property
+    def address(self) -> str:
+        """Its address in a network that the driver made, if any."""
+
+    def wait(self) -> Exit: ...
+
+    def signal(self, number: int) -> None:
+        """Does nothing once it has ended."""
+
+
+class Driver(Protocol):
+    kill_signal: signal.Signals
+    isolated: bool
+    """Whether tasks see their folders as /alloc, /local and /secrets, and none of the host's environment."""
+
+    def start(self, run: Run, order: Order) -> Process:
+        """Raises a `SeraiError` that says why not."""
+
+    def attach(self, run: Run) -> Process | None:
+        """A run that an earlier runner began, though it may have ended since. None if the task never ran."""
+
+    def remove(self, run: Run) -> None:
+        """Forget a run, once its exit is on record."""

@@ -1,0 +1,17 @@
+"""Why a task did not start. Any other `SeraiError` is worth another try."""
+
+from serai.model.driver_config import ConfigError
+from serai.model.problem import SeraiError
+from serai.model.template import TemplateError
+from serai_workers.runner.confined import EscapeError
+
+
+class RefusedError(SeraiError):
+    """The task asks for something that this node will never give it."""
+
+
+class CancelledError(SeraiError):
+    """The task was stopped while it was being prepared."""
+
+
+PERMANENT = (RefusedError, ConfigError, TemplateError, EscapeError)

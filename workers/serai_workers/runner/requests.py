@@ -1,0 +1,98 @@
+"""Answering operators: logs and restarts."""
+
+import base64
+import threading
+import time
+from contextlib import suppress
+
+import structlog
+from pydantic import ValidationError
+
+from serai.model.problem import NotFoundError, SeraiError
+from serai.model.runner_request import LogPosition, Reply, Request
+from serai.store import runners
+from serai.store.connection import Store
+from serai_workers.runner.folders import Folders
+from serai_workers.runner.roster import Roster
+from serai_workers.runner.task.logs import PIECE_BYTES, LogReader
+from serai_workers.runner.task.wording import sentence
+
+MAX_AT_ONCE = 64
+HOLD_S = 2.0
+POLL_S = 0.05
+RETRY_S = 0.5
+
+log = structlog.get_logger()
+
+
+def serve(store: Store, node_id: str, roster: Roster) -> None:
+    room = threading.Semaphore(MAX_AT_ONCE)
+
+    def handle(request: Request) -> None:
+        try:
+            with suppress(SeraiError):
+                runners.answer(store, request, reply_to(request, roster))
+        finally:
+            room.release()
+
+    while True:
+        try:
+            if request := runners.next_request(store, node_id):
+                room.acquire()
+                threading.Thread(target=handle, args=(request,), daemon=True).start()
+        except ValidationError:
+            log.warning("ignoring a request that this release does not know")
+        except SeraiError:
+            time.sleep(RETRY_S)
+
+
+def reply_to(request: Request, roster: Roster) -> Reply:
+    try:
+        return _logs(request, roster) if request.action == "logs" else _restart(request, roster)
+    except (SeraiError, OSError) as error:
+        return Reply(error=sentence(error), missing=isinstance(error, NotFoundError))
+
+
+def _check_task(name: str, names: list[str]) -> None:
+    if name not in names:
+        raise NotFoundError(f'The allocation has no task "{name}"; it has {", ".join(names)}.')
+
+
+def _restart(request: Request, roster: Roster) -> Reply:
+    allocation = roster.running(request.allocation_id)
+    if allocation is None or allocation.stopping:
+        raise SeraiError("The allocation is not running, so it cannot be restarted.")
+    if request.task:
+        _check_task(request.task, list(allocation.tasks))
+    tasks = [task for name, task in allocation.tasks.items() if request.task in ("", name)]
+    if not (active := [task for task in tasks if task.begun and task.note.state.state != "dead"]):
+        raise SeraiError("Only a task that has started, and has not ended, can be restarted.")
+    for task in active:
+        task.end("restart", "An operator asked for a restart")
+    return Reply()
+
+
+def _logs(request: Request, roster: Roster) -> Reply:
+    deadline = time.monotonic() + HOLD_S * request.wait
+    position = request.position
+    while True:
+        folders, state = roster.find(request.allocation_id)
+        _check_task(request.task, list(state))
+        ended = state[request.task].state == "dead"
+        data, position = _read(request, folders, position)
+        if data or ended or time.monotonic() >= deadline:
+            text = base64.b64encode(data).decode()
+            return Reply(data_base64=text, position=position, more=len(data) == PIECE_BYTES, ended=ended)
+        time.sleep(POLL_S)
+
+
+def _read(request: Request, folders: Folders, position: LogPosition | None) -> tuple[bytes, LogPosition]:
+    try:
+        with folders.logs() as folder:
+            reader = LogReader(folder, request.task, request.stream)
+            if position is None:
+                lines = request.last_lines
+                position = reader.at_offset(request.offset) if lines is None else reader.at_last_lines(lines)
+            return reader.read(position)
+    except FileNotFoundError:
+        return b"", position or LogPosition()

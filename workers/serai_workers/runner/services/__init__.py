@@ -1,0 +1,1 @@
+"""Services: where they listen, and the built-in catalogue with its checks."""

@@ -1,0 +1,50 @@
+"""From a service block to the address and port to publish."""
+
+import hashlib
+from collections.abc import Iterator
+
+from serai.model.job import Service, Task
+from serai_workers.runner.errors import RefusedError
+from serai_workers.runner.extensions import Context, Endpoint, Registration
+from serai_workers.runner.task import environment
+
+
+def registrations(context: Context, task: Task | None, driver_address: str = "") -> Iterator[Registration]:
+    """A task's services or, without one, the group's."""
+    services = task.services if task else context.group.services
+    if not services:
+        return
+    values = context.node.properties()
+    if task:
+        variables = environment.task_variables(context, task, isolated=task.driver == "docker")
+        values |= variables | environment.with_own(variables, task.env, values)
+    else:
+        values |= environment.group_variables(context)
+    for service in environment.interpolate(services, values):
+        if context.allocation.canary:
+            shown = {"tags": service.canary_tags or service.tags, "meta": service.canary_meta or service.meta}
+            service = service.model_copy(update=shown)
+        address, port = _locate(context, service, service.address_mode, service.port, driver_address)
+        checks = []
+        for check in service.checks:
+            mode = check.address_mode or ("" if service.address else "host")
+            checks.append(Endpoint(check, *_locate(context, service, mode, check.port or service.port, driver_address)))
+        owner = task.name if task else ""
+        # A digest keeps the ID safe to put in a URL, whatever the names hold.
+        digest = hashlib.sha256(f"{owner}\0{service.name}\0{service.port}".encode()).hexdigest()[:12]
+        yield Registration(f"_serai-{context.allocation.id}-{digest}", service, owner, address, port, tuple(checks))
+
+
+def _locate(context: Context, service: Service, mode: str, label: str, driver_address: str) -> tuple[str, int]:
+    port = next((port for port in context.allocation.claim.ports if port.label == label), None)
+    if label and not port and not label.isdecimal():
+        raise RefusedError(f'the service "{service.name}" names the port "{label}", which the group does not have')
+    number = port.value if port else int(label or 0)
+    if mode in ("alloc", "alloc_ipv6", "driver"):
+        own = driver_address if mode == "driver" and driver_address else context.network.address
+        if not own:
+            raise RefusedError(f'the service "{service.name}" has address_mode "{mode}", but no such address exists')
+        return own, port.to if port and port.to > 0 else number
+    if service.address and mode != "host":
+        return service.address, number
+    return (port.address if port else "") or context.node.address, number

@@ -1,0 +1,12 @@
+"""A small process beside each task, which writes its logs and keeps its exit code whether or not a runner is there.
+
+Supervisors are forked from one launcher, so a task waits for no interpreter to start. Everything that the launcher
+imports comes from the standard library; `handle` is the runner's side.
+
+A supervisor and its runner share a folder:
+
+    lock      held from before the supervisor exists until it ends
+    control   a pipe; each byte is a signal for the task
+    started   written before the task can run, so that no task is started twice
+    ended     how it ended
+"""

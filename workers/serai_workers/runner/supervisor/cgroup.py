@@ -1,0 +1,42 @@
+"""Making and removing a task's cgroup, under either version of the interface."""
+
+import os
+import signal
+import time
+from contextlib import suppress
+
+from serai_workers.runner.supervisor.spec import CgroupSpec
+
+DESTROY_TIMEOUT_S = 5
+
+
+def create(spec: CgroupSpec) -> None:
+    os.makedirs(spec["folder"], exist_ok=True)
+    for name, value in spec["limits"].items():
+        path = f"{spec['folder']}/{name}"
+        # The kernel leaves out the files of what it does not account for, such as swap.
+        if os.path.exists(path):
+            with open(path, "w") as file:
+                file.write(value)
+
+
+def ran_out(folder: str) -> bool:
+    """Whether the kernel killed one of its processes for memory."""
+    for name in ("memory.events", "memory.oom_control"):
+        with suppress(OSError), open(f"{folder}/{name}") as file:
+            return any(line.startswith("oom_kill ") and int(line.split()[1]) > 0 for line in file)
+    return False
+
+
+def destroy(folder: str) -> None:
+    """Kill what is left in it, which includes daemons that left the task's process group."""
+    deadline = time.monotonic() + DESTROY_TIMEOUT_S
+    while os.path.isdir(folder) and time.monotonic() < deadline:
+        try:
+            os.rmdir(folder)
+        except OSError:
+            with suppress(OSError), open(f"{folder}/cgroup.procs") as members:
+                # A member from another PID namespace shows as 0, which would mean our own process group.
+                for pid in filter(None, map(int, members)):
+                    os.kill(pid, signal.SIGKILL)
+            time.sleep(0.005)

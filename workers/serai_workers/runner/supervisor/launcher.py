@@ -1,0 +1,31 @@
+"""The process that forks supervisors. It ends with its runner; they do not."""
+
+import gc
+import os
+import signal
+import socket
+
+from serai_workers.runner.supervisor.supervise import supervise
+
+
+def serve() -> None:
+    """Each byte on standard input brings the open files of one supervisor."""
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)
+    # The collector would touch, and so copy, pages that the supervisors can otherwise share.
+    gc.freeze()
+    runner = socket.socket(fileno=0)
+    while True:
+        byte, descriptors, _, _ = socket.recv_fds(runner, 1, 5)
+        if not byte:
+            return
+        if os.fork() == 0:
+            try:
+                os.setsid()
+                os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
+                for descriptor in descriptors:
+                    os.set_inheritable(descriptor, False)
+                supervise(*descriptors)
+            finally:
+                os._exit(0)
+        for descriptor in descriptors:
+            os.close(descriptor)

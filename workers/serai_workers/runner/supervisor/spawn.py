@@ -1,0 +1,103 @@
+"""Turning a fork of the supervisor into the task."""
+
+import ctypes
+import os
+import signal
+from typing import NoReturn
+
+from serai_workers.runner.supervisor.spec import Bind, ProcessSpec
+
+CLONE_NEWNS, CLONE_NEWNET = 0x20000, 0x40000000
+MS_RDONLY, MS_REMOUNT, MS_BIND, MS_REC, MS_SLAVE = 0x1, 0x20, 0x1000, 0x4000, 0x80000
+
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+class HeldProcess:
+    """A child that becomes the task only once released, so its ID can be on disk before the task does anything."""
+
+    def __init__(self, spec: ProcessSpec) -> None:
+        self.stdout, stdout = os.pipe()
+        self.stderr, stderr = os.pipe()
+        self._errors, errors = os.pipe()
+        gate, self._gate = os.pipe()
+        self.pid = os.fork()
+        if self.pid == 0:
+            os.close(self._gate)
+            os.dup2(stdout, 1)
+            os.dup2(stderr, 2)
+            _become(spec, gate, errors)
+        for descriptor in (stdout, stderr, errors, gate):
+            os.close(descriptor)
+
+    def release(self) -> str:
+        """Why the program could not be run; empty if it runs."""
+        os.write(self._gate, b"!")
+        with open(self._errors, errors="replace") as errors:
+            error = errors.read()
+        if error:
+            os.waitpid(self.pid, 0)
+        return error
+
+
+def _become(spec: ProcessSpec, gate: int, errors: int) -> NoReturn:
+    step = "set up the process"
+    try:
+        os.setsid()
+        if not os.read(gate, 1):
+            os._exit(1)
+        # An ignored signal would stay ignored in the task.
+        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT):
+            signal.signal(number, signal.SIG_DFL)
+        step = "enter the task's cgroup"
+        for group in spec["cgroups"]:
+            _put(f"{group['folder']}/{group['join']}", 0)
+        if spec["cores"]:
+            step = "keep to the reserved cores"
+            os.sched_setaffinity(0, spec["cores"])
+        if spec["oom_score_adj"]:
+            step = "set oom_score_adj"
+            _put("/proc/self/oom_score_adj", spec["oom_score_adj"])
+        if spec["network_namespace"]:
+            step = "enter the allocation's network"
+            _check(_libc.setns(os.open(spec["network_namespace"], os.O_RDONLY), CLONE_NEWNET))
+        if spec["binds"]:
+            step = "give the task mounts of its own"
+            _check(_libc.unshare(CLONE_NEWNS))
+            _mount("none", "/", MS_REC | MS_SLAVE)
+        for bind in spec["binds"]:
+            step = f"mount {bind['source']} on {bind['target']}"
+            _bind(bind)
+        step = f"enter the folder {spec['cwd']}"
+        os.chdir(spec["cwd"])
+        if identity := spec["identity"]:
+            step = f"become user {identity['uid']}"
+            os.setgroups(identity["groups"])
+            os.setgid(identity["gid"])
+            os.setuid(identity["uid"])
+        step = f'run "{spec["argv"][0]}"'
+        os.execve(spec["program"], spec["argv"], spec["env"])
+    except (OSError, ValueError) as error:
+        os.write(errors, f"could not {step}: {getattr(error, 'strerror', None) or error}".encode(errors="replace"))
+    finally:
+        os._exit(127)
+
+
+def _put(path: str, value: int) -> None:
+    with open(path, "w") as file:
+        file.write(str(value))
+
+
+def _check(result: int) -> None:
+    if result != 0:
+        raise OSError(ctypes.get_errno(), os.strerror(ctypes.get_errno()))
+
+
+def _mount(source: str, target: str, flags: int) -> None:
+    _check(_libc.mount(os.fsencode(source), os.fsencode(target), None, ctypes.c_ulong(flags), None))
+
+
+def _bind(bind: Bind) -> None:
+    _mount(bind["source"], bind["target"], MS_BIND)
+    if bind["read_only"]:
+        _mount("none", bind["target"], MS_BIND | MS_REMOUNT | MS_RDONLY)

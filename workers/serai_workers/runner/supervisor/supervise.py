@@ -1,0 +1,107 @@
+"""The life of one supervisor."""
+
+import json
+import os
+import select
+import signal
+import socket
+import struct
+import time
+from contextlib import suppress
+
+from serai_workers.runner.supervisor import cgroup
+from serai_workers.runner.supervisor.rotation import RotatedLog
+from serai_workers.runner.supervisor.spawn import HeldProcess
+from serai_workers.runner.supervisor.spec import Ended, ProcessSpec, Spec, Started
+
+CHUNK_BYTES = 65536
+FRAME_HEADER = struct.Struct(">BxxxI")
+
+
+def supervise(lock: int, runner_fd: int, folder: int, logs_folder: int, container: int | None = None) -> None:
+    """`lock` only has to stay open. Closing `runner_fd` says that the task runs, or has failed to."""
+    with socket.socket(fileno=runner_fd) as runner:
+        with runner.makefile("rb") as request:
+            spec: Spec = json.load(request)
+        stdout, stderr = (RotatedLog(logs_folder, stream, spec["logs"]) for stream in ("stdout", "stderr"))
+        if container is not None:
+            runner.close()
+            _copy_frames(container, stdout, stderr)
+        elif spec["process"]:
+            _write(folder, "ended", _run(spec["process"], folder, runner, stdout, stderr))
+
+
+def _write(folder: int, name: str, record: Started | Ended) -> None:
+    with open(os.open(f"{name}.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600, dir_fd=folder), "w") as file:
+        json.dump(record, file)
+    os.rename(f"{name}.new", name, src_dir_fd=folder, dst_dir_fd=folder)
+
+
+def _copy_frames(container: int, stdout: RotatedLog, stderr: RotatedLog) -> None:
+    """The Docker API sends both streams down one connection, in frames."""
+    os.set_blocking(container, True)
+    with open(container, "rb") as frames:
+        while len(header := frames.read(FRAME_HEADER.size)) == FRAME_HEADER.size:
+            stream, size = FRAME_HEADER.unpack(header)
+            (stdout if stream == 1 else stderr).write(frames.read(size))
+
+
+def _run(spec: ProcessSpec, folder: int, runner: socket.socket, stdout: RotatedLog, stderr: RotatedLog) -> Ended:
+    cgroups = [group["folder"] for group in spec["cgroups"]]
+    try:
+        control = os.open("control", os.O_RDWR, dir_fd=folder)
+        wake_up = _catch_signals()
+        for group in spec["cgroups"]:
+            cgroup.create(group)
+        process = HeldProcess(spec)
+        _write(folder, "started", Started(pid=process.pid, time=time.time(), cgroups=cgroups))
+        if error := process.release():
+            return Ended(time=time.time(), error=error)
+        runner.close()
+        logs = {process.stdout: stdout, process.stderr: stderr}
+        code = _watch(process.pid, logs, control, wake_up)
+        ended = Ended(time=time.time(), code=code, out_of_memory=code != 0 and any(map(cgroup.ran_out, cgroups)))
+        with suppress(OSError):
+            os.killpg(process.pid, signal.SIGKILL)
+        for pipe, log in logs.items():
+            # One read empties a pipe. Waiting for its end would hang on a child that left the process group.
+            os.set_blocking(pipe, False)
+            with suppress(BlockingIOError):
+                log.write(os.read(pipe, 1 << 20))
+        return ended
+    except OSError as failure:
+        return Ended(time=time.time(), error=f"the task could not be set up: {failure}")
+    finally:
+        for path in cgroups:
+            cgroup.destroy(path)
+
+
+def _catch_signals() -> int:
+    """A pipe that gets a byte for each signal."""
+    reader, writer = os.pipe()
+    os.set_blocking(writer, False)
+    signal.set_wakeup_fd(writer)
+    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+        signal.signal(number, lambda *_: None)
+    return reader
+
+
+def _watch(pid: int, logs: dict[int, RotatedLog], control: int, wake_up: int) -> int:
+    """Copy output and pass signals on, until the process ends."""
+    sources = [*logs, control, wake_up]
+    while True:
+        for source in select.select(sources, [], [])[0]:
+            data = os.read(source, CHUNK_BYTES)
+            if not data:
+                sources.remove(source)
+            elif source in logs:
+                logs[source].write(data)
+            else:
+                for number in data:
+                    if number != signal.SIGCHLD:
+                        # Short of a kill, the main process decides how its children end.
+                        with suppress(OSError):
+                            os.kill(pid, number)
+                ended, status = os.waitpid(pid, os.WNOHANG)
+                if ended:
+                    return os.waitstatus_to_exitcode(status)

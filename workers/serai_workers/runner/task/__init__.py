@@ -1,0 +1,1 @@
+"""One task: its environment and files, and keeping it running."""

@@ -1,0 +1,124 @@
+"""A task's environment, and the `${...}` that read it."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Any, TypeVar
+
+from pydantic import BaseModel
+
+from serai.model.job import Task
+from serai_workers.runner.extensions import Context
+
+T = TypeVar("T")
+
+_REFERENCE = re.compile(r'\$\{(?:([\w.\-/]+)|env\["([^"]+)"\])\}')
+_NOT_IN_A_NAME = re.compile(r"[^A-Za-z0-9_.]")
+
+
+def interpolate(value: T, values: Mapping[str, str]) -> T:
+    """Replace references in every text of a value, however deep. One that names nothing stays, for a shell to read."""
+    result: Any = value
+    if isinstance(value, str):
+        result = _REFERENCE.sub(lambda found: values.get(found[1] or found[2], found[0]), value)
+    elif isinstance(value, list):
+        result = [interpolate(item, values) for item in value]
+    elif isinstance(value, dict):
+        result = {interpolate(key, values): interpolate(item, values) for key, item in value.items()}
+    elif isinstance(value, BaseModel):
+        result = value.model_copy(update=interpolate(vars(value), values))
+    return result  # type: ignore[no-any-return]
+
+
+def host_and_port(address: str, port: int) -> str:
+    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
+
+
+def cores_of(context: Context, task: Task) -> tuple[int, ...]:
+    names = [other.name for other in context.group.tasks]
+    earlier = sum(other.resources.cores for other in context.group.tasks[: names.index(task.name)])
+    cores = context.allocation.claim.cores
+    # Tasks that never run at the same time share the claim's cores.
+    return tuple(cores[(earlier + offset) % len(cores)] for offset in range(task.resources.cores)) if cores else ()
+
+
+def group_variables(context: Context) -> dict[str, str]:
+    allocation, job = context.allocation, context.job
+    found = {
+        "NOMAD_ALLOC_ID": allocation.id,
+        "NOMAD_SHORT_ALLOC_ID": allocation.id[:8],
+        "NOMAD_ALLOC_NAME": allocation.name,
+        "NOMAD_ALLOC_INDEX": str(allocation.index),
+        "NOMAD_GROUP_NAME": allocation.group,
+        "NOMAD_JOB_ID": job.id,
+        "NOMAD_JOB_NAME": job.name,
+        "NOMAD_NAMESPACE": job.namespace,
+        "NOMAD_REGION": job.region,
+        "NOMAD_DC": context.node.datacenter,
+    }
+    if job.parent_id:
+        found["NOMAD_JOB_PARENT_ID"] = job.parent_id
+    found |= _ports(context) | dict(context.network.env)
+    return found | _meta(context, [job.meta, context.group.meta], found)
+
+
+def _ports(context: Context) -> dict[str, str]:
+    found = {}
+    for port in context.allocation.claim.ports:
+        address, inside = port.address or context.node.address, port.to if port.to > 0 else port.value
+        values: dict[str, object] = {
+            "IP": address,
+            "HOST_IP": address,
+            "ADDR": host_and_port(address, port.value),
+            "HOST_ADDR": host_and_port(address, port.value),
+            "HOST_PORT": port.value,
+            "PORT": inside,
+            "ALLOC_PORT": inside,
+        }
+        if own := context.network.address:
+            values |= {"ALLOC_IP": own, "ALLOC_ADDR": host_and_port(own, inside)}
+        found |= {f"NOMAD_{kind}_{port.label}": str(value) for kind, value in values.items()}
+    return found
+
+
+def _meta(context: Context, layers: Sequence[Mapping[str, str]], known: Mapping[str, str]) -> dict[str, str]:
+    optional = context.job.parameterized.meta_optional if context.job.parameterized else []
+    merged = dict.fromkeys(optional, "") | {key: value for layer in layers for key, value in layer.items()}
+    values = interpolate(merged, context.node.properties() | dict(known)) if merged else {}
+    return {f"NOMAD_META_{name}": value for key, value in values.items() for name in (key.upper(), key)}
+
+
+def folder_variables(context: Context, task: Task, *, isolated: bool) -> dict[str, str]:
+    shared, own = ("", "") if isolated else (context.folder, context.folder / task.name)
+    return {
+        "NOMAD_ALLOC_DIR": f"{shared}/alloc",
+        "NOMAD_TASK_DIR": f"{own}/local",
+        "NOMAD_SECRETS_DIR": f"{own}/secrets",
+    }
+
+
+def task_variables(context: Context, task: Task, *, isolated: bool) -> dict[str, str]:
+    resources = task.resources
+    found = group_variables(context) | folder_variables(context, task, isolated=isolated)
+    found |= {
+        "NOMAD_TASK_NAME": task.name,
+        "NOMAD_CPU_LIMIT": str(resources.cpu_mhz),
+        "NOMAD_MEMORY_LIMIT": str(resources.memory_mb),
+    }
+    if resources.memory_max_mb > 0:
+        found["NOMAD_MEMORY_MAX_LIMIT"] = str(resources.memory_max_mb)
+    if cores := cores_of(context, task):
+        found["NOMAD_CPU_CORES"] = ",".join(map(str, cores))
+    port_map = task.config.get("port_map")
+    for part in port_map if isinstance(port_map, list) else [port_map]:
+        if isinstance(part, dict):
+            found |= {f"NOMAD_PORT_{label}": str(port) for label, port in part.items()}
+    return found | _meta(context, [context.job.meta, context.group.meta, task.meta], found)
+
+
+def with_own(variables: Mapping[str, str], own: Mapping[str, str], properties: Mapping[str, str]) -> dict[str, str]:
+    """Add a task's `env` block. Each entry can read the node, what serai sets, and the entries before it."""
+    env = {_NOT_IN_A_NAME.sub("_", name): value for name, value in variables.items()}
+    known = {**properties, **variables, **env}
+    for name, value in own.items():
+        known[name] = env[_NOT_IN_A_NAME.sub("_", interpolate(name, known))] = interpolate(value, known)
+    return env

@@ -1,0 +1,139 @@
+"""Everything between "this task should run" and asking its driver."""
+
+import base64
+import fnmatch
+import io
+import os
+import threading
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+
+from serai.model.job import Task
+from serai_workers.runner import confined
+from serai_workers.runner.drivers.protocol import Order, VolumeBind
+from serai_workers.runner.drivers.raw_exec import find_account
+from serai_workers.runner.errors import RefusedError
+from serai_workers.runner.extensions import Context, Launch
+from serai_workers.runner.task import environment, templates
+from serai_workers.runner.task.environment import interpolate
+
+# Whatever is not listed may be a credential of the runner's.
+INHERITED = (
+    "PATH",
+    "HOME",
+    "USER",
+    "LOGNAME",
+    "SHELL",
+    "LANG",
+    "LANGUAGE",
+    "LC_*",
+    "TZ",
+    "SSL_CERT_FILE",
+    "SSL_CERT_DIR",
+)
+
+
+def inherited(environ: Mapping[str, str], also: tuple[str, ...]) -> dict[str, str]:
+    """The part of the runner's environment that a task on the host gets."""
+    patterns = (*INHERITED, *also)
+    kept = {name: value for name, value in environ.items() if any(fnmatch.fnmatchcase(name, p) for p in patterns)}
+    return {"PATH": os.defpath} | kept
+
+
+def refuse_unsupported(task: Task) -> None:
+    """Running without these would look like success, and not be what the job asked for."""
+    asked = {
+        "vault": task.vault,
+        "secret": task.secrets,
+        "csi_plugin": task.csi_plugin,
+        "device": task.resources.devices,
+        "identity": any(identity.env or identity.file for identity in task.identities),
+        "schedule": task.schedule,
+    }
+    if block := next((name for name, value in asked.items() if value), None):
+        raise RefusedError(f'the "{block}" block is not carried out, and it is not safe to run without it')
+
+
+@dataclass(frozen=True)
+class Preparation:
+    context: Context
+    launch: Launch
+    isolated: bool
+    host_env: Mapping[str, str]
+    max_artifact_bytes: int
+    cancelled: threading.Event
+    event: Callable[[str, str], None]
+
+    def environment(self, from_templates: Mapping[str, str]) -> dict[str, str]:
+        task = self.launch.task
+        base = {} if self.isolated else {**self.host_env, "TMPDIR": str(self.launch.folder / "tmp")}
+        own = environment.task_variables(self.context, task, isolated=self.isolated)
+        variables = {**base, **own, **self.launch.env, **from_templates}
+        return environment.with_own(variables, task.env, self.context.node.properties()) | dict(from_templates)
+
+    def _values(self, env: Mapping[str, str]) -> dict[str, str]:
+        """Labels and meta keys are also known as they were written, with their hyphens."""
+        own = environment.task_variables(self.context, self.launch.task, isolated=self.isolated)
+        return {**self.context.node.properties(), **own, **self.launch.env, **env}
+
+    def _on_host(self, values: Mapping[str, str]) -> dict[str, str]:
+        return {**values, **environment.folder_variables(self.context, self.launch.task, isolated=False)}
+
+    def _owner(self) -> confined.Owner:
+        user = interpolate(self.launch.task.user, self.context.node.properties())
+        if self.isolated:
+            uid, _, gid = user.partition(":")
+            return (int(uid), int(gid) if gid.isdecimal() else -1) if uid.isdecimal() else confined.UNCHANGED
+        account = find_account(user)
+        return (account.pw_uid, account.pw_gid) if account else confined.UNCHANGED
+
+    def fetch_files(self) -> None:
+        """Done once for a task, and not again when it restarts."""
+        task, root, folder = self.launch.task, self.context.folder, self.launch.folder
+        if task.dispatch_payload and self.context.job.payload_base64:
+            path = confined.locate(root, folder / "local", task.dispatch_payload.file)
+            payload = io.BytesIO(base64.b64decode(self.context.job.payload_base64))
+            confined.write(root, path, payload, owner=self._owner())
+        if task.artifacts:
+            from serai_workers.runner.task import artifacts  # An idle runner need not hold an HTTP client.
+
+            self.event("Downloading Artifacts", f"Downloading {len(task.artifacts)} artifact(s)")
+            for artifact in interpolate(task.artifacts, self._on_host(self._values(self.environment({})))):
+                artifacts.fetch(artifact, root, folder, self._owner(), self.max_artifact_bytes, self.cancelled)
+
+    def order(self) -> Order:
+        task = self.launch.task
+        env = self.environment({})
+        if task.templates:
+            env = self.environment(self._write_templates(self._values(env)))
+        values = self._values(env)
+        return Order(
+            context=self.context,
+            task=task.model_copy(update=interpolate({"config": task.config, "user": task.user}, values)),
+            env=env,
+            volumes=tuple(self._volumes(values)),
+            cores=environment.cores_of(self.context, task),
+            cancelled=self.cancelled,
+            event=self.event,
+        )
+
+    def _write_templates(self, values: Mapping[str, str]) -> dict[str, str]:
+        variables: dict[str, str] = {}
+        for template in self.launch.task.templates:
+            paths = interpolate({"source": template.source, "destination": template.destination}, self._on_host(values))
+            placed = template.model_copy(update=paths)
+            variables |= templates.write(placed, self.context.folder, self.launch.folder, values, self._owner())
+        return variables
+
+    def _volumes(self, values: Mapping[str, str]) -> Iterator[VolumeBind]:
+        wanted = {volume.name: volume for volume in self.context.group.volumes}
+        for mount in interpolate(self.launch.task.volume_mounts, values):
+            volume = wanted.get(mount.volume)
+            if volume is None or volume.type not in ("", "host"):
+                raise RefusedError(f'the volume "{mount.volume}" is not a host volume, the only kind that is mounted')
+            source = interpolate(volume.source, values) + f"[{self.context.allocation.index}]" * volume.per_alloc
+            if not (offered := self.context.node.host_volumes.get(source)):
+                raise RefusedError(f'this node has no host volume "{source}"')
+            read_only = offered.read_only or volume.read_only or mount.read_only
+            propagation = mount.propagation_mode or "private"
+            yield VolumeBind(offered.path, mount.destination, read_only, propagation, mount.selinux_label)

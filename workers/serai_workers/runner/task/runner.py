@@ -1,0 +1,290 @@
+"""One task, from its first start to its last exit."""
+
+import signal
+import threading
+import time
+from concurrent.futures import Future
+from typing import Any, Protocol, get_args
+
+import structlog
+
+from serai.model.allocation import TaskEvent
+from serai.model.job import SECOND, Task
+from serai.model.problem import SeraiError
+from serai_workers.runner import notes
+from serai_workers.runner.drivers.protocol import Exit, Process, Run
+from serai_workers.runner.errors import PERMANENT, CancelledError, RefusedError
+from serai_workers.runner.extensions import Context, Launch
+from serai_workers.runner.folders import Folders
+from serai_workers.runner.machine import Machine
+from serai_workers.runner.notes import Intent, TaskNote
+from serai_workers.runner.task import restarts, wording
+from serai_workers.runner.task.prepare import Preparation, refuse_unsupported
+
+MAX_EVENTS = 20
+RETRY_S = 1.0
+CLEAR_ATTEMPTS = 5
+_STRENGTH = get_args(Intent)
+
+
+class Group(Protocol):
+    """What a task needs of its allocation."""
+
+    folders: Folders
+
+    @property
+    def context(self) -> Context: ...
+
+    def make_ready(self) -> None:
+        """Set up the network and the group's services, if they are not yet."""
+
+    def offer_services(self, task: str, address: str) -> None: ...
+
+    def withdraw_services(self, task: str) -> None: ...
+
+    def wake(self) -> None: ...
+
+
+class TaskRunner:
+    def __init__(self, name: str, group: Group, machine: Machine) -> None:
+        self.name, self._group, self._machine = name, group, machine
+        self._path = group.folders.notes / f"task.{name}.json"
+        self.note = notes.load(self._path, TaskNote) or TaskNote()
+        if self.note.intent == "suspend" and not self.note.driver:
+            self.note = self.note.changed(intent="")
+        self.begun = False
+        self.busy = False
+        self._lock = threading.RLock()
+        self._stirred = threading.Event()
+        self._cancelled = threading.Event()
+        allocation = group.context.allocation
+        self._log = structlog.get_logger().bind(job=allocation.job_id, allocation=allocation.id, task=name)
+
+    @property
+    def task(self) -> Task:
+        return next(task for task in self._group.context.group.tasks if task.name == self.name)
+
+    def begin(self) -> None:
+        if not self.begun:
+            self.begun = self.busy = True
+            threading.Thread(target=self._live, name=f"task {self.name}", daemon=True).start()
+
+    def end(self, intent: Intent, reason: str) -> None:
+        """Asks, and does not wait."""
+        with self._lock:
+            if self.note.state.state == "dead" or _STRENGTH.index(intent) <= _STRENGTH.index(self.note.intent):
+                return
+            self.event("Killing" if intent in ("stop", "suspend") else "Restart Signaled", reason, intent=intent)
+            if intent in ("stop", "suspend"):
+                self._cancelled.set()
+        self._stirred.set()
+        self.begin()
+
+    def event(self, kind: str, message: str, exit_code: int | None = None, **changes: Any) -> None:
+        """Records an event in one step with changes to the note, or to the state within it."""
+        self._log.info(kind.lower(), detail=message)
+        event = TaskEvent(time=time.time(), type=kind, message=message[:1000], exit_code=exit_code)
+        with self._lock:
+            self._change(events=(*self.note.state.events, event)[-MAX_EVENTS:], **changes)
+
+    def _change(self, **changes: Any) -> None:
+        with self._lock:
+            own = {name: changes.pop(name) for name in TaskNote.model_fields if name != "state" and name in changes}
+            self.note = self.note.changed(state=self.note.state.changed(**changes), **own)
+            notes.try_to_save(self._path, self.note)
+        self._group.wake()
+
+    def _live(self) -> None:
+        try:
+            if self.note.driver and not self.note.exited and (process := self._attach()):
+                self._watch(process)
+            self._clear()
+            while self.note.state.state != "dead" and self._await_turn():
+                if process := self._try_to_start():
+                    self._watch(process)
+                self._clear()
+        except Exception as error:
+            self._log.exception("the task's thread failed")
+            self._finish("Runner Failure", f"The runner failed: {error!r}", failed=True)
+        finally:
+            self.busy = False
+            self._group.wake()
+
+    def _run(self) -> Run:
+        return Run(self._group.context.allocation.id, self.task, self.note.run, self._group.folders)
+
+    def _attach(self) -> Process | None:
+        """Until the driver answers, the task may be running, so it can be neither started nor given up."""
+        told = False
+        while True:
+            try:
+                process = self._machine.driver(self.note.driver).attach(self._run())
+                break
+            except SeraiError as error:
+                if not told:
+                    self.event("Driver", f"Waiting to find the task again: {error}")
+                told = True
+                time.sleep(RETRY_S)
+        if process is None and self.note.state.state == "running":
+            self._exited(Exit(time.time(), reason="it vanished while no runner was there"))
+        elif process:
+            if self.note.state.state != "running":
+                self._started()
+            try:
+                self._group.make_ready()
+            except (SeraiError, OSError) as error:
+                self.event("Setup Failure", wording.sentence(error))
+        return process
+
+    def _await_turn(self) -> bool:
+        """False if it is not to start after all."""
+        while True:
+            self._stirred.clear()
+            with self._lock:
+                if self.note.intent == "stop":
+                    self._finish("Killed", "The task was stopped while it was not running")
+                if self.note.intent in ("stop", "suspend"):
+                    return False
+                if self.note.intent:
+                    self._change(intent="", start_at=0)
+            if (left_s := self.note.start_at - time.time()) <= 0:
+                return True
+            self._stirred.wait(left_s)
+
+    def _try_to_start(self) -> Process | None:
+        try:
+            process = self._start()
+        except CancelledError:
+            return None
+        except (SeraiError, OSError) as error:
+            with self._lock:
+                self.event(
+                    "Driver Failure" if self.note.driver else "Setup Failure", wording.sentence(error), exited=True
+                )
+                if isinstance(error, PERMANENT):
+                    self._finish("Not Restarting", "Another try would end the same way", failed=True)
+                elif not self._cancelled.is_set():
+                    self._after_failure()
+            return None
+        self._started()
+        return process
+
+    def _start(self) -> Process:
+        machine, folders, task = self._machine, self._group.folders, self.task
+        refuse_unsupported(task)
+        folders.make(task.name)
+        self._group.make_ready()
+        context, launch = self._group.context, Launch(task, folders.task(task.name))
+        for hook in machine.extensions.task_hooks:
+            launch = hook(context, launch)
+        if launch.task.driver == task.driver == "raw_exec" and not machine.settings.raw_exec:
+            raise RefusedError("raw_exec is off on this node; SERAI_RAW_EXEC=true turns it on")
+        driver = machine.driver(launch.task.driver)
+        max_bytes = machine.settings.max_artifact_mb << 20
+        steps = Preparation(context, launch, driver.isolated, machine.host_env, max_bytes, self._cancelled, self.event)
+        if not self.note.fetched:
+            steps.fetch_files()
+        order = steps.order()
+        with self._lock:
+            if self._cancelled.is_set():
+                raise CancelledError
+            note = self.note.changed(run=self.note.run + 1, driver=launch.task.driver, exited=False, fetched=True)
+            # A run that is not on disk could be started twice, so a failure to write it fails the start.
+            notes.save(self._path, note)
+            self.note = note
+        return driver.start(self._run(), order)
+
+    def _started(self) -> None:
+        self.event("Started", "The task started", state="running", started_at=time.time())
+
+    def _watch(self, process: Process) -> None:
+        outcome: Future[Exit] = Future()
+        outcome.add_done_callback(lambda _: self._stirred.set())
+        threading.Thread(target=_wait, args=(process, outcome), name=f"wait {self.name}", daemon=True).start()
+        if not self.note.intent:
+            self._group.offer_services(self.name, process.address)
+        while not (outcome.done() or self.note.intent):
+            self._stirred.wait()
+            self._stirred.clear()
+        self._group.withdraw_services(self.name)
+        if not outcome.done():
+            self._kill(process, outcome)
+        self._exited(outcome.result())
+
+    def _kill(self, process: Process, outcome: "Future[Exit]") -> None:
+        task = self.task
+        if task.shutdown_delay_ns and _ends_within(outcome, task.shutdown_delay_ns / SECOND):
+            return
+        named = getattr(signal, task.kill_signal.upper(), None)
+        process.signal(
+            named if isinstance(named, signal.Signals) else self._machine.driver(self.note.driver).kill_signal
+        )
+        if not _ends_within(outcome, task.kill_timeout_ns / SECOND):
+            self.event("Killing", "The task outlasted its kill_timeout, so it gets SIGKILL")
+            process.signal(signal.SIGKILL)
+            while not _ends_within(outcome, RETRY_S):
+                process.signal(signal.SIGKILL)
+
+    def _exited(self, ending: Exit) -> None:
+        """The exit and what follows from it reach the disk together, or a crash between them could rerun the task."""
+        with self._lock:
+            intent, message = self.note.intent, wording.exit_message(ending, self.task)
+            event = TaskEvent(time=ending.time, type="Terminated", message=message, exit_code=ending.code)
+            self._log.info("terminated", detail=message)
+            state = self.note.state.changed(state="pending", events=(*self.note.state.events, event))
+            self.note = self.note.changed(state=state, exited=True)
+            if intent == "stop":
+                self._finish("Killed", "The task was stopped")
+            elif intent == "suspend":
+                self._change()
+            elif intent == "restart":
+                self.event("Restarting", "Restarting as asked", intent="", restarts=state.restarts + 1)
+            elif ending.code == 0 and not intent and restarts.is_meant_to_finish(self._group.context.job, self.task):
+                self._change(state="dead", finished_at=ending.time, events=state.events[-MAX_EVENTS:])
+            else:
+                self._after_failure()
+
+    def _after_failure(self) -> None:
+        now = time.time()
+        tally, delay_s, reason = restarts.after_failure(self.task.restart, self.note.tally, now, self._machine.chance())
+        if delay_s is None:
+            self._finish("Not Restarting", f"The task failed, and {reason}", failed=True)
+        else:
+            message, count = f"Restarting in {delay_s:.1f}s: {reason}", self.note.state.restarts + 1
+            self.event("Restarting", message, tally=tally, start_at=now + delay_s, restarts=count, intent="")
+
+    def _finish(self, kind: str, message: str, *, failed: bool = False) -> None:
+        self.event(kind, message, state="dead", failed=failed, finished_at=time.time())
+
+    def _clear(self) -> None:
+        if not self.note.driver:
+            return
+        for attempt in range(1, CLEAR_ATTEMPTS + 1):
+            try:
+                self._machine.driver(self.note.driver).remove(self._run())
+                break
+            except SeraiError as error:
+                self._log.warning("could not clear a run away", reason=str(error))
+                if self.note.state.started_at is None or attempt == CLEAR_ATTEMPTS:
+                    break
+                time.sleep(RETRY_S)
+        with self._lock:
+            # A suspension that an earlier runner began ends with that run.
+            resumed = self.note.intent == "suspend" and not self._cancelled.is_set()
+            self._change(driver="", intent="" if resumed else self.note.intent)
+
+
+def _wait(process: Process, outcome: "Future[Exit]") -> None:
+    try:
+        outcome.set_result(process.wait())
+    except Exception as error:
+        process.signal(signal.SIGKILL)
+        outcome.set_result(Exit(time.time(), reason=f"the runner could not follow it ({error}), and killed it"))
+
+
+def _ends_within(outcome: "Future[Exit]", timeout_s: float) -> bool:
+    try:
+        outcome.result(timeout_s)
+    except TimeoutError:
+        return False
+    return True

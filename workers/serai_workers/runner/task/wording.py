@@ -1,0 +1,25 @@
+"""A task's failures in plain words."""
+
+import signal
+
+from serai.model.job import Task
+from serai_workers.runner.drivers.protocol import Exit
+
+
+def sentence(error: Exception) -> str:
+    text = str(error)
+    if isinstance(error, OSError) and error.strerror:
+        text = f"{error.strerror}: {error.filename2 or error.filename}" if error.filename else error.strerror
+    return text if text.startswith(("raw_exec", "work_dir")) else text[:1].upper() + text[1:]
+
+
+def exit_message(ending: Exit, task: Task) -> str:
+    if ending.code is None:
+        return f"The task is gone, with no exit code: {ending.reason}"
+    if ending.out_of_memory:
+        limit_mb = max(task.resources.memory_mb, task.resources.memory_max_mb)
+        return f"The task was killed for using more than its {limit_mb} MB of memory (exit code {ending.code})"
+    if ending.signal:
+        name = next((known.name for known in signal.Signals if known == ending.signal), f"signal {ending.signal}")
+        return f"The task was ended by {name} (exit code {ending.code})"
+    return f"The task exited with code {ending.code}"
