@@ -4,6 +4,7 @@ from dataclasses import replace
 from functools import cache
 from typing import Any
 
+from serai.jobspec.limits import MAX_BLOCKS, too_many
 from serai.jobspec.values import WANTED, MismatchError, convert, describe
 from serai.model.job import Block, Expose, Job, Network, Proxy, Scaling, Service, Source, Task
 from serai.model.job.schema import KEYED_BY_NAME, FieldSpec, fields_of
@@ -51,6 +52,7 @@ class ApiReader:
         # The positions of blocks that could not be read in full.
         self.damaged: set[tuple[int, int]] = set()
         self._positions = positions
+        self._blocks_read = 0
 
     def read(self, document: Any) -> dict[str, Any]:
         pointer = ""
@@ -63,6 +65,9 @@ class ApiReader:
 
     def _block(self, document: Any, model: type[Block], at: str, pointer: str) -> dict[str, Any]:
         self._mark(at[:-1], pointer)
+        self._blocks_read += 1
+        if self._blocks_read > MAX_BLOCKS:
+            raise too_many(MAX_BLOCKS, "blocks and maps", self.source.file)
         data: dict[str, Any] = {}
         if not isinstance(document, dict):
             self._refuse(pointer, f"must be an object, not {describe(document)}")

@@ -7,7 +7,8 @@ from serai.jobspec import hcl, shorthands
 from serai.jobspec.values import MismatchError, convert
 from serai.model.job import Block, Job, Scaling, Source, Task
 from serai.model.job.schema import KEYED_BY_NAME, FieldSpec, fields_of
-from serai.model.problem import Problem
+from serai.model.problem import JobError, Problem
+from serai.validation.finding import MAX_PROBLEMS
 
 _MAPS = ("map", "multimap", "free")
 
@@ -55,6 +56,8 @@ class HclReader:
 
     def _block(self, block: hcl.Block, model: type[Block], at: str, parent: type[Block] = Block) -> dict[str, Any]:
         self.source.positions[at[:-1]] = (block.line, block.column)
+        if len(self.problems) > MAX_PROBLEMS:
+            raise JobError(self.problems[:MAX_PROBLEMS])
         before = len(self.problems), len(self.damaged)
         data = self._labels(block, model, parent)
         names = names_in(model)
@@ -156,11 +159,15 @@ class HclReader:
         return result
 
     def _unknown(self, item: hcl.Attribute | hcl.Block, what: str, name: str, inside: str, model: type[Block]) -> None:
+        if len(self.problems) > MAX_PROBLEMS:
+            return
         homes = _homes().get(name)
         hint = shorthands.ADVICE.get(name) or hcl.suggest(name, names_in(model))
         if homes and not (hint and name.rstrip("s") in hint):
             hint = f"it belongs in {' or '.join(homes[:3])}"
-        self._refuse(item, f'unknown {what} "{name}"' + (f' in "{inside}"' if homes else ""), hint)
+        self._refuse(
+            item, f'unknown {what} "{name}"' + (f' in "{inside}"' if hint.startswith("it belongs") else ""), hint
+        )
 
     def _mismatch(self, attribute: hcl.Attribute, error: MismatchError) -> None:
         message = f'"{attribute.name}" {error.message}'

@@ -5,21 +5,28 @@ from typing import Any
 
 from pydantic_core import from_json, to_json
 
+from serai.jobspec.limits import too_many
 from serai.model.problem import JobError, Problem
 
 
-def decode(text: str | bytes, filename: str, *, max_bytes: int, max_items: int) -> Any:
+def decode(text: str | bytes, filename: str, *, max_bytes: int, max_values: int) -> Any:
     data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
     if len(data) > max_bytes:
         raise JobError([Problem(f"the job is larger than {max_bytes // 2**20} MiB", filename)])
-    if len(data) > max_items and sum(map(data.count, (b",", b"[", b"{"))) > max_items:
-        raise JobError([Problem(f"the job has more than {max_items:,} values", filename)])
+    if len(data) > max_values and _structure(data) > max_values:
+        raise too_many(max_values, "values", filename)
     try:
         return from_json(data, allow_inf_nan=False)
     except ValueError as error:
         found = re.fullmatch(r"(.*) at line (\d+) column (\d+)", str(error), re.DOTALL)
         reason, line, column = (found[1], int(found[2]), max(int(found[3]), 1)) if found else (str(error), 0, 0)
         raise JobError([Problem(f"not valid JSON: {reason}", filename, line, column)]) from None
+
+
+def _structure(data: bytes) -> int:
+    """The commas and opening brackets outside strings: what the time and memory to parse grow with."""
+    outside = re.sub(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', b"", data)
+    return sum(map(outside.count, (b",", b"[", b"{")))
 
 
 def encode(data: Any, filename: str) -> bytes:

@@ -1,8 +1,40 @@
-"""How large a job's JSON may be. HCL has its own limits, and `serai.validation.limits` has those on counts."""
+"""How large a job may be before it is built. `hcl.limits` and `serai.validation.limits` have the other limits."""
+
+from typing import Any
+
+from serai.model.problem import JobError, Problem
 
 MAX_FILE_BYTES = 4 * 2**20
-# Commas and opening brackets: what the time and memory to read a document grow with.
-MAX_JSON_ITEMS = 200_000
-# The wire form adds a position for each value.
+MAX_BLOCKS = 10_000
+MAX_VALUES = 200_000
+# The wire form holds what HCL expanded to, and a position for each value.
 MAX_WIRE_BYTES = 4 * MAX_FILE_BYTES
-MAX_WIRE_ITEMS = 4 * MAX_JSON_ITEMS
+MAX_WIRE_VALUES = 4 * MAX_VALUES
+
+
+def too_many(limit: int, what: str, filename: str) -> JobError:
+    return JobError([Problem(f"the job has more than {limit:,} {what}", filename)])
+
+
+def check_size(data: dict[str, Any], filename: str) -> None:
+    """Raises JobError. A part that is shared, as a job's `vault` block is by its tasks, counts each time."""
+    blocks = values = characters = 0
+    pending: list[Any] = [{name: value for name, value in data.items() if name != "source"}]
+    while pending:
+        value = pending.pop()
+        if type(value) is str:
+            characters += len(value)
+        elif type(value) is dict:
+            blocks += 1
+            values += len(value)
+            pending += value
+            pending += value.values()
+        elif type(value) is list:
+            values += len(value)
+            pending += value
+        if blocks > MAX_BLOCKS:
+            raise too_many(MAX_BLOCKS, "blocks and maps", filename)
+        if values > MAX_VALUES:
+            raise too_many(MAX_VALUES, "values", filename)
+    if characters > MAX_WIRE_BYTES:
+        raise too_many(MAX_WIRE_BYTES, "characters of text", filename)

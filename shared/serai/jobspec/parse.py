@@ -9,7 +9,7 @@ from serai.jobspec import hcl, json_text
 from serai.jobspec.from_api import ApiReader
 from serai.jobspec.from_hcl import HclReader
 from serai.jobspec.json_positions import json_positions
-from serai.jobspec.limits import MAX_FILE_BYTES, MAX_JSON_ITEMS
+from serai.jobspec.limits import MAX_FILE_BYTES, MAX_VALUES, check_size
 from serai.model.job import Job
 from serai.model.job.build import build_job
 from serai.model.problem import JobError, Problem
@@ -45,9 +45,10 @@ def parse_job(
     else:
         problems = [Problem("a JSON job has no variables to set", filename)] if variables or var_files else []
         text = source.removeprefix("\ufeff") if isinstance(source, str) else json_text.encode(dict(source), filename)
-        document = json_text.decode(text, filename, max_bytes=MAX_FILE_BYTES, max_items=MAX_JSON_ITEMS)
+        document = json_text.decode(text, filename, max_bytes=MAX_FILE_BYTES, max_values=MAX_VALUES)
         reader = ApiReader(filename, json_positions(text) if isinstance(text, str) else {})
         data = reader.read(document)
+    check_size(data, filename)
     problems += reader.problems
     if not problems:
         return build_job(data | {"source": reader.source})

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from serai.jobspec import hcl
+from serai.jobspec.limits import MAX_BLOCKS
 from serai.model.job import (
     Affinity,
     Block,
@@ -119,8 +120,11 @@ def _scaling(data: Data, block: hcl.Block, place: Place) -> Iterator[str]:
             yield f'the type of this scaling block is "{data["type"]}"'
 
 
-def _hand_down(data: Data, tasks: list[Data]) -> None:
+def _hand_down(data: Data, tasks: list[Data]) -> Iterator[str]:
     vault, secrets = data.pop("vault", None), data.pop("secret", [])
+    if len(secrets) * len(tasks) > MAX_BLOCKS:
+        yield f"with these secrets in each task, the job has more than {MAX_BLOCKS:,} blocks"
+        return
     for task in tasks:
         if vault is not None:
             task.setdefault("vault", vault)
@@ -128,17 +132,17 @@ def _hand_down(data: Data, tasks: list[Data]) -> None:
             task["secrets"] = [*task.get("secrets", ()), *secrets]
 
 
-def _group(data: Data, block: hcl.Block, place: Place) -> None:
-    _hand_down(data, data.get("tasks", []))
+def _group(data: Data, block: hcl.Block, place: Place) -> Iterator[str]:
+    return _hand_down(data, data.get("tasks", []))
 
 
-def _job(data: Data, block: hcl.Block, place: Place) -> None:
+def _job(data: Data, block: hcl.Block, place: Place) -> Iterator[str]:
     if block.labels:
         data.setdefault("name", block.labels[0])
     if tasks := data.pop("task", []):
         data["groups"] = [{"name": task.get("name", ""), "tasks": [task]} for task in tasks] + data.get("groups", [])
         _renumber(place.positions, len(tasks))
-    _hand_down(data, [task for group in data.get("groups", ()) for task in group.get("tasks", ())])
+    return _hand_down(data, [task for group in data.get("groups", ()) for task in group.get("tasks", ())])
 
 
 def _renumber(positions: dict[str, tuple[int, int]], bare_tasks: int) -> None:

@@ -1,7 +1,7 @@
 """What a submitter sends the validator: the job as it was written, with its source positions."""
 
 from serai.jobspec import json_text
-from serai.jobspec.limits import MAX_WIRE_BYTES, MAX_WIRE_ITEMS
+from serai.jobspec.limits import MAX_BLOCKS, MAX_WIRE_BYTES, MAX_WIRE_VALUES, check_size
 from serai.model.job import Job
 from serai.model.job.build import build_job
 from serai.model.job.written import written
@@ -21,8 +21,11 @@ def to_wire(job: Job) -> str:
 
 def from_wire(text: str | bytes) -> Job:
     """Trusts nothing. Raises JobError."""
-    document = json_text.decode(text, "", max_bytes=MAX_WIRE_BYTES, max_items=MAX_WIRE_ITEMS)
+    document = json_text.decode(text, "", max_bytes=MAX_WIRE_BYTES, max_values=MAX_WIRE_VALUES)
     if not isinstance(document, dict) or document.get("format") != FORMAT:
         hint = "submit it with the release of serai that the workers run"
         raise JobError([Problem(f"the submission is not in format {FORMAT}", hint=hint)])
-    return build_job(document.get("job"))
+    job = document.get("job")
+    if isinstance(job, dict) and len(text) > MAX_BLOCKS:
+        check_size(job, "")
+    return build_job(job)

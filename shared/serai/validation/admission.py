@@ -1,5 +1,7 @@
 """Turns a job as it was written into the job that is stored and placed."""
 
+from itertools import chain
+
 from serai.model.job import Job, TaskGroup
 from serai.model.job.build import build_job
 from serai.model.job.written import written
@@ -22,9 +24,11 @@ def admit(job: Job) -> Job:
     problems = to_problems(job, size_limits(job), "error")
     if not problems:
         apply_defaults(job)
-        for group in job.groups:
+        meshed = [group for group in job.groups if any(service.connect for service in group.services)]
+        for group in meshed:
             inject_connect(job, group)
-        problems = to_problems(job, check_job(job), "error")
+        # What was injected counts towards the limits, or admitting the job again could fail.
+        problems = to_problems(job, chain(size_limits(job) if meshed else (), check_job(job)), "error")
     if problems:
         raise JobError(problems)
     for group in job.groups:

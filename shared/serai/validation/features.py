@@ -79,10 +79,10 @@ def _csi_volumes(group: TaskGroup) -> Uses:
             yield f".volumes.{index}", volume.name
 
 
-def _mount_settings(task: Task) -> Uses:
-    for index, mount in enumerate(task.volume_mounts):
-        if mount.selinux_label or mount.propagation_mode != "private":
-            yield f".volume_mounts.{index}", ""
+def _sticky_volumes(group: TaskGroup) -> Uses:
+    for index, volume in enumerate(group.volumes):
+        if volume.sticky:
+            yield f".volumes.{index}.sticky", ""
 
 
 _SERVICE_IDENTITY = ("`identity` in a service", "the service registers with the node's Consul token")
@@ -97,6 +97,9 @@ JOB_GAPS: tuple[Gap[Job], ...] = (
 
 GROUP_GAPS: tuple[Gap[TaskGroup], ...] = (
     Gap("a CSI `volume`", "the group waits, since no node offers CSI", _csi_volumes, 'the CSI volume "{}"'),
+    Gap(
+        "a `volume` that is `sticky`", "a replacement may get the volume of that name on another node", _sticky_volumes
+    ),
     Gap(
         "`ephemeral_disk.migrate`",
         "data is kept only when the replacement lands on the same node",
@@ -137,7 +140,6 @@ TASK_GAPS: tuple[Gap[Task], ...] = (
     Gap("a `template` with more than text and `env`", _FAILS, _template_logic, "this template ({})"),
     Gap("an `artifact` that is not a plain HTTP download", _FAILS, _other_downloads, 'downloads from "{}"'),
     Gap("`csi_plugin`", _FAILS, _where(".csi_plugin", lambda t: t.csi_plugin)),
-    Gap("`propagation_mode` or `selinux_label`", "the volume is mounted without it", _mount_settings),
     Gap(
         "`device`",
         "the group waits, since no node offers devices",

@@ -52,8 +52,14 @@ def to_problems(job: Job, findings: Iterable[Finding], severity: Literal["error"
     problems: dict[Problem, None] = {}
     for at, message, hint in islice(findings, MAX_PROBLEMS):
         line, column = _position(job, at)
-        problems[Problem(message if line else _owner(job, at) + message, file, line, column, hint, severity)] = None
+        text = message if line else _owner(job, at) + message
+        problems[Problem(_shortened(text), file, line, column, _shortened(hint), severity)] = None
     return sorted(problems, key=lambda problem: (problem.line, problem.column))
+
+
+def _shortened(text: str) -> str:
+    """Messages quote the job, and a value in it can be megabytes long."""
+    return text if len(text) <= 400 else f"{text[:250]}...{text[-100:]}"
 
 
 def _position(job: Job, at: str) -> tuple[int, int]:

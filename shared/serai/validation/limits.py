@@ -10,33 +10,33 @@ MAX_GROUPS = 1_000
 MAX_TASKS_IN_GROUP = 200
 MAX_SERVICES_IN_GROUP = 200
 MAX_CHECKS_IN_GROUP = 500
-MAX_PORTS_IN_GROUP = 5_000
+MAX_PORTS_IN_GROUP = 2_000
 MAX_TOTAL_COUNT = 50_000
 MAX_CONFIG_DEPTH = 32
 MAX_NAME_LENGTH = 1_000
-_INJECTED = ("connect-proxy", "connect-ingress", "connect-terminating", "connect-mesh")
 
 
 def size_limits(job: Job) -> Findings:
     if len(job.groups) > MAX_GROUPS:
         yield Finding("", f"a job may have {MAX_GROUPS:,} groups; this one has {len(job.groups):,}")
         return
-    if max(len(job.id), len(job.name)) > MAX_NAME_LENGTH:
-        yield Finding("", f"a job's ID and name may have {MAX_NAME_LENGTH:,} characters")
+    # Admission copies these texts, into every group or every check.
+    if max(len(job.id), len(job.name), len(job.reschedule.delay_function if job.reschedule else "")) > MAX_NAME_LENGTH:
+        yield Finding("", f"a name may have {MAX_NAME_LENGTH:,} characters")
     for index, group in enumerate(job.groups):
         services = [*group.all_services()]
         for what, count, limit in (
-            ("tasks", sum(not task.kind.startswith(_INJECTED) for task in group.tasks), MAX_TASKS_IN_GROUP),
-            ("tasks, with its proxies", len(group.tasks), MAX_TASKS_IN_GROUP + MAX_SERVICES_IN_GROUP),
+            ("tasks", len(group.tasks), MAX_TASKS_IN_GROUP),
             ("services", len(services), MAX_SERVICES_IN_GROUP),
             ("checks", sum(len(service.checks) for service in services), MAX_CHECKS_IN_GROUP),
             ("ports", sum(len(network.ports) for network in group.networks), MAX_PORTS_IN_GROUP),
         ):
             if count > limit:
                 yield Finding(f".groups.{index}", f"a group may have {limit:,} {what}; this one has {count:,}")
-        names = (group.name, *(task.name for task in group.tasks), *(service.name for service in services))
+        names = [group.name, *(task.name for task in group.tasks)]
+        names += [name for service in services for name in (service.name, service.task)]
         if max(map(len, names)) > MAX_NAME_LENGTH:
-            yield Finding(f".groups.{index}", f"a group, task or service name may have {MAX_NAME_LENGTH:,} characters")
+            yield Finding(f".groups.{index}", f"a name may have {MAX_NAME_LENGTH:,} characters")
 
 
 def plain_data(settings: dict[str, Any], at: str) -> Findings:

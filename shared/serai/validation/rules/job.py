@@ -61,6 +61,8 @@ def _settings(job: Job) -> Findings:
         yield Finding(".ui.description", f"a description may have {_MAX_DESCRIPTION_LENGTH:,} bytes")
     if job.multiregion is not None and job.multiregion.regions:
         yield Finding(".multiregion", "serai runs one region", "submit the job to each region's own serai")
+    if job.dispatched and not job.admitted:
+        yield Finding(".dispatched", "a job cannot be submitted as dispatched", "use `serai job dispatch`")
     if job.payload_base64:
         try:
             b64decode(job.payload_base64, validate=True)

@@ -20,11 +20,12 @@ def check_services(group: TaskGroup, owner: str) -> Findings:
         placed += [(task, entry, f"{owner}.tasks.{number}.services.{i}") for i, entry in enumerate(task.services)]
     if not placed:
         return
+    labels = {port.label for network in group.networks for port in network.ports}
     for holder, service, at in placed:
         if service.provider != placed[0][1].provider:
             yield Finding(f"{at}.provider", "all services in a group must have the same provider")
         yield from _service(service, at)
-        yield from _place_in_group(group, holder, service, at)
+        yield from _place_in_group(holder, service, labels, at)
         for index, check in enumerate(service.checks):
             yield from check_check(group, holder, service, check, f"{at}.checks.{index}")
     for index in repeats((task.name if task else None, entry.name, entry.port) for task, entry, _ in placed):
@@ -55,7 +56,7 @@ def _service(service: Service, at: str) -> Findings:
         yield from one_cluster(service.cluster, "Consul", f"{at}.cluster")
 
 
-def _place_in_group(group: TaskGroup, task: Task | None, service: Service, at: str) -> Findings:
+def _place_in_group(task: Task | None, service: Service, group_labels: set[str], at: str) -> Findings:
     if task is None:
         if service.address_mode == "driver":
             yield Finding(f"{at}.address_mode", 'address_mode = "driver" is for a service inside a task')
@@ -69,7 +70,7 @@ def _place_in_group(group: TaskGroup, task: Task | None, service: Service, at: s
         yield Finding(f"{at}.connect", "only a group's service can use Connect", "move the service to the group")
     if service.address_mode.startswith("alloc"):
         yield Finding(f"{at}.address_mode", f'address_mode = "{service.address_mode}" is for a group\'s service')
-    labels = {port.label for network in (*group.networks, *task.resources.networks) for port in network.ports}
+    labels = {port.label for network in task.resources.networks for port in network.ports}.union(group_labels)
     uses = [(service.port, service.address_mode, f"{at}.port")]
     for index, check in enumerate(service.checks):
         if check.port and check.type.lower() != "script":
