@@ -21,6 +21,14 @@ _POLL_S = 0.1
 
 # The rest is imported on first use, since every command imports this module.
 class PoolCalls(Connected):
+    def render_pools(
+        self, source: str | Path, *, variables: Mapping[str, object] | None = None
+    ) -> dict[str, dict[str, object]]:
+        """The effective settings of each pool in a file, as `serai pool render -json` prints them. Needs no Redis."""
+        from serai.poolfile.render import as_data
+
+        return as_data(_read(source, variables).pools)
+
     def plan_pools(self, source: str | Path, *, variables: Mapping[str, object] | None = None) -> "PoolPlan":
         """What a pool file, as text or a path, would change for each pool and node. Raises InputError."""
         from serai.scheduling.pools.plan import plan_pools

@@ -90,6 +90,11 @@ def test_a_bad_file_a_plan_and_a_repeat_write_nothing(store, client):
     assert store.index() == index
 
 
+def test_a_script_can_render_a_file(client):
+    rendered = client.render_pools(file(sysctls={"all": {KEY: 4096}}))
+    assert rendered == {"web": {"linux_node_config": {"sysctls": {KEY: "4096"}}}}
+
+
 def test_each_kind_of_file_leaves_the_half_of_the_other(client):
     client.apply_pools(file(sysctls={"web": {KEY: 4096}}))
     client.apply_pools('node_pool "web" {\n scheduler_config {\n scheduler_algorithm = "spread"\n }\n}')
