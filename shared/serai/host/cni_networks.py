@@ -1,6 +1,7 @@
 """The CNI networks that an operator has described in `cni_config_dir`."""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
@@ -30,8 +31,10 @@ def read_networks(folder: Path) -> tuple[dict[str, dict[str, Any]], list[str]]:
 
 
 def _as_list(config: object) -> dict[str, Any]:
-    if not isinstance(config, dict) or not isinstance(name := config.get("name"), str) or not name.isprintable():
+    if not isinstance(config, dict) or not isinstance(name := config.get("name"), str):
         raise ValueError('it has no "name"')
+    if not re.fullmatch(r"[a-zA-Z0-9][a-zA-Z0-9_.-]*", name):
+        raise ValueError(f"CNI allows only letters, digits, _, . and - in a name, not {name[:60]!r}")
     plugins = config.get("plugins", [config])
     if not (isinstance(plugins, list) and plugins and all(isinstance(p, dict) and p.get("type") for p in plugins)):
         raise ValueError('it needs a plugin, and each plugin a "type"')
