@@ -18,9 +18,9 @@ from serai.scheduling.plan import Context, Plan
 from serai.scheduling.settle import abandon, occasion, settle
 from serai.store import allocations, config, plans
 from serai.store.connection import Store
+from serai.store.fleet_cache import Fleet
 from serai.store.transaction import ConflictError, Transaction, commit
 from serai.store.views import Case
-from serai_workers.placement.fleet import Fleet
 
 log = structlog.get_logger()
 

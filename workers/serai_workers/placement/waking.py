@@ -9,7 +9,7 @@ from serai.model.stored_job import JobState, StoredJob
 from serai.scheduling.wake import worth_waking
 from serai.store import fleet, jobs
 from serai.store.connection import Store
-from serai_workers.placement.fleet import Fleet
+from serai.store.fleet_cache import Fleet
 
 JOBS_CACHED = 5000
 

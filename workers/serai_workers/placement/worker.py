@@ -16,10 +16,10 @@ from serai.model.event import Event
 from serai.settings import Settings
 from serai.store import allocations, config, fleet, inbox, jobs, views
 from serai.store.connection import Store
+from serai.store.fleet_cache import Fleet
 from serai.store.inbox import Lease
 from serai.store.loop import Handler, Worker
 from serai_workers.placement.batch import Batch
-from serai_workers.placement.fleet import Fleet
 from serai_workers.placement.waking import Announced, Sleeper, Sleepers, disturbed
 
 SETTINGS = Settings

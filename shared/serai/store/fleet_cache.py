@@ -1,4 +1,4 @@
-"""A placement worker's copy of the fleet."""
+"""A copy of the fleet to plan on, kept current from what changed."""
 
 import time
 
