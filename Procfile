@@ -1,5 +1,6 @@
 validator: serai worker validator
 placement: serai worker placement
 keeper: serai worker keeper
+api: serai worker api
 probe: serai worker probe
 runner: serai worker runner

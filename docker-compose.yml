@@ -70,6 +70,20 @@ services:
       - ${SERAI_CNI_ROOT:-/opt/cni}:/opt/cni:ro
       - ${SERAI_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
 
+  # SERAI_HTTP_TOKEN=... docker compose --profile api up
+  # Other containers can reach it, so it refuses to start without a token.
+  api:
+    <<: *worker
+    command: [worker, api]
+    profiles: [api]
+    environment:
+      SERAI_REDIS_URL: redis://:${SERAI_REDIS_PASSWORD:-}@redis:6379/0
+      SERAI_HTTP_ADDR: 0.0.0.0:4646
+      SERAI_HTTP_TOKEN:
+      SERAI_HTTP_READ_TOKEN:
+    ports:
+      - 127.0.0.1:${SERAI_HTTP_PORT:-4646}:4646
+
   # docker compose --profile consul up
   consul:
     image: docker.io/hashicorp/consul:1.20

@@ -62,6 +62,10 @@ class Store:
         """Connects on first use."""
         return cls(connector(url), redacted(url))
 
+    def sibling(self) -> "Store":
+        """The same Redis, on connections of its own."""
+        return Store(self._connect, self.address)
+
     def client(self, **options: Any) -> redis.Redis:
         return self._connect(
             protocol=2,

@@ -52,13 +52,20 @@ def test_compose_keeps_redis_durable_and_on_loopback(cluster):
 
 def test_compose_has_workers_that_scale_and_a_probe_that_sees_the_host(cluster):
     services = compose(cluster)
-    assert set(WORKERS) - {"runner"} <= services.keys()
+    assert set(WORKERS) - {"runner", "api"} <= services.keys()
     for name in ("validator", "placement", "keeper"):
         assert not services[name].keys() & {"ports", "container_name", "network_mode"}
     mounts = {volume["target"]: volume["source"] for volume in services["probe"]["volumes"]}
     assert services["probe"]["network_mode"] == "host"
     assert mounts.items() >= {"/host/proc": "/proc", "/opt/cni": "/opt/cni", "/var/lib/serai": "probe"}.items()
     assert "consul" in compose(cluster, "--profile", "consul").keys() - services.keys()
+
+
+def test_compose_has_the_api_in_a_profile_that_takes_a_token(cluster):
+    assert "api" not in compose(cluster)
+    api = compose(cluster, "--profile", "api", SERAI_HTTP_TOKEN="0123456789abcdef")["api"]
+    assert api["environment"]["SERAI_HTTP_TOKEN"] == "0123456789abcdef"
+    assert [port["host_ip"] for port in api["ports"]] == ["127.0.0.1"]
 
 
 def test_the_commands_of_compose_make_a_cluster_with_and_without_a_password(cluster):

@@ -1,1 +1,1 @@
-"""The api worker."""
+"""The HTTP API, in Nomad's shapes, and the dashboard."""

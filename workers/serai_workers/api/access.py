@@ -1,0 +1,76 @@
+"""Who may send which request."""
+
+import hashlib
+import hmac
+import re
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from starlette.datastructures import Headers
+
+from serai_workers.api.settings import ApiSettings, is_loopback, tokens_in
+
+READS = ("GET", "HEAD")
+# These hold no state, and a browser must load them before it can ask for a token.
+PUBLIC = re.compile(r"/|/healthz|/openapi\.json|/(ui|docs)(/.*)?")
+# These take a body and change nothing.
+DRY_RUNS = re.compile(r"/v1/(jobs/parse|validate/job|job/.+/plan)")
+HOST = re.compile(r"(?:\[(?P<v6>[^\]]+)\]|(?P<name>[^:]+))(?::\d+)?")
+
+
+class Tokens(NamedTuple):
+    """Digests, so that the time of a comparison does not tell even a token's length."""
+
+    writing: tuple[bytes, ...]
+    reading: tuple[bytes, ...]
+
+    @classmethod
+    def of(cls, settings: ApiSettings) -> "Tokens":
+        return cls(*(tuple(map(_digest, tokens_in(each))) for each in (settings.http_token, settings.http_read_token)))
+
+
+def refusal(method: str, path: str, headers: Headers, tokens: Tokens) -> str | None:
+    """Why the request is forbidden, if it is."""
+    # A browser never sends a token by itself, so with tokens a name that was rebound to this address gains nothing.
+    if not any(tokens) and not _names_loopback(headers.get("host", "")):
+        return "without a token, the Host header must be localhost or a loopback address"
+    public = method in READS and PUBLIC.fullmatch(path)
+    if _is_cross_origin(headers) and not (public and headers.get("sec-fetch-dest", "") == "document"):
+        return "the request comes from a page of another origin"
+    if public or not any(tokens):
+        return None
+    if not (token := _presented(headers)):
+        return "send a token, as X-Nomad-Token or as a bearer token"
+    may_write, may_read = _is_among(token, tokens.writing), _is_among(token, tokens.reading)
+    if may_write:
+        return None
+    if not may_read:
+        return "the token is not known"
+    changes_nothing = method in READS or (method in ("PUT", "POST") and DRY_RUNS.fullmatch(path))
+    return None if changes_nothing else "the token may only read"
+
+
+def _names_loopback(host: str) -> bool:
+    match = HOST.fullmatch(host.lower())
+    return match is not None and is_loopback(match["v6"] or match["name"])
+
+
+def _is_cross_origin(headers: Headers) -> bool:
+    if headers.get("sec-fetch-site", "none") not in ("none", "same-origin"):
+        return True
+    origin, host = headers.get("origin"), headers.get("host", "").lower()
+    return origin is not None and origin.lower() not in (f"http://{host}", f"https://{host}")
+
+
+def _presented(headers: Headers) -> str:
+    scheme, _, credentials = headers.get("authorization", "").partition(" ")
+    return headers.get("x-nomad-token") or (credentials.strip() if scheme.lower() == "bearer" else "")
+
+
+def _digest(token: str) -> bytes:
+    return hashlib.sha256(token.encode()).digest()
+
+
+def _is_among(token: str, digests: Sequence[bytes]) -> bool:
+    digest = _digest(token)
+    return sum(hmac.compare_digest(digest, known) for known in digests) > 0

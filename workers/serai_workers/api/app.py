@@ -1,0 +1,32 @@
+"""The application: the guard, the routers and the OpenAPI page."""
+
+from importlib.metadata import version
+
+from fastapi import APIRouter, FastAPI
+from fastapi_offline import FastAPIOffline
+
+from serai_workers.api import health
+from serai_workers.api.access import Tokens
+from serai_workers.api.backend import Backend
+from serai_workers.api.errors import explain_errors
+from serai_workers.api.guard import Guard
+
+ROUTERS: tuple[APIRouter, ...] = (health.router,)
+
+
+def create_app(backend: Backend) -> FastAPI:
+    app: FastAPI = FastAPIOffline(
+        title="serai",
+        summary="Nomad's HTTP API, as far as serai has the feature.",
+        version=version("serai"),
+        redoc_url=None,
+        static_url="/docs/assets",
+        swagger_ui_parameters={"validatorUrl": None},
+        redirect_slashes=False,
+    )
+    app.state.backend = backend
+    app.add_middleware(Guard, tokens=Tokens.of(backend.settings))
+    explain_errors(app)
+    for router in ROUTERS:
+        app.include_router(router)
+    return app

@@ -1,0 +1,20 @@
+"""Whether this worker can serve."""
+
+from fastapi import APIRouter
+from fastapi.responses import PlainTextResponse
+
+from serai.model.problem import SeraiError, UnavailableError
+from serai_workers.api.backend import Cluster
+
+router = APIRouter(tags=["Operations"])
+
+
+@router.get("/healthz", response_class=PlainTextResponse)
+def health(cluster: Cluster) -> str:
+    """200 while Redis answers, else 503. It needs no token."""
+    try:
+        cluster.store.index()
+    except SeraiError:
+        # Anyone may ask, so the answer leaves out where Redis is.
+        raise UnavailableError("Redis cannot be used: run `serai doctor`.") from None
+    return "ok"

@@ -1,0 +1,78 @@
+"""The api worker. It holds only caches, so several can share one port."""
+
+import logging
+import signal
+import socket
+
+import structlog
+import uvicorn
+
+from serai.client import Client
+from serai.model.problem import SeraiError
+from serai_workers.api.access import Tokens
+from serai_workers.api.app import create_app
+from serai_workers.api.backend import Backend
+from serai_workers.api.settings import ApiSettings, is_loopback, split_address
+
+SETTINGS = ApiSettings
+
+STOP_PATIENCE_S = 12
+"""A submission may wait 10 s for the validator."""
+
+log = structlog.get_logger()
+
+
+class Server(uvicorn.Server):
+    def __init__(self, backend: Backend) -> None:
+        config = uvicorn.Config(
+            create_app(backend),
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_graceful_shutdown=STOP_PATIENCE_S,
+        )
+        super().__init__(config)
+        self._backend = backend
+
+    async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+        # Blocking queries and streams would otherwise hold the stop up.
+        self._backend.watch.close()
+        await super().shutdown(sockets)
+
+
+class _ToStructlog(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        log.log(record.levelno, record.getMessage().strip(), exc_info=record.exc_info)
+
+
+def run(settings: ApiSettings) -> None:
+    logging.getLogger().addHandler(_ToStructlog(logging.WARNING))
+    with Client(settings.redis_url) as client, listen(settings) as listener:
+        server = Server(Backend(settings, client))
+        # uvicorn sends itself the signal again once it has stopped, which must not make the exit an unclean one.
+        for number in (signal.SIGINT, signal.SIGTERM):
+            signal.signal(number, server.handle_exit)
+        log.info("listening", url=f"http://{settings.http_addr}")
+        server.run([listener])
+    log.info("stopped")
+
+
+def listen(settings: ApiSettings) -> socket.socket:
+    host, port = split_address(settings.http_addr)
+    if not is_loopback(host) and not any(Tokens.of(settings)):
+        raise SeraiError(
+            f"Whoever reaches {settings.http_addr} could run anything on the fleet: set SERAI_HTTP_TOKEN, "
+            "or listen on 127.0.0.1."
+        )
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        listener = socket.create_server((host, port), family=family, reuse_port=True)
+    except OSError as error:
+        cause = str(error.strerror).partition(" (")[0]
+        raise SeraiError(f"Cannot listen on {settings.http_addr} ({cause}): set SERAI_HTTP_ADDR.") from None
+    # Connections inherit it. Without it a reply's body waits 40 ms behind its headers.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    return listener
