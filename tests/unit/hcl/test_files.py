@@ -1,9 +1,12 @@
+import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from serai.jobspec.hcl import load, load_terraform, load_values
+from serai.jobspec.hcl.functions import NAMES
 from tests.unit.hcl.reading import problems_in, value_of
 
 SIZE = 'variable "size" {\n type = number\n default = 1\n}'
@@ -138,3 +141,14 @@ TOO_MUCH = {
 def test_a_file_past_a_limit_is_refused_by_name(name):
     (problem,) = problems_in(TOO_MUCH[name])
     assert "past the limit of" in problem
+
+
+def test_long_comments_and_blank_runs_keep_positions_right():
+    body, problems = load("# " + "x" * 500_000 + "\n" * 100_000 + "a =" + " " * 500_000 + "1")
+    attribute = body.attributes["a"]
+    assert (problems, attribute.value, attribute.line, attribute.value_column) == ([], 1, 100_001, 500_004)
+
+
+def test_the_manual_lists_every_function():
+    table = (Path(__file__).parents[3] / "docs/hcl.md").read_text().split("## Functions")[1].split("\n\n")[1]
+    assert tuple(sorted(re.findall(r"`(\w+)`", table))) == NAMES

@@ -109,7 +109,7 @@ def convert(value: Any, wanted: Type) -> Any:
         return _PRIMITIVES[kind](value)
     if not isinstance(value, dict if kind in ("map", "object") else list):
         raise mismatch("an object" if kind == "object" else f"a {kind}", value)
-    if kind == "object":
+    if kind == "object" and isinstance(value, dict):
         return {key: _field(value, key, field) for key, field in wanted.of.items()}
     if kind == "tuple":
         if len(value) != len(wanted.of):

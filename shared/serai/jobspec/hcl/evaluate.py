@@ -9,6 +9,7 @@ from serai.jobspec.hcl import syntax
 from serai.jobspec.hcl.conversion import convert, read_type, type_of, unify
 from serai.jobspec.hcl.errors import HclError, quote
 from serai.jobspec.hcl.functions import Context, call, find_function
+from serai.jobspec.hcl.limits import COMPARED_PER_STEP
 from serai.jobspec.hcl.operators import BINARY, index
 from serai.jobspec.hcl.syntax import Expression
 from serai.jobspec.hcl.values import ListValue, SetValue, entries, mismatch, to_bool, to_number, to_string
@@ -17,7 +18,7 @@ Scope = Mapping[str, Any]
 
 # What a variable or local holds once its failure has been reported.
 FAILED = object()
-_FRACTION_STEPS = 10
+_FRACTION_STEPS = 15
 _ERROR_STEPS = 5
 
 
@@ -52,12 +53,16 @@ class Evaluator:
     def value(self, expression: Expression, scope: Scope) -> Any:
         self.budget.spend(1)
         if type(expression) is syntax.Literal:
-            return expression.value
-        try:
-            return _RULES[type(expression)](self, expression, scope)
-        except HclError as error:
-            self.budget.spend(_ERROR_STEPS)
-            raise error.place(expression.at) from None
+            value = expression.value
+        else:
+            try:
+                value = _RULES[type(expression)](self, expression, scope)
+            except HclError as error:
+                self.budget.spend(_ERROR_STEPS)
+                raise error.place(expression.at) from None
+        if type(value) is str and len(value) > COMPARED_PER_STEP:
+            self.budget.spend(len(value) // COMPARED_PER_STEP)
+        return value
 
     def converted(self, expression: Expression, scope: Scope, conversion: Callable[[Any], Any]) -> Any:
         return self._convert(self.value(expression, scope), expression.at, conversion)

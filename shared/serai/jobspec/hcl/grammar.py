@@ -1,26 +1,74 @@
 """The one place that calls tree-sitter."""
 
+from __future__ import annotations
+
+import re
+from bisect import bisect_right
 from functools import cache
 
+import tree_sitter
 import tree_sitter_hcl
-from tree_sitter import Language, Node, Parser
 
 _CHUNK_BYTES = 4096
+_BLANKS = re.compile(rb"[ \t\n]{2,}+")
+
+
+class _Squeezed:
+    """Text with each run of blanks cut to one, since the grammar takes quadratic time over a run."""
+
+    def __init__(self, mask: bytes) -> None:
+        self.text = _BLANKS.sub(b" ", mask)
+        self.cuts: list[int] = []
+        self.removed = [0]
+        for run in _BLANKS.finditer(mask):
+            start, end = run.span()
+            self.cuts.append(start + 1 - self.removed[-1])
+            self.removed.append(self.removed[-1] + end - start - 1)
+
+    def original(self, offset: int) -> int:
+        return offset + self.removed[bisect_right(self.cuts, offset)]
+
+
+class Node:
+    """A node of the grammar's tree, with the offsets of the text before it was squeezed."""
+
+    __slots__ = ("_node", "_squeezed", "type")
+
+    def __init__(self, node: tree_sitter.Node, squeezed: _Squeezed) -> None:
+        self._node = node
+        self._squeezed = squeezed
+        self.type = node.type
+
+    @property
+    def start_byte(self) -> int:
+        return self._squeezed.original(self._node.start_byte)
+
+    @property
+    def end_byte(self) -> int:
+        return self._squeezed.original(self._node.end_byte)
+
+    @property
+    def child_count(self) -> int:
+        return self._node.child_count
+
+    @property
+    def children(self) -> list[Node]:
+        return [Node(child, self._squeezed) for child in self._node.children]
 
 
 @cache
-def _language() -> Language:
-    return Language(tree_sitter_hcl.language())
+def _language() -> tree_sitter.Language:
+    return tree_sitter.Language(tree_sitter_hcl.language())
 
 
 def parse_mask(mask: bytes | bytearray) -> Node | None:
     """The syntax tree, or None at the first error: recovering from errors can take quadratic time."""
-    whole = bytes(mask)
+    squeezed = _Squeezed(bytes(mask))
     try:
-        tree = Parser(_language()).parse(
-            lambda offset, _point: whole[offset : offset + _CHUNK_BYTES],
+        tree = tree_sitter.Parser(_language()).parse(
+            lambda offset, _point: squeezed.text[offset : offset + _CHUNK_BYTES],
             progress_callback=lambda _offset, has_error: has_error,
         )
     except ValueError:
         return None
-    return None if tree is None or tree.root_node.has_error else tree.root_node
+    return None if tree is None or tree.root_node.has_error else Node(tree.root_node, squeezed)

@@ -11,6 +11,8 @@ MAX_TEXT_CHARACTERS = 16 * 1024 * 1024
 MAX_BLOCKS = 20_000
 MAX_FILE_BYTES = 4 * 1024 * 1024
 MAX_PROBLEMS = 100
+# Looking up a key or searching a list compares text, about this many characters in the time of one step.
+COMPARED_PER_STEP = 10_000
 
 
 class LimitError(Exception):

@@ -3,10 +3,8 @@
 import re
 from bisect import bisect_left
 
-from tree_sitter import Node
-
 from serai.jobspec.hcl.errors import HclError, quote
-from serai.jobspec.hcl.grammar import parse_mask
+from serai.jobspec.hcl.grammar import Node, parse_mask
 from serai.jobspec.hcl.limits import MAX_SOURCE_CHARACTERS, LimitError
 from serai.jobspec.hcl.parse_expression import ExpressionReader
 from serai.jobspec.hcl.recovery import recover
@@ -71,7 +69,7 @@ class _SectionReader:
     def follows_lines(self, root: Node) -> bool:
         """Whether the grammar, which ignores line ends, found the very items that the lines hold."""
         found = []
-        pending = list(root.children)
+        pending = root.children
         while pending:
             node = pending.pop()
             kind = node.type

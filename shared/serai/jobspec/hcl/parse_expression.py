@@ -3,10 +3,9 @@
 import re
 import unicodedata
 
-from tree_sitter import Node
-
 from serai.jobspec.hcl import syntax
 from serai.jobspec.hcl.errors import HclError
+from serai.jobspec.hcl.grammar import Node
 from serai.jobspec.hcl.limits import MAX_NESTING, too_deep
 from serai.jobspec.hcl.numbers import parse_number
 from serai.jobspec.hcl.syntax import Expression, Literal, Splat, Step

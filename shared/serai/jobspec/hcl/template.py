@@ -6,9 +6,8 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from tree_sitter import Node
-
 from serai.jobspec.hcl.errors import HclError, quote
+from serai.jobspec.hcl.grammar import Node
 from serai.jobspec.hcl.limits import MAX_NESTING, too_deep
 from serai.jobspec.hcl.syntax import Conditional, Expression, For, Joined, Literal, Template
 

@@ -5,7 +5,7 @@ import string
 from typing import Any
 
 from serai.jobspec.hcl.errors import HclError
-from serai.jobspec.hcl.functions.signature import Function
+from serai.jobspec.hcl.functions.signature import Context, Function
 from serai.jobspec.hcl.numbers import Number, from_float, rounded
 from serai.jobspec.hcl.values import mismatch, to_number, to_whole
 
@@ -27,7 +27,8 @@ def _pow(number: Number, power: Number) -> Number:
         raise HclError("the result is not a finite number") from None
 
 
-def _parseint(text: str, base: int) -> Number:
+def _parseint(context: Context, text: str, base: int) -> Number:
+    context.budget.spend(min(len(text), _MAX_DIGITS) // 4)
     if not 2 <= base <= len(_DIGITS):
         raise HclError(f"the base must be from 2 to {len(_DIGITS)}")
     digits = text[1:] if text.startswith(("+", "-")) else text
@@ -53,7 +54,7 @@ FUNCTIONS = {
     "log": Function(_log, to_number, to_number, steps=10),
     "max": Function(lambda *numbers: max(numbers), to_number, rest=to_number),
     "min": Function(lambda *numbers: min(numbers), to_number, rest=to_number),
-    "parseint": Function(_parseint, _only_string, to_whole, steps=20),
+    "parseint": Function(_parseint, _only_string, to_whole, contextual=True),
     "pow": Function(_pow, to_number, to_number, steps=10),
     "signum": Function(lambda number: (number > 0) - (number < 0), to_whole),
 }

@@ -7,6 +7,7 @@ from typing import Any
 from serai.jobspec.hcl.conversion import ANY, Type, convert, type_of, unified
 from serai.jobspec.hcl.errors import HclError
 from serai.jobspec.hcl.functions.signature import Context, Function, anything, mapping, present, sequence, strings
+from serai.jobspec.hcl.limits import COMPARED_PER_STEP
 from serai.jobspec.hcl.numbers import Number, rounded
 from serai.jobspec.hcl.operators import index
 from serai.jobspec.hcl.values import (
@@ -14,6 +15,7 @@ from serai.jobspec.hcl.values import (
     MapValue,
     SetValue,
     identity,
+    kind_of,
     make_set,
     mismatch,
     to_number,
@@ -87,7 +89,7 @@ def _index(collection: Any, key: Any) -> Any:
 def _length(collection: Any) -> int:
     if isinstance(collection, list | MapValue):
         return len(collection)
-    hint = {str: "use strlen()", dict: "use length(keys(...))"}.get(type(collection), "")
+    hint = {"string": "use strlen()", "object": "use length(keys(...))"}.get(kind_of(collection), "")
     raise HclError(mismatch("a list, set or map", collection).findings[0].message, hint=hint)
 
 
@@ -125,7 +127,7 @@ def _range(context: Context, *numbers: Number) -> ListValue:
         return ListValue(value + each * step for each in range(count))
     result = ListValue()
     while value < end if step > 0 else value > end:
-        context.budget.spend(10)
+        context.budget.spend(30)
         result.append(value)
         value = rounded(value + step)
     return result
@@ -176,7 +178,7 @@ def _zipmap(keys: list[str], values: list[Any]) -> dict[str, Any]:
 
 def _contains(context: Context, elements: list[Any], wanted: Any) -> bool:
     if isinstance(wanted, str):
-        context.budget.spend(len(elements) // 20)
+        context.budget.spend(len(elements) // 20 + len(elements) * len(wanted) // COMPARED_PER_STEP)
         return wanted in elements
     context.budget.weigh((elements, wanted))
     return identity(wanted) in map(identity, elements)

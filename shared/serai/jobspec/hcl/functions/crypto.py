@@ -12,7 +12,7 @@ from serai.jobspec.hcl.values import to_string, to_whole
 _NAMESPACES = {"dns": uuid.NAMESPACE_DNS, "url": uuid.NAMESPACE_URL, "oid": uuid.NAMESPACE_OID}
 _NAMESPACES["x500"] = uuid.NAMESPACE_X500
 _DEFAULT_COST, _MIN_COST, _MAX_COST = 10, 4, 12
-_STEPS_PER_ROUND = 20
+_STEPS_PER_ROUND = 25
 _MAX_PASSWORD_BYTES = 72
 
 

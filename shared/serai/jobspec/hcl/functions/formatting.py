@@ -67,7 +67,7 @@ def _apply(context: Context, verb: str, flags: str, width: int, precision: int |
             text = "".join(characters(context, text)[:precision])
         text = encode_json(text) if verb == "q" else text
     elif "#" not in flags and kind_of(value) == "number":
-        text = "-" * (value < 0) + _real("g", None, abs(value))
+        text = "-" * (value < 0) + _real("g", None, abs(to_number(value)))
     else:
         text = value if isinstance(value, str) and "#" not in flags else encode_json(value)
     padding = ("0" if "0" in flags else " ") * (width - len(characters(context, text))) if width else ""

@@ -58,7 +58,7 @@ def _regex_replace(context: Context, text: str, pattern: str, replacement: str) 
         reason = error.args[0].decode(errors="replace") if isinstance(error.args[0], bytes) else str(error)
         raise HclError(f"the pattern is not valid: {reason.partition(':')[0]}") from None
     # At worst, a search runs every instruction of the pattern at every character.
-    context.budget.spend(compiled.programsize // 2 + compiled.programsize * len(text) // 100)
+    context.budget.spend(compiled.programsize + compiled.programsize * len(text) // 100)
     pieces, position, last_end = [], 0, -1
     for match in compiled.finditer(text):
         start, end = match.span()
@@ -129,7 +129,7 @@ FUNCTIONS = {
     "indent": Function(_indent, to_whole, to_string, contextual=True),
     "join": Function(_join, to_string, strings, rest=strings, contextual=True),
     "lower": Function(_lower, to_string),
-    "regex_replace": Function(_regex_replace, to_string, to_string, to_string, contextual=True, steps=20),
+    "regex_replace": Function(_regex_replace, to_string, to_string, to_string, contextual=True, steps=60),
     "replace": Function(_replace, to_string, to_string, to_string, contextual=True),
     "reverse": Function(_reverse, to_string, contextual=True),
     "split": Function(_split, to_string, to_string, contextual=True),
