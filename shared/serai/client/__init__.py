@@ -6,12 +6,14 @@ from serai.client.explaining import ExplainCalls
 from serai.client.jobs import JobCalls
 from serai.client.nodes import NodeCalls
 from serai.client.operations import OperationCalls
+from serai.client.planning import PlanCalls
 from serai.client.pools import PoolCalls
 from serai.client.submitting import SubmitCalls
 from serai.client.tasks import TaskCalls
 
 
 class Client(
+    PlanCalls,
     SubmitCalls,
     TaskCalls,
     JobCalls,

@@ -1,9 +1,10 @@
 """Reading and steering deployments."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 
 from serai.client.base import Connected, not_found
 from serai.model.deployment import Deployment
+from serai.scheduling import deployment_requests
 from serai.store import deployments, keys
 
 
@@ -18,6 +19,20 @@ class DeploymentCalls(Connected):
         if found is None:
             raise not_found("deployment", deployment_id)
         return found
+
+    def promote_deployment(self, deployment_id: str, groups: Collection[str] = ()) -> Deployment:
+        """Accepts the canaries of these groups, or of all. Each must be healthy."""
+        return self._steer(deployment_id, lambda old: deployment_requests.promote(old, groups))
+
+    def pause_deployment(self, deployment_id: str) -> Deployment:
+        return self._steer(deployment_id, deployment_requests.pause)
+
+    def resume_deployment(self, deployment_id: str) -> Deployment:
+        return self._steer(deployment_id, deployment_requests.resume)
+
+    def fail_deployment(self, deployment_id: str) -> Deployment:
+        """Asks for it to fail. Its status changes, and any revert follows, with the job's next evaluation."""
+        return self._steer(deployment_id, deployment_requests.fail)
 
     def _steer(self, deployment_id: str, change: Callable[[Deployment], Deployment]) -> Deployment:
         return deployments.update(self._store, self.deployment(deployment_id).id, change)

@@ -39,6 +39,8 @@ class Deployment(Record):
     groups: dict[str, DeployedGroup] = Field(default_factory=dict)
     fail_requested: bool = False
     """An operator asked for it to fail. The next evaluation carries that out, with any revert."""
+    reverted_to: int | None = None
+    """The stable version that its failure sent the job back to."""
     created_at: float = 0
     modified_at: float = 0
 

@@ -32,6 +32,7 @@ class GroupSummary(Value):
     failed: int = 0
     complete: int = 0
     lost: int = 0
+    unknown: int = 0
 
 
 class JobState(Record):

@@ -11,6 +11,7 @@ from serai.model.evaluation import GroupChanges
 from serai.model.job import Block, Job, Task, TaskGroup
 from serai.model.job.durations import format_duration
 from serai.model.job.schema import FieldSpec, fields_of
+from serai.model.stored_job import StoredJob
 from serai.scheduling.reconcile.in_place import task_restarts
 
 Diff = dict[str, Any]
@@ -36,6 +37,12 @@ def job_diff(old: Job | None, new: Job | None, changes: Mapping[str, GroupChange
         group["Updates"] = {name: counts[field] for field, name in UPDATE_NAMES.items() if counts[field]}
     either = new or old
     return {"ID": either.id if either else "", **_block(old, new, children=groups), "TaskGroups": groups}
+
+
+def version_diff(old: StoredJob | None, new: StoredJob, changes: Mapping[str, GroupChanges] | None = None) -> Diff:
+    """As `job_diff`, with stopping or starting the job as one more change."""
+    before, after = (each.job.model_copy(update={"stop": each.stop}) if each else None for each in (old, new))
+    return job_diff(before, after, changes)
 
 
 def _group(name: str, old: TaskGroup | None, new: TaskGroup | None) -> Diff:

@@ -70,3 +70,7 @@ def span(seconds: float) -> str:
 
 def ago(seconds: float | None) -> str:
     return f"{span(time.time() - seconds)} ago" if seconds else "N/A"
+
+
+def from_now(seconds: float) -> str:
+    return f"{timestamp(seconds)} ({span(seconds - time.time())} from now)"

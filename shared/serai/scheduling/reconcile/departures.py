@@ -1,14 +1,10 @@
 """Allocations that must stop now, whatever the job's update and migrate blocks say."""
 
 from serai.model.allocation import Allocation
-from serai.model.job import Job, Reschedule
 from serai.model.node import Node
 from serai.scheduling.filters import scope_of
 from serai.scheduling.reconcile import reasons, rescheduling
 from serai.scheduling.reconcile.draft import Draft
-
-# A system job has no reschedule block, yet it should come back on its node without spinning there.
-_SYSTEM_RETRIES = Reschedule()
 
 
 def stop_displaced(draft: Draft) -> None:
@@ -63,11 +59,6 @@ def _out_of_time(draft: Draft, node: Node) -> bool:
     return drain.deadline_at <= draft.now
 
 
-def retry_policy(job: Job, group_name: str) -> Reschedule:
-    group = job.group(group_name)
-    return _SYSTEM_RETRIES if group is None or job.is_system else group.reschedule
-
-
 def keeps_place(draft: Draft, finished: Allocation, *, held: bool) -> bool:
     """Whether a finished allocation still stands for one of the job's copies. If not, another is placed.
 
@@ -84,9 +75,7 @@ def keeps_place(draft: Draft, finished: Allocation, *, held: bool) -> bool:
     if outdated and not held:
         draft.stop(finished, reasons.UPDATED)
         return False
-    if draft.job.type == "sysbatch":
-        return True
-    due = rescheduling.due_at(finished, retry_policy(draft.job, finished.group))
+    due = rescheduling.due_at(finished, rescheduling.policy_of(draft.job, finished.group))
     if due is None:
         return True
     if due > draft.now:

@@ -1,11 +1,19 @@
 """When a failed allocation is replaced."""
 
 from serai.model.allocation import Allocation
-from serai.model.job import SECOND, Reschedule
+from serai.model.job import SECOND, Job, Reschedule
 
 # By this many doublings, or Fibonacci steps, any delay has reached any limit.
 _LONGEST_STREAK = 100
 _REMEMBERED_ATTEMPTS = 5
+
+# A system job has no reschedule block, yet it should come back on its node without spinning there.
+_SYSTEM_POLICIES = {"system": Reschedule(), "sysbatch": Reschedule(unlimited=False)}
+
+
+def policy_of(job: Job, group_name: str) -> Reschedule:
+    group = job.group(group_name)
+    return _SYSTEM_POLICIES.get(job.type) or (group.reschedule if group else Reschedule())
 
 
 def failed_at(allocation: Allocation) -> float:

@@ -135,7 +135,9 @@ class Rollout:
             else:
                 why += f" - rolling back to job version {stable}"
                 draft.plan.revert_to = stable
-        self.deployment = deployment.changed(status="failed", description=why, fail_requested=False)
+        self.deployment = deployment.changed(
+            status="failed", description=why, fail_requested=False, reverted_to=draft.plan.revert_to
+        )
         draft.deployment_id = ""
 
     def finish(self) -> None:

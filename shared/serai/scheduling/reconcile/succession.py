@@ -7,7 +7,6 @@ from serai.model.allocation import Allocation
 from serai.model.job import TaskGroup
 from serai.scheduling.placer import Wish
 from serai.scheduling.reconcile import reasons, rescheduling
-from serai.scheduling.reconcile.departures import retry_policy
 from serai.scheduling.reconcile.draft import Draft
 
 _AVOIDED_NODES = 5
@@ -35,7 +34,7 @@ def details(draft: Draft, index: int, previous: Allocation | None) -> dict[str, 
         return {"index": index}
     fields: dict[str, Any] = {"index": index, "previous_id": previous.id}
     if previous.desired_description == reasons.RESCHEDULED:
-        fields |= rescheduling.inheritance(previous, retry_policy(draft.job, previous.group), draft.now)
+        fields |= rescheduling.inheritance(previous, rescheduling.policy_of(draft.job, previous.group), draft.now)
     return fields
 
 

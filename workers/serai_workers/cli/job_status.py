@@ -1,0 +1,228 @@
+"""`serai job status`."""
+
+import time
+from collections import Counter
+from collections.abc import Sequence
+
+import click
+
+from serai.client import Client
+from serai.client.jobs import JobStatus
+from serai.model.allocation import Allocation
+from serai.model.evaluation import Evaluation
+from serai.model.problem import NotFoundError, SeraiError
+from serai.model.stored_job import GroupSummary, StoredJob
+from serai.scheduling import periodic
+from serai.scheduling.reconcile import rescheduling
+from serai_workers.cli import output
+from serai_workers.cli.deployment_view import show_deployment
+from serai_workers.cli.eval_status import failure_state, woken
+from serai_workers.cli.flags import command, json_switch, switch, verbose_switch, with_client
+from serai_workers.cli.placement_failures import show_failures, why_hint
+
+LATEST_WAKE_UPS = 5
+LISTED_MATCHES = 10
+
+
+@command
+@click.argument("prefix", metavar="[JOB]", required=False)
+@switch("short", "Show only the job's own fields.")
+@switch("evals", "List the job's evaluations.")
+@verbose_switch
+@json_switch
+@with_client
+def status(client: Client, prefix: str | None, short: bool, evals: bool, verbose: bool, as_json: bool) -> None:
+    """List the jobs, or show one. A unique prefix of its ID will do."""
+    if prefix is None:
+        _list(client.jobs(), as_json, with_namespace=client.namespace == "*")
+        return
+    found = find_job(client, prefix)
+    job = found.stored.job
+    client = client.in_namespace(job.namespace)
+    if short and not as_json:
+        _show_fields(found)
+        return
+    evaluations, allocations = client.evaluations(job.id), client.allocations(job.id)
+    deployment = next(reversed(client.deployments(job.id)), None)
+    children = [each for each in client.jobs(f"{job.id}/") if each.stored.parent_id == job.id] if job.is_parent else []
+    if as_json:
+        related = {"deployment": deployment, "allocations": allocations, "evaluations": evaluations}
+        output.print_json(_as_json(found) | {"job": job.to_api(), **related, "children": [*map(_as_json, children)]})
+        return
+    _show_fields(found)
+    if job.is_parent:
+        _show_children(found.stored, children)
+        return
+    _show_summary(found)
+    if evals or verbose:
+        _show_evaluations(evaluations, verbose)
+    _show_waiting(found.stored, evaluations, allocations, verbose)
+    if deployment:
+        output.heading("Latest Deployment")
+        show_deployment(deployment, verbose, with_job=False)
+    _show_allocations(allocations, verbose)
+
+
+def find_job(client: Client, prefix: str) -> JobStatus:
+    found = client.jobs(prefix) if prefix else []
+    found = [each for each in found if each.stored.job.id == prefix] or found
+    if not found:
+        raise NotFoundError(f'No job matches "{prefix}".')
+    if len(found) > 1:
+        names = [each.stored.key if client.namespace == "*" else each.stored.job.id for each in found]
+        more = ", ..." if len(found) > LISTED_MATCHES else ""
+        raise SeraiError(f'{len(found)} jobs match "{prefix}": {", ".join(names[:LISTED_MATCHES])}{more}')
+    return found[0]
+
+
+def _as_json(found: JobStatus) -> dict[str, object]:
+    stored, job = found.stored, found.stored.job
+    return {
+        "id": job.id,
+        "namespace": job.namespace,
+        "type": job.type,
+        "priority": job.priority,
+        "status": found.state.status,
+        "stop": stored.stop,
+        "version": stored.version,
+        "modify_index": stored.revision,
+        "parent_id": stored.parent_id,
+        "submitted_at": stored.submitted_at,
+        "summary": found.state.summary,
+        "blocked_eval": found.state.blocked_eval or None,
+    }
+
+
+def _status(found: JobStatus) -> str:
+    return found.state.status + " (stopped)" * found.stored.stop
+
+
+def _list(jobs: Sequence[JobStatus], as_json: bool, with_namespace: bool) -> None:
+    if as_json:
+        output.print_json([*map(_as_json, jobs)])
+    elif not jobs:
+        output.line("No running jobs")
+    else:
+        rows = []
+        for each in jobs:
+            job = each.stored.job
+            kind = job.type + ("/periodic" if job.periodic else "/parameterized" if job.is_parent else "")
+            submitted = output.timestamp(each.stored.submitted_at)
+            rows.append([job.id, *[job.namespace] * with_namespace, kind, job.priority, _status(each), submitted])
+        output.table(["ID", *["Namespace"] * with_namespace, "Type", "Priority", "Status", "Submit Date"], rows)
+
+
+def _show_fields(found: JobStatus) -> None:
+    job = found.stored.job
+    fields: dict[str, object] = {
+        "ID": job.id,
+        "Name": job.name,
+        "Submit Date": output.timestamp(found.stored.submitted_at),
+        "Type": job.type,
+        "Priority": job.priority,
+        "Datacenters": ",".join(job.datacenters),
+        "Namespace": job.namespace,
+        "Node Pool": job.node_pool,
+        "Status": _status(found),
+        "Periodic": job.periodic is not None,
+        "Parameterized": job.parameterized is not None and not job.dispatched,
+    }
+    if job.periodic:
+        launch_at = None if found.stored.stop else periodic.next_launch(job, time.time())
+        fields["Next Periodic Launch"] = output.from_now(launch_at) if launch_at else "none"
+    output.fields(fields.items())
+
+
+def _show_children(stored: StoredJob, children: Sequence[JobStatus]) -> None:
+    if rules := stored.job.parameterized:
+        output.heading("Parameterized Job")
+        meta = [
+            ("Required Metadata", ",".join(rules.meta_required)),
+            ("Optional Metadata", ",".join(rules.meta_optional)),
+        ]
+        output.fields([("Payload", rules.payload), *meta])
+    counts = Counter(each.state.status for each in children)
+    output.heading("Children Job Summary")
+    output.table(["Pending", "Running", "Dead"], [(counts["pending"], counts["running"], counts["dead"])])
+    output.heading("Previously Launched Jobs" if stored.job.periodic else "Dispatched Jobs")
+    if children:
+        output.table(["ID", "Status"], ((each.stored.job.id, _status(each)) for each in children))
+    else:
+        output.line("None so far")
+
+
+def _show_summary(found: JobStatus) -> None:
+    output.heading("Summary")
+    rows = []
+    for name in sorted(group.name for group in found.stored.job.groups):
+        each = found.state.summary.get(name, GroupSummary())
+        rows.append(
+            (name, each.queued, each.starting, each.running, each.failed, each.complete, each.lost, each.unknown)
+        )
+    output.table(["Task Group", "Queued", "Starting", "Running", "Failed", "Complete", "Lost", "Unknown"], rows)
+
+
+def _show_evaluations(evaluations: Sequence[Evaluation], verbose: bool) -> None:
+    output.heading("Evaluations")
+    rows = (
+        (output.short(each.id, verbose), each.priority, each.triggered_by, each.status, failure_state(each))
+        for each in reversed(evaluations)
+    )
+    output.table(["ID", "Priority", "Triggered By", "Status", "Placement Failures"], rows)
+
+
+def _show_waiting(
+    stored: StoredJob, evaluations: Sequence[Evaluation], allocations: Sequence[Allocation], verbose: bool
+) -> None:
+    """What the job waits for, and what ended its earlier waits."""
+    job = stored.job
+    if evaluations and evaluations[-1].status == "failed":
+        output.heading("Evaluation Failure")
+        output.line(evaluations[-1].description)
+    if blocked := [each for each in evaluations if each.status == "blocked"]:
+        output.heading("Placement Failure")
+        show_failures(blocked[-1].failures, counts=False)
+        output.line(why_hint(job.namespace, job.id))
+    failed = [each for each in allocations if each.desired_status == "run" and each.client_status == "failed"]
+    if failed := [each for each in failed if each.job_version == stored.version]:
+        output.heading("Rescheduling")
+        due = ((each, rescheduling.due_at(each, rescheduling.policy_of(job, each.group))) for each in failed)
+        rows = (
+            (output.short(each.id, verbose), each.group, output.from_now(at) if at else "no attempts left")
+            for each, at in due
+        )
+        output.table(["Failed Allocation", "Task Group", "Next Attempt"], rows)
+    if wake_ups := [each for each in evaluations if each.woken_by][::-1]:
+        output.heading("Wake-ups")
+        shown = wake_ups if verbose else wake_ups[:LATEST_WAKE_UPS]
+        output.table(
+            ["Evaluation", "When", "Placed", "Woken By"],
+            (
+                (output.short(each.id, verbose), output.ago(each.modified_at), each.placed, woken(each))
+                for each in shown
+            ),
+        )
+
+
+def _show_allocations(allocations: Sequence[Allocation], verbose: bool) -> None:
+    output.heading("Allocations")
+    if not allocations:
+        output.line("No allocations placed")
+        return
+    when = output.timestamp if verbose else output.ago
+    rows = (
+        (
+            output.short(each.id, verbose),
+            output.short(each.node_id, verbose),
+            *[each.node] * verbose,
+            each.group,
+            each.job_version,
+            each.desired_status,
+            each.client_status,
+            when(each.created_at),
+            when(max(each.modified_at, each.state.modified_at)),
+        )
+        for each in reversed(allocations)
+    )
+    node = ["Node ID", *["Node Name"] * verbose]
+    output.table(["ID", *node, "Task Group", "Version", "Desired", "Status", "Created", "Modified"], rows)

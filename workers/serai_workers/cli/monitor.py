@@ -1,0 +1,103 @@
+"""Following a submission through its evaluation and its deployment."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from serai.client import Client
+from serai.client.handle import Handle
+from serai.model.deployment import Deployment
+from serai.model.evaluation import Evaluation
+from serai_workers.cli import output
+from serai_workers.cli.deployment_monitor import BLOCKED, FAILED, DeploymentMonitor
+from serai_workers.cli.flags import json_switch, switch, verbose_switch
+from serai_workers.cli.placement_failures import show_failures, why_hint
+
+
+@dataclass(frozen=True)
+class Outcome:
+    code: int
+    evaluation: Evaluation
+    deployment: Deployment | None = None
+
+    def as_json(self) -> dict[str, object]:
+        return {"job_id": self.evaluation.job_id, "evaluation": self.evaluation, "deployment": self.deployment}
+
+
+def monitor_flags(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Adds `-detach`, `-verbose` and `-json`."""
+    return switch("detach", "Return once the request is accepted.")(verbose_switch(json_switch(function)))
+
+
+def report(client: Client, handle: Handle, *, detach: bool, verbose: bool, as_json: bool) -> int:
+    """The whole output of a command that changes one job. Returns its exit code."""
+    if detach:
+        handle.accepted()
+        if as_json:
+            output.print_json(receipt(handle))
+        else:
+            output.line(f"Evaluation ID: {handle.eval_id}")
+        return 0
+    outcome = follow(client, handle.wait(), verbose=verbose, quiet=as_json)
+    if as_json:
+        output.print_json(outcome.as_json())
+    return outcome.code
+
+
+def receipt(handle: Handle) -> dict[str, object]:
+    return {"job_id": handle.job_id, "eval_id": handle.eval_id}
+
+
+def follow(client: Client, evaluation: Evaluation, *, verbose: bool, quiet: bool) -> Outcome:
+    client = client.in_namespace(evaluation.namespace)
+    if not quiet:
+        show_evaluation(client, evaluation, verbose)
+    return conclude(client, evaluation, verbose=verbose, quiet=quiet)
+
+
+def conclude(client: Client, evaluation: Evaluation, *, verbose: bool, quiet: bool) -> Outcome:
+    """Sees the evaluation's deployment to its end, unless the job is blocked or nobody runs its tasks."""
+    code = code_of(evaluation)
+    if not evaluation.deployment_id:
+        return Outcome(code, evaluation)
+    monitor = DeploymentMonitor(client.in_namespace(evaluation.namespace), verbose=verbose, quiet=quiet)
+    deployment = client.deployment(evaluation.deployment_id)
+    if code:
+        return Outcome(code, evaluation, deployment)
+    if not deployment.active and deployment.modified_at < evaluation.modified_at:
+        if deployment.status == "failed":
+            monitor.say(f"The job is unchanged, and its deployment had failed: {deployment.description}")
+        return Outcome(0, evaluation, deployment)
+    code, deployment = monitor.follow_if_attended(deployment)
+    return Outcome(code, evaluation, deployment)
+
+
+def code_of(evaluation: Evaluation) -> int:
+    return FAILED if evaluation.status == "failed" else BLOCKED if evaluation.failures else 0
+
+
+def show_evaluation(client: Client, evaluation: Evaluation, verbose: bool) -> None:
+    def name(identifier: str | None) -> str:
+        return f'"{output.short(identifier, verbose)}"'
+
+    output.line(f"==> Monitoring evaluation {name(evaluation.id)}")
+    output.line(f'    Evaluation triggered by job "{evaluation.job_id}"')
+    if evaluation.deployment_id:
+        output.line(f"    Evaluation within deployment: {name(evaluation.deployment_id)}")
+    touched = [("created", each) for each in evaluation.placements]
+    if any(changes.in_place for changes in evaluation.changes.values()):
+        kept = (each for each in client.allocations(evaluation.job_id) if each.live and each.eval_id != evaluation.id)
+        touched += [("modified", each) for each in kept if each.modified_at == evaluation.modified_at]
+    for verb, each in touched:
+        output.line(f'    Allocation {name(each.id)} {verb}: node {name(each.node_id)}, group "{each.group}"')
+    output.line(f'    Evaluation status changed: "pending" -> "{evaluation.status}"')
+    ending = f'==> Evaluation {name(evaluation.id)} finished with status "{evaluation.status}"'
+    output.line(f"{ending} but failed to place all allocations:" if evaluation.failures else ending)
+    if evaluation.description:
+        output.line(f"    {evaluation.description}")
+    show_failures(evaluation.failures, "    ")
+    if evaluation.blocked_eval:
+        output.line(
+            f"    Evaluation {name(evaluation.blocked_eval)} waiting for additional capacity to place remainder"
+        )
+        output.line(f"    {why_hint(evaluation.namespace, evaluation.job_id)}")
