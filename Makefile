@@ -24,7 +24,7 @@ tools:
 	for name in redis-server consul nomad docker-compose; do \
 		command -v $$name > /dev/null || missing="$$missing $$name"; \
 	done; \
-	for folder in "$$CNI_PLUGINS" .tools/lib/cni /opt/cni/bin /usr/lib/cni; do \
+	for folder in "$$CNI_PLUGINS" .tools/lib/cni /opt/cni/bin; do \
 		[ -x "$$folder/bridge" ] && cni=found; \
 	done; \
 	[ -n "$$cni" ] || missing="$$missing cni-plugins"; \
