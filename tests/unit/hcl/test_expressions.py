@@ -31,6 +31,8 @@ CASES = {
     "<<E\n%{ for x in [1, 2] ~}\n  n${x}\n%{ endfor ~}\nE": "  n1\n  n2\n",
     '"${attr.kernel.name}:${NOMAD_PORT_a-b}"': "${attr.kernel.name}:${NOMAD_PORT_a-b}",
     '"${ meta["a.b"] }"': '${ meta["a.b"] }',
+    '"{${a}}"': "{${a}}}",
+    '"{${a}${"}"}"': "{${a}}",
     "[{ a = NOMAD_TASK_DIR }]": [{"a": "${NOMAD_TASK_DIR}"}],
 }
 
@@ -49,7 +51,8 @@ def test_a_fraction_keeps_all_its_digits_as_text():
 @pytest.mark.parametrize(
     ("text", "expected"),
     [
-        ("a = 1 b = 2", '1:7: unexpected "b"'),
+        ("a = 1 b = 2", '1:7: did not expect "b"'),
+        ("a = <<E\n${#x}\nE", '2:3: unexpected character "#"; to keep the text'),
         ("a = 1 +\n2", '1:7: expected a value after "+"'),
         ('a = "x\nb = 1', "1:5: this string is not closed"),
         ('é = "é\\d"', "1:7: a backslash cannot escape"),

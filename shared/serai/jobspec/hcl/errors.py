@@ -49,5 +49,5 @@ def suggest(name: str, candidates: Iterable[str]) -> str:
     from difflib import get_close_matches
 
     by_lower = {each.lower(): each for each in islice(candidates, 300) if len(each) <= 64}
-    close = get_close_matches(name.lower()[:80], by_lower, n=1, cutoff=0.7)
+    close = get_close_matches(name.lower()[:80], by_lower, n=1, cutoff=0.65)
     return f"did you mean {quote(by_lower[close[0]])}?" if close else ""

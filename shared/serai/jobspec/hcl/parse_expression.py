@@ -20,7 +20,7 @@ _WRAPPERS = frozenset(
     ("expression", "operation", "binary_operation", "unary_operation", "conditional", "splat", "index")
 ) | {"attr_splat", "full_splat", "literal_value", "collection_value", "template_expr", "for_expr"}
 _STEPS = frozenset(("get_attr", "new_index", "legacy_index", "[*]", ".*"))
-_CLOSING = re.compile(r" *\}")
+_CLOSING = re.compile(r"[ }]{0,40}")
 
 
 class ExpressionReader:
@@ -122,8 +122,10 @@ class ExpressionReader:
             opening -= 1
         if not text.endswith("${", 0, opening):
             return "${" + text[start:end] + "}"
+        # For each closing brace in the run that follows, Nomad repeats the run up to it. A job may rely on it.
         closing = _CLOSING.match(text, end)
-        return text[opening - 2 : end] + (closing[0] if closing else "}")
+        run = closing[0] if closing else ""
+        return text[opening - 2 : end] + "".join(run[:at] for at, each in enumerate(run) if each == "}") + "}"
 
     def _steps(self, pieces: list[Node]) -> list[Step | Splat]:
         steps: list[Step | Splat] = []

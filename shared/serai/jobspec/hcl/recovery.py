@@ -124,6 +124,8 @@ def _in_expression(scanner: Scanner, words: list[re.Match[bytes]]) -> Finding:
 
     def shown(word: re.Match[bytes]) -> str:
         real = text[word.start() : word.end()]
+        if word[0].startswith(b'"'):
+            return "a string"
         return "the end of the line" if real == "\n" else quote(real)
 
     continued = "to go on over several lines, put the expression in parentheses"
@@ -140,7 +142,7 @@ def _in_expression(scanner: Scanner, words: list[re.Match[bytes]]) -> Finding:
         starts_value = after[:1].isalnum() or after == b"{" or (len(after) > 1 and after.startswith(b'"'))
         if ends_value and starts_value and before not in _KEYWORDS and after not in _KEYWORDS:
             hint = "a comma, an operator or a line end is missing, or the text needs quotes"
-            return Finding(f"unexpected {shown(right)} after {shown(left)}", right.start(), hint)
+            return Finding(f"did not expect {shown(right)} after {shown(left)}", right.start(), hint)
     last = words[-1]
     if last[0] == b",":
         return Finding("unexpected comma", last.start(), "attributes are separated by line ends alone")

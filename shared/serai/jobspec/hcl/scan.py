@@ -35,6 +35,7 @@ _IN_QUOTES = re.compile(r'\\[^\n]|\$\$\{|%%\{|[$%]\{|["\n]')
 _SEQUENCE = re.compile(r"\$\$\{|%%\{|[$%]\{")
 _FOR = re.compile(r"(?:\s++|(?:#|//)[^\n]*+|/\*(?s:.*?)\*/)*+for(?![\w-])")
 _SPLAT = re.compile(r"\[[ \t]*\*[ \t]*\]|\.[ \t]*\*")
+_SHELL_EXPANSION = re.compile(r"(?<!\s)(?:#|//)[^\n{}]{0,200}\}")
 _CLOSERS = {"{": "}", "(": ")", "[": "]"}
 _STRAY_HINTS = {
     "'": "strings take double quotes",
@@ -99,6 +100,9 @@ class Scanner:
             kind = match.lastgroup
             start, at = match.span(kind)
             self._count(start)
+            if kind == "comment" and context == "sequence" and _SHELL_EXPANSION.match(text, start):
+                # Read as a comment, a shell's ${#list} or ${path#prefix} would swallow its own closing brace.
+                kind, at = "stray", start + 1
             if kind == "comment":
                 self._blank(start, at)
                 continue

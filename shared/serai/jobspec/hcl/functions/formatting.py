@@ -60,14 +60,14 @@ def _apply(context: Context, verb: str, flags: str, width: int, precision: int |
     if verb in "eEfgG":
         context.budget.spend(20)
         number = to_number(value)
-        return _signed(number, "", _real(verb, precision, abs(number)), flags, width)
+        return _signed(number, "", _real(verb, precision, number), flags, width)
     if verb in "sq":
         text = to_string(value)
         if precision:
             text = "".join(characters(context, text)[:precision])
         text = encode_json(text) if verb == "q" else text
     elif "#" not in flags and kind_of(value) == "number":
-        text = "-" * (value < 0) + _real("g", None, abs(to_number(value)))
+        text = "-" * (value < 0) + _real("g", None, value)
     else:
         text = value if isinstance(value, str) and "#" not in flags else encode_json(value)
     padding = ("0" if "0" in flags else " ") * (width - len(characters(context, text))) if width else ""
@@ -92,6 +92,8 @@ def _signed(number: Number, prefix: str, digits: str, flags: str, width: int) ->
 
 
 def _real(verb: str, precision: int | None, number: Number) -> str:
+    """The digits, without the sign."""
+    number = -number if number < 0 else number
     exact = _EXACT.divide(Decimal(number.numerator), Decimal(number.denominator))
     if verb in "gG":
         if precision is None:
