@@ -36,19 +36,19 @@ class TaskCalls(JobCalls):
             last_lines=last_lines,
         )
         # The first piece is fetched at once, so that a refusal comes from this call and not from the iterator.
-        return self._pieces(allocation, request, self._ask(allocation, request), follow)
+        return self._pieces(allocation, request, self._ask_runner(allocation, request), follow)
 
     def _pieces(self, allocation: Allocation, request: Request, reply: Reply, follow: bool) -> Iterator[bytes]:
         while True:
             yield base64.b64decode(reply.data_base64)
             if not reply.more and (reply.ended or not follow):
                 return
-            reply = self._ask(allocation, request.changed(position=reply.position, wait=follow))
+            reply = self._ask_runner(allocation, request.changed(position=reply.position, wait=follow))
 
     def restart_allocation(self, allocation_id: str, task: str = "") -> None:
         """Restarts one task in place, or all that have started and not ended. It uses up no restart attempt."""
         allocation = self._with_runner(allocation_id)
-        self._ask(allocation, Request(action="restart", allocation_id=allocation.id, task=task))
+        self._ask_runner(allocation, Request(action="restart", allocation_id=allocation.id, task=task))
 
     def services(self, name: str | None = None) -> list[ServiceInstance]:
         """The instances of one service with `provider = "nomad"`, or of all, with their checks."""
@@ -78,7 +78,7 @@ class TaskCalls(JobCalls):
             raise SeraiError(f"Name one of the allocation's tasks: {', '.join(names)}.")
         return main[0]
 
-    def _ask(self, allocation: Allocation, request: Request) -> Reply:
+    def _ask_runner(self, allocation: Allocation, request: Request) -> Reply:
         reply = runners.ask(self._store, allocation.node_id, allocation.node, request)
         if reply.error:
             raise (NotFoundError if reply.missing else SeraiError)(reply.error)
