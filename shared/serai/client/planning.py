@@ -26,7 +26,7 @@ class _Cache:
 # The scheduler is imported only when it is asked something: NumPy would slow the start of every command.
 class PlanCalls(SubmitCalls):
     def plan(self, job: JobSource, *, variables: Mapping[str, Any] | None = None) -> "DryRun":
-        """What `submit` would do now. It changes nothing, and needs no worker. Raises JobError as the validator would."""
+        """What `submit` would do now. It changes nothing, and needs no worker. Raises JobError for a bad job."""
         return self._plan(job, variables, None)
 
     def export_fleet(self) -> SavedFleet:

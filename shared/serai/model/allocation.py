@@ -111,6 +111,8 @@ class Allocation(Record):
     desired_description: str = ""
     lost: bool = False
     """Its node went down while it ran."""
+    disconnected_at: float | None = None
+    """When its node went down, while its group's `disconnect` block keeps it from being lost."""
     replace: bool = False
     """An operator asked for it to be stopped and placed again."""
     previous_id: str = ""
@@ -133,7 +135,9 @@ class Allocation(Record):
         return job_key(self.namespace, self.job_id)
 
     @property
-    def client_status(self) -> ClientStatus:
+    def client_status(self) -> ClientStatus | Literal["unknown"]:
+        if self.disconnected_at is not None and self.live:
+            return "unknown"
         return "lost" if self.lost else self.state.status
 
     @property

@@ -13,8 +13,6 @@ from serai.scheduling.plan import JobView, Plan
 
 STABLE_VERSIONS_KEPT = 10
 
-_COLUMNS = {"pending": "starting", "running": "running", "failed": "failed", "complete": "complete", "lost": "lost"}
-
 
 @dataclass(frozen=True)
 class Standing:
@@ -137,7 +135,7 @@ def _summary(view: JobView, plan: Plan) -> tuple[dict[str, GroupSummary], bool]:
         # Without a runner nobody reports the end of an allocation that was told to stop.
         status = allocation.client_status
         status = "complete" if status == "pending" and not allocation.live else status
-        counts.get(allocation.group, Counter())[_COLUMNS[status]] += 1
+        counts.get(allocation.group, Counter())["starting" if status == "pending" else status] += 1
     for group, count in Counter(allocation.group for allocation in plan.placements).items():
         counts[group]["starting"] += count
     for group, failure in plan.failures.items():

@@ -79,7 +79,7 @@ class DeploymentMonitor:
                 yield value
                 if time.monotonic() - served_at > PATIENCE_S:
                     raise UnavailableError(
-                        "No placement worker is running, so the deployment waits: start one with `serai worker placement`."
+                        "No placement worker is running, so the deployment waits: run `serai worker placement`."
                     )
             time.sleep(POLL_S)
 

@@ -42,10 +42,10 @@ def run(
     as_json: bool,
     variables: Variables,
 ) -> int:
-    """Submit jobs, and follow them until they are placed and deployed. FILE is HCL or API JSON, or - for standard input.
+    """Submit jobs, and follow them until they are placed and deployed.
 
-    Exits with 0 on success, 2 if an allocation could not be placed, and 1 on any other failure.
-    If one of several files has an error, none is submitted.
+    FILE is HCL or API JSON, or - for standard input. Exits with 0 on success, 2 if an allocation could not be
+    placed, and 1 on any other failure. If one of several files has an error, none is submitted.
     """
     if len(paths) > 1 and check_index is not None:
         raise click.UsageError("-check-index goes with one file.")

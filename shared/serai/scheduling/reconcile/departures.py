@@ -3,7 +3,7 @@
 from serai.model.allocation import Allocation
 from serai.model.node import Node
 from serai.scheduling.filters import scope_of
-from serai.scheduling.reconcile import reasons, rescheduling
+from serai.scheduling.reconcile import disconnects, reasons, rescheduling
 from serai.scheduling.reconcile.draft import Draft
 
 
@@ -22,7 +22,8 @@ def stop_displaced(draft: Draft) -> None:
             if allocation.replace:
                 draft.stop(allocation, reasons.REQUESTED)
         elif node is None or node.status == "down":
-            draft.stop(allocation, reasons.LOST)
+            if node is None or idle or not disconnects.rides_out(draft, allocation):
+                draft.stop(allocation, reasons.LOST)
         elif allocation.group not in names:
             draft.stop(allocation, reasons.JOB_STOPPED if stored.stop else reasons.NOT_NEEDED)
         elif allocation.replace:
@@ -32,6 +33,7 @@ def stop_displaced(draft: Draft) -> None:
         elif _out_of_time(draft, node):
             draft.stop(allocation, reasons.MIGRATED)
         else:
+            disconnects.note_return(draft, allocation)
             # By its own version: a job that moves to another datacenter does so as a rolling update.
             key = allocation.job_version, node.datacenter, node.node_pool
             if key not in scopes:

@@ -62,6 +62,8 @@ class Draft:
         state = allocation.state
         if state.status == "failed":
             return False
+        if allocation.disconnected_at is not None:
+            return None
         if state.healthy is not None and state.health_version in (None, allocation.job_version):
             return state.healthy
         return None if self.has_runner(allocation) else True

@@ -65,7 +65,7 @@ def at_rest(state: DeployedGroup) -> bool:
 
 def _nodes_served(draft: Draft, group: TaskGroup) -> int:
     """At least one, so that a system job which fits nowhere does not count as deployed."""
-    wanted = draft.wanted(group.name)
+    wanted = (each for each in draft.wanted(group.name) if each.disconnected_at is None)
     return max(1, sum(each.job_version == draft.version or _can_update(draft, each) for each in wanted))
 
 

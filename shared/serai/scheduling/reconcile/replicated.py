@@ -6,7 +6,7 @@ from itertools import chain, count, islice
 
 from serai.model.allocation import Allocation
 from serai.model.job import SECOND, TaskGroup
-from serai.scheduling.reconcile import reasons, succession
+from serai.scheduling.reconcile import disconnects, reasons, succession
 from serai.scheduling.reconcile.departures import keeps_place
 from serai.scheduling.reconcile.draft import Draft, Kind
 from serai.scheduling.reconcile.rollout import Rollout
@@ -31,13 +31,14 @@ class ReplicatedGroup:
         draft = self.draft
         if not draft.groups[self.group.name]:
             return
-        # Where two share an index, as after a promotion, the newer one stays.
-        for allocation in sorted(draft.wanted(self.group.name), key=lambda each: (-each.job_version, not each.live)):
+        for allocation in disconnects.by_precedence(draft, self.group):
             if allocation.canary and self.rollout.has_promoted(allocation):
                 allocation = draft.change(allocation, canary=False)
             places = self.canaries if allocation.canary else self.copies
             if allocation.canary and not self.rollout.is_trying(allocation):
                 draft.stop(allocation, reasons.NOT_NEEDED)
+            elif disconnects.is_stood_in_for(self.group, allocation):
+                continue
             elif allocation.live or keeps_place(draft, allocation, held=self.held):
                 if allocation.index in places:
                     draft.stop(allocation, reasons.NOT_NEEDED)
@@ -89,7 +90,7 @@ class ReplicatedGroup:
         draft = self.draft
         if self.held or not draft.view.allocations:
             return False
-        outdated = [each for each in self.copies.values() if each.live and each.job_version != draft.version]
+        outdated = [each for each in self.copies.values() if each.job_version != draft.version and _is_reachable(each)]
         if not outdated:
             return False
         allowance = self.rollout.allowance(self.group, self.copies.values())
@@ -160,7 +161,7 @@ class ReplicatedGroup:
 
     def _is_draining(self, allocation: Allocation) -> bool:
         node = self.draft.table.get(allocation.node_id)
-        return allocation.live and node is not None and node.drain is not None
+        return _is_reachable(allocation) and node is not None and node.drain is not None
 
     def _has_settled(self, allocation: Allocation) -> bool:
         """Whether a drain need no longer wait for it: it is healthy, or has had its time to become so."""
@@ -171,3 +172,8 @@ class ReplicatedGroup:
             return True
         self.draft.check_at(deadline)
         return False
+
+
+def _is_reachable(allocation: Allocation) -> bool:
+    """Whether it runs, and can be told to stop."""
+    return allocation.live and allocation.disconnected_at is None

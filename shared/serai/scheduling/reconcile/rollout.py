@@ -87,7 +87,8 @@ class Rollout:
         """How many more of the group's allocations may be replaced before the new ones prove healthy."""
         if group.name not in self._rolling:
             return sys.maxsize
-        verdicts = [self.draft.health(each) for each in copies if each.job_version == self.draft.version]
+        new = (each for each in copies if each.job_version == self.draft.version and each.disconnected_at is None)
+        verdicts = [self.draft.health(each) for each in new]
         return 0 if False in verdicts else self._rolling[group.name][1].max_parallel - verdicts.count(None)
 
     def review(self) -> bool:

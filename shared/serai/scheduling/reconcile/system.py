@@ -5,7 +5,7 @@ from collections.abc import Collection
 from serai.model.allocation import Allocation
 from serai.model.job import SECOND, TaskGroup, Update
 from serai.scheduling import drain
-from serai.scheduling.reconcile import reasons, succession
+from serai.scheduling.reconcile import disconnects, reasons, succession
 from serai.scheduling.reconcile.departures import keeps_place
 from serai.scheduling.reconcile.draft import Draft, Kind
 from serai.scheduling.reconcile.rollout import Rollout
@@ -26,7 +26,7 @@ class SystemGroup:
     def shrink(self) -> None:
         """Stop what is not needed, and update in place what can be."""
         draft, group = self.draft, self.group
-        for allocation in sorted(draft.wanted(group.name), key=lambda each: (-each.job_version, not each.live)):
+        for allocation in disconnects.by_precedence(draft, group):
             if not allocation.live and draft.table.get(allocation.node_id) is None:
                 continue
             if not (allocation.live or keeps_place(draft, allocation, held=self.held)):
