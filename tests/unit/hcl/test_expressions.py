@@ -59,6 +59,8 @@ def test_a_fraction_keeps_all_its_digits_as_text():
         ('a = "${A:-b}"', '1:6: "${A:-b}" is not a valid interpolation; to keep the text'),
         ('a = "%{ if true }"', "1:6: this directive is never closed"),
         ("a = <<E\nx", "1:5: this heredoc is never closed"),
+        ("a = <<E \nx\nE", "1:8: nothing may follow the name of a heredoc"),
+        ("# c\ra = 1\r", "1:4: the lines end with CR alone"),
         ("a {\n b = 1\n", '1:3: this "{" is never closed'),
         ("a { b {} }", "1:5: a one-line block cannot hold another block"),
         ('{"a": 1}', "1:1: expected an attribute or a block"),

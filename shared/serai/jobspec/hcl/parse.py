@@ -40,6 +40,8 @@ def _parse(source: Source) -> Section:
         raise LimitError(f"the file is past the limit of {MAX_SOURCE_CHARACTERS:,} characters")
     if not text.isascii() and (surrogate := _SURROGATE.search(text)):
         raise HclError("the file is not valid UTF-8", surrogate.start())
+    if "\r" in text and "\n" not in text:
+        raise HclError("the lines end with CR alone", text.index("\r"), "save the file with LF or CRLF line ends")
     scanner = Scanner(source, text)
     scanner.scan()
     reader = _SectionReader(scanner)

@@ -24,7 +24,7 @@ _TOKEN = re.compile(
     | (?P<number>[0-9]++(?:\.[0-9]++|\.(?=[eE][+-]?[0-9]))?+(?:[eE][+-]?[0-9]++)?+)
     | (?P<comment>(?:\#|//)[^\n]*+|/\*(?s:.*?)\*/)
     | (?P<unclosed>/\*)
-    | (?P<heredoc><<-?(?P<marker>[^\W\d][\w-]*+)\n)
+    | (?P<heredoc><<-?(?P<marker>[^\W\d][\w-]*+)[ \t]*+\n)
     | (?P<operator>==|!=|<=|>=|=>|&&|\|\||\.\.\.|[-+*/%<>!?:,.=~])
     | (?P<wide>[^\W\d][\w\u0300-\u036f-]*+)
     | (?P<end>\Z)
@@ -149,6 +149,9 @@ class Scanner:
                 elif "." in token:
                     self.source.report("two positions cannot be chained with dots", start, "write them like [0][1]")
             elif kind == "heredoc":
+                if match.end("marker") < at - 1:
+                    hint = "remove the spaces at the end of the line"
+                    self.source.report("nothing may follow the name of a heredoc", match.end("marker"), hint)
                 at = self._heredoc(start, at, match["marker"])
             elif kind == "wide":
                 mask[start:at] = b"x" * (at - start)
