@@ -19,5 +19,5 @@ def host(lab):
 def site(lab, tmp_path_factory):
     folder = tmp_path_factory.mktemp("site")
     yield Site(lab, folder)
-    for log in sorted(folder.glob("*.log")):
-        print(f"--- {log.name}", *log.read_text(errors="replace").splitlines()[-25:], sep="\n")
+    for log in sorted([*folder.glob("*.log"), *folder.glob("*/allocations/*/alloc/logs/*")]):
+        print(f"--- {log.name}", *log.read_text(errors="replace").splitlines()[-12:], sep="\n")

@@ -6,11 +6,11 @@ from serai.model.job.task import Task
 CHOICE_KEY = "meta.connect.proxy"
 CHOICE = "builtin"
 
-_UNDERSTOOD = {"bind_address", "bind_port", "local_service_address", "local_connect_timeout_ms", "handshake_timeout_ms"}
+_UNDERSTOOD = {"bind_address", "bind_port"}
 
 
 def can_stand_in(group: TaskGroup, task: Task) -> bool:
-    """Whether the task is a sidecar that only carries TCP, and whose program the job leaves to the node."""
+    """Whether the task is a sidecar for plain TCP within one datacenter, and the job leaves its program open."""
     kind, _, name = task.kind.partition(":")
     if kind != "connect-proxy":
         return False
@@ -23,11 +23,16 @@ def can_stand_in(group: TaskGroup, task: Task) -> bool:
         or proxy.transparent_proxy
         or (proxy.expose and proxy.expose.paths)
         or proxy.config.keys() - _UNDERSTOOD
+        or len({upstream.destination_name for upstream in proxy.upstreams}) < len(proxy.upstreams)
         or any(
             upstream.local_bind_socket_path
+            or ":" in upstream.local_bind_address
+            or "." in upstream.destination_name
+            or upstream.datacenter
             or upstream.destination_peer
-            or (upstream.mesh_gateway and upstream.mesh_gateway.mode in ("local", "remote"))
-            or upstream.config.keys() - {"connect_timeout_ms"}
+            or upstream.destination_partition
+            or upstream.destination_namespace
+            or upstream.config
             for upstream in proxy.upstreams
         )
     )

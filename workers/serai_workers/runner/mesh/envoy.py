@@ -60,7 +60,8 @@ def bootstrap(
     env: Mapping[str, str],
 ) -> str:
     """Consul's own command writes it, since the format follows the agent's version and its central settings."""
-    argv = [consul_program(), "connect", "envoy", "-bootstrap", f"-grpc-addr={grpc_address}"]
+    # Older commands cannot read an address that begins with http://.
+    argv = [consul_program(), "connect", "envoy", "-bootstrap", f"-grpc-addr={grpc_address.removeprefix('http://')}"]
     argv += [f"-admin-bind={admin_address}", f"-proxy-id={proxy_id}"]
     argv += [f"-gateway={gateway_kind}"] if gateway_kind else []
     argv += [f"-{name}={value}" for name, value in scope.model_dump().items() if value]

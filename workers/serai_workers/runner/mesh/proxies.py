@@ -9,8 +9,8 @@ from serai.host.consul import Consul
 from serai.model.job import TaskGroup
 from serai.model.problem import SeraiError
 from serai_workers.runner.extensions import Context, Launch, Registration
-from serai_workers.runner.mesh import access, envoy, transparent
-from serai_workers.runner.mesh.definitions import declared_name, host_port, sidecar_id
+from serai_workers.runner.mesh import access, builtin, envoy, transparent
+from serai_workers.runner.mesh.definitions import declared_name, definition, host_port, sidecar_id
 from serai_workers.runner.mesh.relays import Relays
 from serai_workers.runner.mesh.scope import scope_of
 from serai_workers.runner.mesh.services import ConsulServices
@@ -77,7 +77,7 @@ class Proxies:
 
     def _builtin(self, context: Context, launch: Launch, registration: Registration) -> Launch:
         level = context.node.effective_meta.get("connect.log_level", "info")
-        arguments = ["connect", "proxy", f"-proxy-id={sidecar_id(registration.id)}", f"-log-level={level}"]
+        arguments = builtin.arguments(definition(context, registration), level)
         config = {"command": envoy.consul_program(), "args": arguments}
         task = launch.task.model_copy(update={"driver": "raw_exec", "config": config})
         return self._with_consul_environment(context, replace(launch, task=task), registration.service.task)
