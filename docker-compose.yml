@@ -70,6 +70,23 @@ services:
       - ${SERAI_CNI_ROOT:-/opt/cni}:/opt/cni:ro
       - ${SERAI_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
 
+  # docker compose --profile runner up
+  # It runs docker tasks on the host's engine, which must find their folders under the same path as the runner does.
+  runner:
+    <<: *worker
+    command: [worker, runner]
+    profiles: [runner]
+    user: root
+    network_mode: host
+    environment:
+      SERAI_REDIS_URL: ${SERAI_PROBE_REDIS_URL:-redis://:${SERAI_REDIS_PASSWORD:-}@127.0.0.1:${SERAI_REDIS_PORT:-6379}/0}
+      CONSUL_HTTP_ADDR:
+      CONSUL_HTTP_TOKEN:
+    volumes:
+      - probe:/var/lib/serai
+      - /var/lib/serai/allocations:/var/lib/serai/allocations
+      - ${SERAI_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
+
   # SERAI_HTTP_TOKEN=... docker compose --profile api up
   # Other containers can reach it, so it refuses to start without a token.
   api:

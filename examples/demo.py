@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import urllib.request
 from collections.abc import Callable
 from pathlib import Path
 
@@ -29,6 +30,8 @@ def environment(folder: Path) -> dict[str, str]:
         "SERAI_DATA_DIR": str(folder / "data"),
         "SERAI_PROBE_DIR": str(folder / "probes"),
         "SERAI_RAW_EXEC": "true",
+        "SERAI_HOST_NETWORKS": '{"default": "127.0.0.1"}',
+        "PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ.get("PATH", os.defpath)]),
         "CONSUL_HTTP_ADDR": f"unix://{folder}/consul.sock",
         "DOCKER_HOST": f"unix://{folder}/docker.sock",
         "DATASET_FILE": str(folder / "dataset.csv"),
@@ -66,9 +69,16 @@ def story(env: dict[str, str], client: serai.Client) -> None:
     placed_s = seconds_until("placement", lambda: client.allocations("report"))
     say(f"# The job was placed {placed_s:.2f} s later.")
 
-    seconds_until("finished task", lambda: client.allocations("report")[0].client_status == "complete")
+    seconds_until("healthy service", lambda: any(instance.passing for instance in client.services("report")))
     show(env, "events")
     show(env, "job", "status", "report")
+    show(env, "service", "info", "report")
+
+    (instance,) = client.services("report")
+    url = f"http://{instance.address}:{instance.port}/"
+    say(f"# The task is running, and {url} answers:")
+    with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(url, timeout=PATIENCE_S) as answer:
+        print(answer.read().decode(), end="", flush=True)
 
 
 def main() -> None:

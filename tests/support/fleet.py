@@ -45,7 +45,7 @@ def task(name, *argv, extra="", memory=32):
         args    = {text(argv[1:])}
       }}
       resources {{
-        cpu    = 10
+        cpu    = 20
         memory = {memory}
       }}
       {extra}
@@ -62,7 +62,7 @@ def job(name, *blocks, kind="service", attempts=0, delay="100ms"):
     return f"""job "{name}" {{
       type = "{kind}"
       group "main" {{
-        ephemeral_disk {{ size = 10 }}
+        ephemeral_disk {{ size = 110 }}
         restart {{
           attempts = {attempts}
           delay    = "{delay}"

@@ -25,7 +25,7 @@ def set_on_node(store: Store, node_id: str, instances: Sequence[ServiceInstance]
 
 
 def load(store: Store, service: str | None = None) -> list[ServiceInstance]:
-    """The instances of one `namespace/name`, or all. A node that is down cannot withdraw its own, so they are left out."""
+    """The instances of one `namespace/name`, or all. A node that is down cannot withdraw its own: they are skipped."""
     if service is None:
         stored = parse(ServiceInstance, pairs(store.call("HGETALL", keys.SERVICES)))
     else:

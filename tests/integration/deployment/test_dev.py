@@ -81,7 +81,15 @@ def test_a_port_that_something_else_holds_gives_one_sentence(cluster):
     assert output.splitlines()[-1].startswith("Error: Cannot reach Redis")
 
 
+def test_a_taken_api_port_is_refused_before_anything_starts(cluster):
+    with socket.create_server(("127.0.0.1", cluster.api_port)):
+        code, output = cluster.run("dev")
+    assert (code, output.count("\n")) == (1, 1)
+    assert "give the API another -http-addr" in output
+
+
 def test_the_demo_tells_its_story(cluster):
     code, output = cluster.run(ROOT / "examples/demo.py", program=sys.executable)
     assert code == 0, output
     assert output.index("waiting for additional capacity") < output.index("dataset.rows: <unset> -> 1000")
+    assert "The data set has 1000 rows." in output

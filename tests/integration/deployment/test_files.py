@@ -61,6 +61,13 @@ def test_compose_has_workers_that_scale_and_a_probe_that_sees_the_host(cluster):
     assert "consul" in compose(cluster, "--profile", "consul").keys() - services.keys()
 
 
+def test_compose_has_a_runner_on_the_probes_node_whose_folders_the_engine_can_mount(cluster):
+    runner = compose(cluster, "--profile", "runner")["runner"]
+    mounts = {volume["target"]: volume["source"] for volume in runner["volumes"]}
+    assert mounts["/var/lib/serai"] == "probe"
+    assert mounts["/var/lib/serai/allocations"] == "/var/lib/serai/allocations"
+
+
 def test_compose_has_the_api_in_a_profile_that_takes_a_token(cluster):
     assert "api" not in compose(cluster)
     api = compose(cluster, "--profile", "api", SERAI_HTTP_TOKEN="0123456789abcdef")["api"]

@@ -44,9 +44,11 @@ class Limits:
             },
             "cpu": {"cpu.shares": str(shares)},
         }
+        # Under a common parent, tasks weigh their shares against each other, and not against the host's 1024 a process.
+        names = {"memory": f"serai-{name}", "cpu": f"serai/{name}"}
         # Moving one thread through `tasks` spares the kernel-wide lock of `cgroup.procs`, and its 10 ms or more.
         return [
-            CgroupSpec(folder=str(parent / f"serai-{name}"), limits=by_controller[controller], join="tasks")
+            CgroupSpec(folder=str(parent / names[controller]), limits=by_controller[controller], join="tasks")
             for controller, parent in self._parents.items()
         ]
 

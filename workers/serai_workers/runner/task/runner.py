@@ -228,7 +228,8 @@ class TaskRunner:
     def _exited(self, ending: Exit) -> None:
         """The exit and what follows from it reach the disk together, or a crash between them could rerun the task."""
         with self._lock:
-            intent, message = self.note.intent, wording.exit_message(ending, self.task)
+            intent = self.note.intent
+            message = wording.exit_message(ending, self.task, asked=bool(intent))
             event = TaskEvent(time=ending.time, type="Terminated", message=message, exit_code=ending.code)
             self._log.info("terminated", detail=message)
             state = self.note.state.changed(state="pending", events=(*self.note.state.events, event))

@@ -13,11 +13,17 @@ def sentence(error: Exception) -> str:
     return text if text.startswith(("raw_exec", "work_dir")) else text[:1].upper() + text[1:]
 
 
-def exit_message(ending: Exit, task: Task) -> str:
+def exit_message(ending: Exit, task: Task, *, asked: bool) -> str:
+    """`asked` says that the runner was ending it."""
     if ending.code is None:
         return f"The task is gone, with no exit code: {ending.reason}"
+    limit_mb = max(task.resources.memory_mb, task.resources.memory_max_mb)
+    if ending.code == 128 + signal.SIGKILL and not ending.signal and not ending.out_of_memory and not asked:
+        # Podman under cgroup v1 does not say, and a shell hides its child's signal.
+        return (
+            f"The task exited with code 137, as one does that is killed for using more than its {limit_mb} MB of memory"
+        )
     if ending.out_of_memory:
-        limit_mb = max(task.resources.memory_mb, task.resources.memory_max_mb)
         return f"The task was killed for using more than its {limit_mb} MB of memory (exit code {ending.code})"
     if ending.signal:
         name = next((known.name for known in signal.Signals if known == ending.signal), f"signal {ending.signal}")
