@@ -12,6 +12,7 @@ from typing import Any
 from serai import jobspec
 from serai.client.base import Connected
 from serai.client.handle import Handle
+from serai.jobspec.job_text import read_job_text
 from serai.model.job import Job
 from serai.model.problem import JobError, Problem
 from serai.model.record import new_id
@@ -25,21 +26,14 @@ RESENDS = 2
 LARGEST_PAYLOAD_BYTES = 1 << 20
 
 
-def read_text(file: Path) -> str:
-    try:
-        return file.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise JobError([Problem(f"cannot read the job file: {error}", str(file))]) from None
-
-
 def read_job(source: JobSource, variables: Mapping[str, Any] | None = None) -> Job:
     if isinstance(source, Job):
         return source
     # The text of a job always holds a brace, and a file's name hardly ever does.
     if isinstance(source, PathLike) or (isinstance(source, str) and source.strip() and not {"{", "\n"} & set(source)):
-        return jobspec.parse_job(
-            read_text(Path(source)), variables=variables, base_dir=Path(source).parent, filename=str(source)
-        )
+        file = Path(source)
+        text = read_job_text(lambda: file.open("rb"), str(file))
+        return jobspec.parse_job(text, variables=variables, base_dir=file.parent, filename=str(file))
     return jobspec.parse_job(source, variables=variables)
 
 

@@ -37,6 +37,6 @@ def test_json_is_an_expression_that_survives_both_encodings(value):
 
 
 @seeded
-@given(st.lists(st.sampled_from([piece for piece in PIECES if piece != "\r"])).map("".join))
-def test_line_ends_never_change_the_result(text):
+@given(st.lists(st.sampled_from([piece for piece in PIECES if piece != "\r" and "<<" not in piece])).map("".join))
+def test_line_ends_change_nothing_outside_heredocs(text):
     assert load(text.replace("\n", "\r\n")) == load(text)

@@ -1,3 +1,4 @@
+import io
 import re
 import subprocess
 import sys
@@ -7,6 +8,7 @@ import pytest
 
 from serai.jobspec.hcl import load, load_terraform, load_values
 from serai.jobspec.hcl.functions import NAMES
+from serai.jobspec.job_text import read_job_text
 from tests.unit.hcl.reading import problems_in, value_of
 
 SIZE = 'variable "size" {\n type = number\n default = 1\n}'
@@ -75,9 +77,20 @@ def test_every_problem_comes_in_one_pass_and_the_rest_is_still_read():
     assert {name: each.failed for name, each in job.attributes.items()} == {"a": True, "c": True, "d": False}
 
 
-def test_crlf_and_a_byte_order_mark_change_nothing():
-    text = "a = <<-E\n  x\n   y\n  E\nb = nope() # c\n"
+def test_crlf_and_a_byte_order_mark_change_nothing_outside_heredocs():
+    text = 'a = [\n  "x\\n",\n]\nb = nope() # c\n'
     assert load("\ufeff" + text.replace("\n", "\r\n")) == load(text)
+
+
+def test_a_heredoc_keeps_the_line_ends_of_the_text():
+    body, _ = load("a = <<-E\r\n  x\r\n   y\r\n  E\r\nb = <<E\nz\nE\n")
+    assert [each.value for each in body.attributes.values()] == ["x\r\n y\r\n", "z\n"]
+
+
+def test_a_file_saved_with_crlf_reads_as_a_clean_one():
+    text = "a = <<-E\n  x\n   y\n  E\n"
+    saved = io.BytesIO(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    assert load(read_job_text(lambda: saved, "")) == load(text)
 
 
 def test_only_wanted_terraform_attributes_are_evaluated():

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from serai.jobspec import parse_job
-from serai.jobspec.limits import MAX_FILE_BYTES
+from serai.jobspec.job_text import read_job_text
 from serai.model.job import Job
 from serai.model.problem import JobError, Problem
 from serai.validation import admit, warnings
@@ -60,7 +60,7 @@ def load(path: str, variables: Variables, *, check: bool = True) -> JobFile:
     """Read a file, or standard input for `-`, and unless `check` is off apply every rule. Never raises."""
     file = JobFile(STDIN if path == "-" else path)
     try:
-        file.text = _read(path, file.name)
+        file.text = read_job_text(lambda: click.open_file(path, "rb"), file.name)
         job = _parse(file, variables, Path(path).parent)
         file.problems = warnings(admit(job)) if check else []
         file.job = job
@@ -83,18 +83,3 @@ def _parse(file: JobFile, variables: Variables, folder: Path) -> Job:
             return parse(base_dir=folder)
         except JobError as second:
             raise min(error, second, key=lambda refusal: len(refusal.problems)) from None
-
-
-def _read(path: str, name: str) -> str:
-    try:
-        with click.open_file(path, "rb") as stream:
-            data: bytes = stream.read(MAX_FILE_BYTES + 1)
-    except OSError as error:
-        raise JobError([Problem(f"cannot read the file: {error.strerror}", name)]) from None
-    if len(data) > MAX_FILE_BYTES:
-        raise JobError([Problem(f"the file is larger than {MAX_FILE_BYTES // 2**20} MiB", name)])
-    try:
-        return data.decode()
-    except UnicodeDecodeError as error:
-        line = data.count(b"\n", 0, error.start) + 1
-        raise JobError([Problem("the file is not UTF-8 text", name, line, 1, "save it as UTF-8")]) from None

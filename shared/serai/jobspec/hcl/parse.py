@@ -112,7 +112,7 @@ class _SectionReader:
             line = self.source.position(earlier.at)[0]
             self.source.report(f"{quote(name)} is already set on line {line}", at, "set each attribute once")
             return
-        reader = ExpressionReader(self.text)
+        reader = ExpressionReader(self.text, self.source.line_end)
         try:
             expression = Broken(value.start_byte) if at in self.broken else reader.expression(value)
         except HclError as error:

@@ -2,6 +2,7 @@
 
 import re
 import unicodedata
+from collections.abc import Callable
 
 from serai.jobspec.hcl import syntax
 from serai.jobspec.hcl.errors import HclError
@@ -24,8 +25,9 @@ _CLOSING = re.compile(r"[ }]{0,40}")
 
 
 class ExpressionReader:
-    def __init__(self, text: str) -> None:
+    def __init__(self, text: str, line_end: Callable[[int], str]) -> None:
         self.text = text
+        self.line_end = line_end
         self.uses: list[tuple[str, str]] = []
         self._depth = 0
 

@@ -15,6 +15,7 @@ _MAX_SUGGESTIONS = 20
 class Source:
     def __init__(self, text: str, filename: str, problems: list[Problem]) -> None:
         self.text = text.removeprefix("\ufeff").replace("\r\n", "\n")
+        self._original = text
         self.filename = filename
         self.problems = problems
         self._seen: set[tuple[str, int | None]] = set()
@@ -22,6 +23,14 @@ class Source:
     @cached_property
     def _line_ends(self) -> "array[int]":
         return array("i", accumulate(len(line) + 1 for line in self.text.split("\n")))
+
+    @cached_property
+    def _crlf_lines(self) -> frozenset[int]:
+        return frozenset(number for number, line in enumerate(self._original.split("\n"), 1) if line.endswith("\r"))
+
+    def line_end(self, at: int) -> str:
+        """How the line at that place ended before `text` was made uniform."""
+        return "\r\n" if self._crlf_lines and self.position(at)[0] in self._crlf_lines else "\n"
 
     def position(self, at: int) -> tuple[int, int]:
         ends = self._line_ends

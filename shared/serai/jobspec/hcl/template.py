@@ -64,6 +64,8 @@ def read_template(reader: ExpressionReader, node: Node) -> Expression:
             texts[index] = _strip_end(texts[index], is_heredoc)
     if text.startswith("<<-", at):
         texts = _dedent(texts)
+    if is_heredoc:
+        texts = [each.replace("\n", reader.line_end(at)) for each in texts]
     if not sequences:
         return Literal(at, texts[0])
     return _assemble(reader, at, iter(texts), iter(sequences))[0]

@@ -22,7 +22,7 @@ def read_variable_file(
             data = file.read(MAX_FILE_BYTES + 1)
         if len(data) > MAX_FILE_BYTES:
             raise LimitError(f"the file is past the limit of {MAX_FILE_BYTES:,} bytes")
-        source = Source(data.decode(), str(path), problems)
+        source = Source(data.decode().replace("\r\n", "\n"), str(path), problems)
         is_json = source.text.lstrip().startswith("{")
         return source, _json(source, constants) if is_json else _hcl(source, constants)
     except OSError as error:
