@@ -45,6 +45,8 @@ class Context:
     event: Callable[[str, str], None]
     """Records an event, as type and message, on every task that has not ended."""
     network: Network = Network()
+    execute: Callable[[str, Sequence[str], float], tuple[int, str] | None] = lambda task, argv, timeout_s: None
+    """Runs a command inside the named task, for its exit code and output. None while the task is not running."""
 
 
 class Networks(Protocol):

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 import structlog
@@ -38,7 +38,6 @@ class AllocationRunner:
         self._network: Network | None = None
         self._assign(assignment)
         self._progress = notes.load(self.folders.notes / PROGRESS, ProgressNote) or ProgressNote()
-        self._services = ServiceBook(machine.extensions.providers)
         self._stirred = threading.Event()
         self._setting_up = threading.Lock()
         self._ready = self._updated = self._suspending = False
@@ -48,6 +47,10 @@ class AllocationRunner:
         self._restarts = health.RestartWatch()
         self._log = structlog.get_logger().bind(job=assignment.allocation.job_id, allocation=self.id)
         self.tasks = {task.name: TaskRunner(task.name, self, machine) for task in self.context.group.tasks}
+        # What an earlier runner offered stays offered, or the first task to be found again would withdraw the rest.
+        running = {name: task.note for name, task in self.tasks.items() if task.note.state.state == "running"}
+        offered = {name: note.address for name, note in running.items() if not note.intent}
+        self._services = ServiceBook(machine.extensions.providers, offered)
         self.done = threading.Event()
 
     def _assign(self, assignment: AssignmentNote) -> None:
@@ -55,7 +58,9 @@ class AllocationRunner:
         if not (group := job.group(allocation.group)):
             raise RefusedError(f'version {allocation.job_version} of the job has no group "{allocation.group}"')
         self.assignment = assignment
-        self._context = Context(allocation, job, group, assignment.node, self.folders.root, self.event)
+        self._context = Context(
+            allocation, job, group, assignment.node, self.folders.root, self.event, execute=self._execute
+        )
 
     @property
     def context(self) -> Context:
@@ -91,13 +96,18 @@ class AllocationRunner:
             if task.note.state.state != "dead":
                 task.event(kind, message)
 
+    def _execute(self, task: str, argv: Sequence[str], timeout_s: float) -> tuple[int, str] | None:
+        if task not in self.tasks:
+            raise RefusedError(f'The group has no task "{task}"')
+        return self.tasks[task].execute(argv, timeout_s)
+
     def make_ready(self) -> None:
         with self._setting_up:
             if self._ready:
                 return
             networks = self._machine.extensions.networks
             self._network = self._network or (networks.set_up(self._context) if networks else Network())
-            if self._ending_since is None and not self._suspending:
+            if not (self.stopping or self._suspending):
                 self._services.offer(self.context, GROUP)
             self._ready = True
 
@@ -184,11 +194,11 @@ class AllocationRunner:
         policy = health.policy_of(context.allocation, context.job, context.group)
         if self._progress.watched_version != version:
             fresh = self.state.changed(healthy=None, health_version=None, healthy_at=None, description="")
-            self._record(ProgressNote(state=fresh, watched_since=now, watched_version=version))
+            self._record(ProgressNote(state=fresh, watched_version=version))
             self._health = None
         if policy is None or self.state.healthy is not None:
             return False
-        self._health = self._health or health.HealthWatch(self._progress.watched_since)
+        self._health = self._health or health.HealthWatch(now)
         checks = list(self._services.observe(self.id)) if policy.health_check == "checks" else []
         obstacle = next(health.obstacles(context.group, states, checks), "")
         if policy.health_check == "checks":
@@ -248,14 +258,15 @@ class AllocationRunner:
 
     def _clean_up(self) -> None:
         self.withdraw_services(None)
-        networks = self._machine.extensions.networks
-        for _ in range(TEAR_DOWN_ATTEMPTS if networks else 0):
+        if not (networks := self._machine.extensions.networks):
+            return
+        for _ in range(TEAR_DOWN_ATTEMPTS):
             try:
-                return networks.tear_down(self.id) if networks else None
+                networks.tear_down(self.id)
+                return
             except (SeraiError, OSError) as error:
                 self._log.warning("could not remove the network", reason=str(error))
                 time.sleep(SLOW_POLL_S)
-        return None
 
     def _publish(self, *, cleaned_up: bool = False) -> None:
         states = self._states()

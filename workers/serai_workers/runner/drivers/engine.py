@@ -15,6 +15,7 @@ from docker.errors import APIError, NotFound
 
 from serai.host.docker import FAILURES, DockerError, connect, unreachable
 from serai.model.driver_config import DockerConfig
+from serai.model.problem import UnavailableError
 from serai_workers.runner.drivers import images
 from serai_workers.runner.drivers.container import Permissions, container_body
 from serai_workers.runner.drivers.protocol import Exit, Order, Process, Run
@@ -107,23 +108,32 @@ class Docker:
                 supervisor.start(self._launcher, Spec(logs=run.log_spec, process=None), logs, output.fileno())
 
     def attach(self, run: Run) -> Process | None:
-        with self._speaking("look for the container"):
-            try:
-                details = self.api.inspect_container(_name(run))
-            except NotFound:
-                return None
+        try:
+            details = self.api.inspect_container(_name(run))
+        except NotFound:
+            return None
+        except (*FAILURES, DockerError) as error:
+            raise UnavailableError(str(unreachable(error, self._environ))) from None
         return None if details["State"]["Status"] in ("created", "configured") else Container(self, run, details)
 
     def remove(self, run: Run) -> None:
-        names = [_name(run)]
-        with self._speaking("remove the container"):
-            for name in names if self.joins_namespaces else (*names, f"{names[0]}.network"):
-                with suppress(NotFound):
-                    if name != names[0]:
-                        with suppress(APIError):
-                            self.api.kill(name)
-                    self.api.remove_container(name, v=True, force=True)
+        try:
+            self._remove(_name(run))
+            if not self.joins_namespaces:
+                with suppress(APIError):
+                    self.api.kill(f"{_name(run)}.network")
+                self._remove(f"{_name(run)}.network")
+        except APIError as error:
+            raise DockerError(f"could not remove the container: {error.explanation}") from None
+        except (*FAILURES, DockerError) as error:
+            # A container is started only once its supervisor, and so this folder, is there.
+            if run.notes.exists():
+                raise UnavailableError(str(unreachable(error, self._environ))) from None
         shutil.rmtree(run.notes, ignore_errors=True)
+
+    def _remove(self, name: str) -> None:
+        with suppress(NotFound):
+            self.api.remove_container(name, v=True, force=True)
 
 
 class Container:

@@ -2,7 +2,7 @@
 
 import signal
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
@@ -11,6 +11,8 @@ from serai.model.job import Task
 from serai_workers.runner.extensions import Context
 from serai_workers.runner.folders import Folders
 from serai_workers.runner.supervisor.spec import LogSpec
+
+MAX_OUTPUT_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,13 @@ class Driver(Protocol):
         """Raises a `SeraiError` that says why not."""
 
     def attach(self, run: Run) -> Process | None:
-        """A run that an earlier runner began, though it may have ended since. None if the task never ran."""
+        """A run that an earlier runner began, though it may have ended since. None if the task never ran.
+
+        This and `remove` raise `UnavailableError` while the driver cannot tell, and are then called again.
+        """
+
+    def execute(self, run: Run, order: Callable[[], Order], argv: Sequence[str], timeout_s: float) -> tuple[int, str]:
+        """Run a command beside the task, as its user and in its environment: the exit code, and the output's start."""
 
     def remove(self, run: Run) -> None:
         """Forget a run, once its exit is on record."""

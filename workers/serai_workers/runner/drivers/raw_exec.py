@@ -6,18 +6,22 @@ import pwd
 import shutil
 import signal
 import stat
+import threading
 import time
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
 
 from serai.model.driver_config import RawExecConfig
 from serai.model.problem import SeraiError
 from serai_workers.runner import confined
 from serai_workers.runner.drivers.limits import Limits
-from serai_workers.runner.drivers.protocol import Exit, Order, Process, Run
+from serai_workers.runner.drivers.protocol import MAX_OUTPUT_BYTES, Exit, Order, Process, Run
 from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.supervisor.handle import Launcher, Supervisor
-from serai_workers.runner.supervisor.spec import Bind, Identity, ProcessSpec, Spec
+from serai_workers.runner.supervisor.spec import Bind, Identity, LogSpec, ProcessSpec, Spec
 
 
 class HostProcess:
@@ -63,6 +67,27 @@ class RawExec:
         while supervisor.alive() and not supervisor.started():
             time.sleep(0.01)
         return HostProcess(supervisor) if supervisor.started() else None
+
+    def execute(self, run: Run, order: Callable[[], Order], argv: Sequence[str], timeout_s: float) -> tuple[int, str]:
+        own = order()
+        task = own.task.model_copy(update={"config": own.task.config | {"command": argv[0], "args": list(argv[1:])}})
+        process = self._describe(run, replace(own, task=task))
+        # A supervisor removes its cgroups when its process ends, and these are the task's.
+        process["cgroups"] = []
+        logs = LogSpec(task="command", max_files=1, max_file_bytes=1 << 20, disabled=False)
+        with TemporaryDirectory(dir=run.notes) as scratch, confined.folder(Path(scratch), PurePosixPath()) as folder:
+            supervisor, deadline = Supervisor(Path(scratch)), time.monotonic() + timeout_s
+            supervisor.start(self._launcher, Spec(logs=logs, process=process), folder)
+            timer = threading.Timer(timeout_s, supervisor.signal, [signal.SIGKILL])
+            timer.start()
+            ending = HostProcess(supervisor).wait()
+            timer.cancel()
+            output = b"".join(path.read_bytes() for path in sorted(Path(scratch).glob("command.*"), reverse=True))
+        if ending.signal == signal.SIGKILL and time.monotonic() >= deadline:
+            raise SeraiError(f"The command did not finish within {timeout_s:g}s")
+        if ending.code is None:
+            raise SeraiError(f"The command failed: {ending.reason}")
+        return ending.code, output[:MAX_OUTPUT_BYTES].decode(errors="replace")
 
     def remove(self, run: Run) -> None:
         shutil.rmtree(run.notes, ignore_errors=True)

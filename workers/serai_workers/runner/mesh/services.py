@@ -18,6 +18,7 @@ from serai_workers.runner.mesh.entries import entry_of
 from serai_workers.runner.mesh.gateways import Wish
 from serai_workers.runner.mesh.holding import Holding, Ledger, Listing
 from serai_workers.runner.mesh.scope import Scope, scope_of
+from serai_workers.runner.mesh.scripts import ScriptChecks
 from serai_workers.runner.network.notes import Notes
 
 log = structlog.get_logger()
@@ -34,6 +35,7 @@ class ConsulServices:
         self._holdings: dict[str, Holding] = {}
         self._registrations: dict[str, Sequence[Registration]] = {}
         self._health: dict[str, dict[str, list[CheckResult]]] = {}
+        self._scripts = ScriptChecks(consul)
         self._lock = threading.Lock()
         self._watching = False
 
@@ -56,12 +58,13 @@ class ConsulServices:
                 holding.deregister()
                 holding.register()
             except SeraiError as error:
-                if not changed:
-                    # Neither a stop nor a restart of the runner waits for Consul.
-                    holding.report(str(error))
-                    return
-                holding.want({key: listing for key, listing in listings.items() if key in before})
-                raise
+                if changed:
+                    holding.want({key: listing for key, listing in listings.items() if key in before})
+                    raise
+                # Neither a stop nor a restart of the runner waits for Consul.
+                holding.report(str(error))
+            finally:
+                self._scripts.sync(context, [found for found in registrations if found.id in holding.ledger.wanted])
 
     def health(self, allocation_id: str) -> Mapping[str, Sequence[CheckResult]]:
         return self._health.get(allocation_id, {})
@@ -80,6 +83,7 @@ class ConsulServices:
     def release(self, allocation_id: str) -> None:
         """The allocation's tasks have all ended. What Consul cannot be told now, it is told later."""
         self._registrations.pop(allocation_id, None)
+        self._scripts.stop(allocation_id)
         if holding := self._holdings.get(allocation_id):
             with holding.lock:
                 holding.ledger.ended = True

@@ -3,16 +3,17 @@
 import signal
 import threading
 import time
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from typing import Any, Protocol, get_args
+from typing import Any, Protocol, TypeVar, get_args
 
 import structlog
 
 from serai.model.allocation import TaskEvent
 from serai.model.job import SECOND, Task
-from serai.model.problem import SeraiError
+from serai.model.problem import SeraiError, UnavailableError
 from serai_workers.runner import notes
-from serai_workers.runner.drivers.protocol import Exit, Process, Run
+from serai_workers.runner.drivers.protocol import Driver, Exit, Order, Process, Run
 from serai_workers.runner.errors import PERMANENT, CancelledError, RefusedError
 from serai_workers.runner.extensions import Context, Launch
 from serai_workers.runner.folders import Folders
@@ -23,7 +24,7 @@ from serai_workers.runner.task.prepare import Preparation, refuse_unsupported
 
 MAX_EVENTS = 20
 RETRY_S = 1.0
-CLEAR_ATTEMPTS = 5
+T = TypeVar("T")
 _STRENGTH = get_args(Intent)
 
 
@@ -52,6 +53,7 @@ class TaskRunner:
         self.note = notes.load(self._path, TaskNote) or TaskNote()
         if self.note.intent == "suspend" and not self.note.driver:
             self.note = self.note.changed(intent="")
+        self._order: Order | None = None
         self.begun = False
         self.busy = False
         self._lock = threading.RLock()
@@ -113,23 +115,25 @@ class TaskRunner:
     def _run(self) -> Run:
         return Run(self._group.context.allocation.id, self.task, self.note.run, self._group.folders)
 
-    def _attach(self) -> Process | None:
+    def _insist(self, aim: str, call: Callable[[Driver], T]) -> T:
         """Until the driver answers, the task may be running, so it can be neither started nor given up."""
         told = False
         while True:
             try:
-                process = self._machine.driver(self.note.driver).attach(self._run())
-                break
-            except SeraiError as error:
+                return call(self._machine.driver(self.note.driver))
+            except UnavailableError as error:
                 if not told:
-                    self.event("Driver", f"Waiting to find the task again: {error}")
+                    self.event("Driver", f"Waiting to {aim}: {error}")
                 told = True
                 time.sleep(RETRY_S)
+
+    def _attach(self) -> Process | None:
+        process = self._insist("find the task again", lambda driver: driver.attach(self._run()))
         if process is None and self.note.state.state == "running":
             self._exited(Exit(time.time(), reason="it vanished while no runner was there"))
         elif process:
             if self.note.state.state != "running":
-                self._started()
+                self._started(process)
             try:
                 self._group.make_ready()
             except (SeraiError, OSError) as error:
@@ -166,7 +170,7 @@ class TaskRunner:
                 elif not self._cancelled.is_set():
                     self._after_failure()
             return None
-        self._started()
+        self._started(process)
         return process
 
     def _start(self) -> Process:
@@ -184,7 +188,7 @@ class TaskRunner:
         steps = Preparation(context, launch, driver.isolated, machine.host_env, max_bytes, self._cancelled, self.event)
         if not self.note.fetched:
             steps.fetch_files()
-        order = steps.order()
+        order = self._order = steps.order()
         with self._lock:
             if self._cancelled.is_set():
                 raise CancelledError
@@ -194,8 +198,31 @@ class TaskRunner:
             self.note = note
         return driver.start(self._run(), order)
 
-    def _started(self) -> None:
-        self.event("Started", "The task started", state="running", started_at=time.time())
+    def execute(self, argv: Sequence[str], timeout_s: float) -> tuple[int, str] | None:
+        """None while it is not running."""
+        note = self.note
+        if note.state.state != "running" or not note.driver:
+            return None
+        try:
+            return self._machine.driver(note.driver).execute(self._run(), self._current_order, argv, timeout_s)
+        except OSError as error:
+            raise SeraiError(f"The command could not be run: {error}") from error
+
+    def _current_order(self) -> Order:
+        """Worked out again for a run that an earlier runner started."""
+        if self._order is None:
+            machine, context = self._machine, self._group.context
+            launch = Launch(self.task, self._group.folders.task(self.name))
+            for hook in machine.extensions.task_hooks:
+                launch = hook(context, launch)
+            isolated = machine.driver(self.note.driver).isolated
+            self._order = Preparation(
+                context, launch, isolated, machine.host_env, 0, self._cancelled, self.event
+            ).order()
+        return self._order
+
+    def _started(self, process: Process) -> None:
+        self.event("Started", "The task started", state="running", started_at=time.time(), address=process.address)
 
     def _watch(self, process: Process) -> None:
         outcome: Future[Exit] = Future()
@@ -260,15 +287,10 @@ class TaskRunner:
     def _clear(self) -> None:
         if not self.note.driver:
             return
-        for attempt in range(1, CLEAR_ATTEMPTS + 1):
-            try:
-                self._machine.driver(self.note.driver).remove(self._run())
-                break
-            except SeraiError as error:
-                self._log.warning("could not clear a run away", reason=str(error))
-                if self.note.state.started_at is None or attempt == CLEAR_ATTEMPTS:
-                    break
-                time.sleep(RETRY_S)
+        try:
+            self._insist("clear the last run away", lambda driver: driver.remove(self._run()))
+        except SeraiError as error:
+            self._log.warning("could not clear a run away", reason=str(error))
         with self._lock:
             # A suspension that an earlier runner began ends with that run.
             resumed = self.note.intent == "suspend" and not self._cancelled.is_set()

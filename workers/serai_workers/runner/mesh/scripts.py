@@ -1,0 +1,66 @@
+"""Script checks. Consul cannot enter a task, so the runner runs them there and reports to a TTL check."""
+
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from urllib.parse import quote
+
+from serai.host.consul import Consul, ConsulError
+from serai.model.job import SECOND, Check
+from serai.model.problem import SeraiError
+from serai_workers.runner.extensions import Context, Registration
+from serai_workers.runner.mesh.definitions import check_id
+from serai_workers.runner.mesh.scope import Scope, scope_of
+
+_STATUSES = {0: "passing", 1: "warning"}
+_TASK_POLL_S = 0.2
+
+
+class ScriptChecks:
+    def __init__(self, consul: Consul) -> None:
+        self._consul = consul
+        self._running: dict[str, dict[str, tuple[Check, threading.Event]]] = {}
+
+    def sync(self, context: Context, registrations: Sequence[Registration]) -> None:
+        old, new = self._running.pop(context.allocation.id, {}), {}
+        for registration in registrations:
+            owner = registration.task or registration.service.task
+            for index, check in enumerate(endpoint.check for endpoint in registration.checks):
+                identifier = check_id(registration.id, index)
+                if identifier in old and old[identifier][0] == check:
+                    new[identifier] = old.pop(identifier)
+                elif check.type.lower() == "script":
+                    new[identifier] = (check, stopped := threading.Event())
+                    task = registration.task or check.task or owner
+                    arguments = (context, task, check, identifier, scope_of(context, owner), stopped)
+                    threading.Thread(
+                        target=self._repeat, args=arguments, name=f"check {check.name}", daemon=True
+                    ).start()
+        for _, stopped in old.values():
+            stopped.set()
+        if new:
+            self._running[context.allocation.id] = new
+
+    def stop(self, allocation_id: str) -> None:
+        for _, stopped in self._running.pop(allocation_id, {}).values():
+            stopped.set()
+
+    def _repeat(
+        self, context: Context, task: str, check: Check, identifier: str, scope: Scope, stopped: threading.Event
+    ) -> None:
+        has_run = False
+        while True:
+            try:
+                result = context.execute(task, [check.command, *check.args], check.timeout_ns / SECOND)
+            except SeraiError as error:
+                result = (2, str(error))
+            # A group's services come before its tasks, so at first there is nothing to judge.
+            has_run = has_run or result is not None
+            if has_run and not stopped.is_set():
+                code, output = result or (2, f'The task "{task}" is not running')
+                body = {"Status": _STATUSES.get(code, "critical"), "Output": output or f"Exit code {code}"}
+                # An outage is reported by the loop that keeps services in step.
+                with suppress(ConsulError):
+                    self._consul.put(f"/v1/agent/check/update/{quote(identifier, safe='')}", body, scope.params)
+            if stopped.wait(check.interval_ns / SECOND if has_run else _TASK_POLL_S):
+                return
