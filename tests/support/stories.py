@@ -1,6 +1,7 @@
 """Jobs that wait for something real, for the tests and the benchmark that wake them."""
 
 import shutil
+import sys
 
 from tests.support.programs import cni_plugins, wait_for
 
@@ -70,7 +71,10 @@ job "{name}" {{
 def start_probe(cluster, until="kernel.name", **env):
     """A probe that claims Docker, so that jobs are placed without an engine. Returns once the attribute shows."""
     process = cluster.worker("probe", SERAI_ATTRIBUTES='{"driver.docker": "1"}', **env)
-    wait_for(until, lambda: any(until in node.attributes for node in cluster.client.nodes()))
+    # On a busy machine, the first report may go out before every probe has answered.
+    wanted = {until, "kernel.name", "cpu.arch", "memory.totalbytes", "unique.storage.bytestotal"}
+    wanted |= {"unique.network.ip-address", *(["sysctl.net.core.somaxconn"] if sys.platform == "linux" else [])}
+    wait_for(until, lambda: any(wanted <= node.attributes.keys() for node in cluster.client.nodes()))
     return process
 
 

@@ -88,6 +88,7 @@ def test_the_commands_of_compose_make_a_cluster_with_and_without_a_password(clus
             env = {"SERAI_REDIS_URL": url, "SERAI_ATTRIBUTES": DOCKER}
             started.append(cluster.start("serai", *services[name]["command"], env=env))
         with type(cluster.client)(url) as client:
+            wait_for("the workers", lambda client=client: all(queue.workers for queue in client.queues()), 120)
             job = f"web-{len(password)}"
             client.submit(small_job(job)).wait(60)
             wait_for("the allocation", lambda client=client, job=job: running(client, job))

@@ -37,7 +37,7 @@ def test_a_restart_keeps_the_id_and_changes_nothing_even_while_a_probe_hangs(clu
     script(folder / "probes/gpu", f"[ -e {folder}/hang ] && echo $$ > {folder}/pid && exec sleep 600; echo gpu=1")
     env = {"SERAI_PROBE_DIR": str(folder / "probes"), "SERAI_HEARTBEAT_TTL_S": "4"}
     first = start_probe(cluster, "gpu", **env)
-    wait_for("the other probes", lambda: "consul" in failures(cluster) and "nomad.version" in attributes(cluster))
+    wait_for("the Consul probe", lambda: "consul" in failures(cluster))
     before = cluster.client.node("local")
     assert cluster.run("worker", "probe")[1].startswith(f"Error: Another probe (process {first.pid})")
     stop(first)
@@ -57,7 +57,6 @@ def test_an_idle_probe_sends_no_event(cluster):
     cluster.redis()
     cluster.consul()
     start_probe(cluster, "consul.version", SERAI_HEARTBEAT_TTL_S="2")
-    wait_for("every probe", lambda: "nomad.version" in attributes(cluster))
     before = list(cluster.client.events(follow=False))
     time.sleep(3)
     assert list(cluster.client.events(follow=False)) == before

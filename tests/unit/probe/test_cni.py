@@ -113,7 +113,7 @@ def test_a_plugin_that_is_being_rewritten_keeps_its_version_until_it_is_whole(tm
     wait_for("the new version", lambda: versions(probe()) == {"bridge": "v2.0.0"})
 
 
-def test_a_plugin_that_hangs_is_killed_and_tried_again_only_much_later(tmp_path):
+def test_a_plugin_that_hangs_is_killed_and_tried_again_only_later(tmp_path):
     script(tmp_path / "bin/stuck", f"sleep 600 & echo $! >> {tmp_path}/pids; wait")
     now = [0]
     probe = CniPlugins(str(tmp_path / "bin"), partial(identify, timeout_s=1), lambda: now[0])

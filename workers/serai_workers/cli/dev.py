@@ -12,12 +12,15 @@ from contextlib import ExitStack, suppress
 from serai.client import Client
 from serai.host.identity import machine_lock, node_id
 from serai.model.problem import NotFoundError, SeraiError, UnavailableError
+from serai_workers.api.settings import ApiSettings, split_address
 from serai_workers.cli import output
 from serai_workers.cli.commands import COMMANDS
-from serai_workers.cli.dev_redis import choose_redis
+from serai_workers.cli.dev_redis import choose_redis, is_listening
 from serai_workers.cli.flags import command
 from serai_workers.cli.setting_flags import read_settings, setting_flags
+from serai_workers.keeper.settings import KeeperSettings
 from serai_workers.probe.settings import ProbeSettings
+from serai_workers.runner.settings import RunnerSettings
 
 WORKERS = [words.removeprefix("worker ") for words in COMMANDS if words.startswith("worker ")]
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
@@ -30,11 +33,15 @@ PR_SET_PDEATHSIG = 1
 Children = dict[str, subprocess.Popen[bytes]]
 
 
+class DevSettings(ApiSettings, KeeperSettings, RunnerSettings, ProbeSettings):
+    """Every worker's, so that a bad one is refused before anything starts."""
+
+
 @command
-@setting_flags(ProbeSettings)
+@setting_flags(DevSettings)
 def dev(**flags: str | None) -> None:
-    """Run Redis and every worker on this machine, until Ctrl-C. The workers read their other SERAI_* variables too."""
-    settings = read_settings(ProbeSettings, flags)
+    """Run Redis and every worker on this machine, until Ctrl-C."""
+    settings = read_settings(DevSettings, flags)
     # On a fleet, tasks outlive their runner. Here Ctrl-C should leave nothing running.
     os.environ.setdefault("SERAI_STOP_TASKS_ON_EXIT", "true")
     for number in STOP_SIGNALS:
@@ -44,6 +51,9 @@ def dev(**flags: str | None) -> None:
     with suppress(KeyboardInterrupt), ExitStack() as stack:
         client = stack.enter_context(Client(settings.redis_url))
         stack.enter_context(machine_lock(settings.data_dir, "dev"))
+        api = split_address(settings.http_addr)
+        if is_listening(*api):
+            raise SeraiError(f"Something already listens on {settings.http_addr}: give the API another -http-addr.")
         # In this order, so that the workers still have Redis while they stop.
         stack.callback(_stop, server)
         stack.callback(_stop, workers)
@@ -57,8 +67,8 @@ def dev(**flags: str | None) -> None:
         for name in WORKERS:
             workers[f"The {name} worker"] = _start([sys.executable, "-m", "serai_workers.cli", "worker", name])
         own = node_id(settings.data_dir)
-        _watch(server | workers, until=lambda: _is_ready(client, own))
-        _say(f"serai is ready, with the workers {', '.join(WORKERS)}. Ctrl-C stops it.")
+        _watch(server | workers, until=lambda: _is_ready(client, own) and is_listening(*api))
+        _say(f"serai is ready at http://{settings.http_addr}, with the workers {', '.join(WORKERS)}. Ctrl-C stops it.")
         _watch(server | workers, until=lambda: False)
     _say("serai has stopped.")
 

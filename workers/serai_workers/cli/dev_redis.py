@@ -20,7 +20,7 @@ class Choice(NamedTuple):
 
 def choose_redis(url: str, data_dir: Path) -> Choice:
     port = _own_port(url)
-    if port is None or _is_taken(port):
+    if port is None or is_listening("127.0.0.1", port):
         return Choice(None, f"Using the Redis at {redacted(url)}, which serai did not start and will not stop.")
     program = next(filter(None, map(shutil.which, SERVERS)), None)
     if program is None:
@@ -52,7 +52,9 @@ def _own_port(url: str) -> int | None:
     return (parts.port or 6379) if plain and parts.hostname in ("127.0.0.1", "localhost") else None
 
 
-def _is_taken(port: int) -> bool:
-    with socket.socket() as attempt:
-        attempt.settimeout(1)
-        return attempt.connect_ex(("127.0.0.1", port)) == 0
+def is_listening(host: str, port: int) -> bool:
+    try:
+        socket.create_connection((host, port), timeout=1).close()
+    except OSError:
+        return False
+    return True

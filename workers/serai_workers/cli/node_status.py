@@ -130,7 +130,7 @@ def _details(client: Client, node: Node, live: Sequence[Allocation], verbose: bo
         output.table(["Name", "Address"], sorted(node.host_networks.items()))
     if node.notes:
         output.heading("Probe Notes")
-        rows = ((note.probe, "failed" if note.failed else "ok", note.message) for note in node.notes)
+        rows = ((note.probe, "failed" if note.failed else "notice", note.message) for note in node.notes)
         output.table(["Probe", "State", "Message"], rows)
     # As in Nomad, attributes are no node events: `-verbose | grep NAME` must show only what holds now.
     events = [event for event in client.node_history(node.id) if event.type != "attribute-change"]

@@ -19,8 +19,8 @@ from serai_workers.probe.reading import Reading
 PATIENCE_S = 0.5
 """How long a scan waits for new files to answer. A slower one is picked up by a later scan."""
 
-RETRY_TIMEOUT_S = 300
-"""A plugin that timed out may only have met a busy machine, so it alone is given another run."""
+RETRY_TIMEOUT_S = 30
+"""A plugin that timed out may only have met a busy machine, so it alone is run again, after waits that double."""
 
 PARALLEL_RUNS = 8
 
@@ -35,6 +35,7 @@ class _File:
     verdict: Plugin | str | None = None
     """What it is, or why it is skipped. While a new file is asked, this is its predecessor's."""
     retry_at: float = float("inf")
+    timeouts: int = 0
 
 
 class CniPlugins:
@@ -77,6 +78,7 @@ class CniPlugins:
                 known.path, found[name] = file.path, known
                 continue
             file.verdict = known.verdict if known else None
+            file.timeouts = known.timeouts if known and known.signature == file.signature else 0
             asking.append(threading.Thread(target=self._ask, args=(file,), daemon=True))
             asking[-1].start()
         # The first scan has no earlier values to stand in for a slow plugin, so it waits for them all.
@@ -95,7 +97,8 @@ class CniPlugins:
                 return
             file.verdict = str(error)
             if isinstance(error, ChildTimeoutError):
-                file.retry_at = self._clock() + RETRY_TIMEOUT_S
+                file.timeouts += 1
+                file.retry_at = self._clock() + RETRY_TIMEOUT_S * 2 ** (file.timeouts - 1)
 
 
 def _scan(folder: Path) -> Iterator[tuple[str, str, os.stat_result | str]]:
