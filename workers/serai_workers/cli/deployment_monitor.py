@@ -4,8 +4,10 @@ import io
 import sys
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import AbstractContextManager, contextmanager, nullcontext, redirect_stdout
 from typing import TypeVar
+
+import click
 
 from serai.client import Client
 from serai.client.handle import PATIENCE_S
@@ -21,6 +23,7 @@ POLL_S = 0.1
 ROLL_CALL_S = 1.0
 
 T = TypeVar("T")
+Show = Callable[[Deployment], None]
 
 
 class DeploymentMonitor:
@@ -119,34 +122,41 @@ class DeploymentMonitor:
                 break
         return later[0] if later else None
 
-    @contextmanager
-    def _display(self) -> Iterator[Callable[[Deployment], None]]:
+    def _display(self) -> AbstractContextManager[Show]:
         if self.quiet:
-            yield lambda deployment: None
-        elif sys.stdout.isatty():
-            from rich.live import Live
-            from rich.spinner import Spinner
-            from rich.text import Text
+            return nullcontext(lambda deployment: None)
+        return self._redrawn() if sys.stdout.isatty() else self._appended()
 
-            spinner = Spinner("dots")
-            with Live(spinner, redirect_stdout=False) as live:
+    @contextmanager
+    def _redrawn(self) -> Iterator[Show]:
+        from rich.console import Group
+        from rich.live import Live
+        from rich.spinner import Spinner
+        from rich.text import Text
 
-                def redraw(deployment: Deployment) -> None:
-                    text = Text(f"{output.span(time.time() - deployment.created_at)}\n{self._text(deployment)}")
-                    spinner.update(text=text)
-                    live.update(spinner if deployment.active else Text(self._text(deployment)))
+        spinner, shown = Spinner("dots"), ""
+        with Live(spinner, redirect_stdout=False, transient=True) as live:
 
-                yield redraw
-        else:
-            shown = ""
-
-            def append(deployment: Deployment) -> None:
+            def redraw(deployment: Deployment) -> None:
                 nonlocal shown
-                if (text := self._text(deployment)) != shown:
-                    shown = text
-                    print(f"\n{output.timestamp(time.time())}\n{text}", flush=True)
+                shown = self._text(deployment)
+                spinner.update(text=f"In progress for {output.span(time.time() - deployment.created_at)}")
+                live.update(Group(spinner, Text(shown, no_wrap=True, overflow="ellipsis")))
 
-            yield append
+            yield redraw
+        click.echo(shown)
+
+    @contextmanager
+    def _appended(self) -> Iterator[Show]:
+        shown = ""
+
+        def append(deployment: Deployment) -> None:
+            nonlocal shown
+            if (text := self._text(deployment)) != shown:
+                shown = text
+                click.echo(f"\n{output.timestamp(time.time())}\n{text}")
+
+        yield append
 
     def _text(self, deployment: Deployment) -> str:
         with redirect_stdout(io.StringIO()) as text:

@@ -1,0 +1,43 @@
+import os
+import pty
+import subprocess
+from contextlib import closing, suppress
+
+import pytest
+
+from tests.support.fleet import Fleet, web
+from tests.support.programs import require
+
+
+@pytest.fixture
+def fleet(cluster):
+    with closing(Fleet(cluster)) as running:
+        running.add("one")
+        yield running
+
+
+def test_job_run_follows_a_deployment_and_the_rollback_of_a_bad_one(fleet):
+    code, output = fleet.cluster.run("job", "run", "-", stdin=web(count=1))
+    assert (code, "Deployment completed successfully" in output) == (0, True), output
+    bad = web("bad", count=1, deadline="2s").replace("auto_revert ", 'progress_deadline = "6s"\nauto_revert ')
+    code, output = fleet.cluster.run("job", "run", "-", stdin=bad)
+    failure, _, rollback = output.rpartition("==> Monitoring deployment")
+    assert code == 1, output
+    assert "rolling back to job version 0" in failure
+    assert "Job Version = 2" in rollback and "Deployment completed successfully" in rollback
+
+
+def test_on_a_terminal_the_progress_is_redrawn_in_place(fleet):
+    (fleet.cluster.folder / "web.hcl").write_text(web(count=1))
+    ours, theirs = pty.openpty()
+    command, env = [require("serai"), "job", "run", "web.hcl"], fleet.cluster.env | {"TERM": "xterm"}
+    shown = b""
+    with subprocess.Popen(command, cwd=fleet.cluster.folder, env=env, stdout=theirs, stderr=theirs) as process:
+        os.close(theirs)
+        # Reading a terminal whose other side has closed is an error, not an end of file.
+        with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
+            while chunk := terminal.read(4096):
+                shown += chunk
+    assert process.returncode == 0
+    assert b"Deployment completed successfully" in shown.rpartition(b"\x1b[2K")[2]
+    assert b"\x1b[1A" in shown
