@@ -88,6 +88,7 @@ def against_nomad(files, runs):
 
     def ours():
         # One command serves every file, so the variables go in the environment, where a file may ignore them.
+        # Files that give one name different values may then be found invalid, which takes as long.
         variables = [pair for given in files.values() for pair in given.items()]
         results = json.loads(run(program, "job", "validate", "--json", *files, variables=variables).stdout)
         valid["serai"] = sum(result["valid"] for result in results)

@@ -86,6 +86,9 @@ def size_limits():
         "Checks in a group": limits.MAX_CHECKS_IN_GROUP,
         "Ports in a group": limits.MAX_PORTS_IN_GROUP,
         "Characters in a name": limits.MAX_NAME_LENGTH,
+        "Cron expressions": limits.MAX_CRONS,
+        "Characters in each": limits.MAX_CRON_LENGTH,
+        "RE2 instructions in all regular expressions": limits.MAX_REGEXP_SIZE,
         "Levels inside `config` or `policy`": limits.MAX_CONFIG_DEPTH,
         "Problems reported": MAX_PROBLEMS,
     }

@@ -8,7 +8,8 @@ from serai.jobspec.limits import MAX_BLOCKS, too_many
 from serai.jobspec.values import WANTED, MismatchError, convert, describe
 from serai.model.job import Block, Expose, Job, Network, Proxy, Scaling, Service, Source, Task
 from serai.model.job.schema import KEYED_BY_NAME, FieldSpec, fields_of
-from serai.model.problem import Problem
+from serai.model.problem import JobError, Problem
+from serai.validation.finding import MAX_PROBLEMS
 
 # What a server adds to a job. It is handed back by `to_api()`, and means nothing to serai.
 _SERVER_FIELDS = {
@@ -74,8 +75,10 @@ class ApiReader:
             return data
         keys = _keys_in(model)
         before = len(self.problems)
-        for key, value in document.items():
-            if value is None:
+        # A task's own identity comes first in the model's one list.
+        order = sorted(document, key=lambda key: key.lower() != "identity") if model is Task else document
+        for key in order:
+            if (value := document[key]) is None:
                 continue
             spec = keys.get(key.lower())
             if spec is None:
@@ -102,13 +105,15 @@ class ApiReader:
             self._refuse(pointer, f"must be {WANTED['block' if keyed else 'blocks']}, not {describe(value)}")
         else:
             for key, entry in value.items() if keyed else enumerate(value):
+                if entry is None:
+                    continue
                 item = self._block(entry, spec.block, f"{at}{spec.name}.{len(items)}.", f"{pointer}/{key}")
                 items.append(item | {"name": key} if keyed else item)
 
     def _unknown(self, key: str, value: Any, model: type[Block], data: dict[str, Any], pointer: str) -> None:
         if model is Job and key.lower() in _SERVER_FIELDS:
             data.setdefault("server_fields", {})[_SERVER_FIELDS[key.lower()]] = value
-        elif value and key.lower() not in _DROPPED.get(model, ()):
+        elif value and key.lower() not in _DROPPED.get(model, ()) and len(self.source.unknown_keys) < MAX_PROBLEMS:
             pointer = f"{pointer}/{key[:64]}"
             self.source.unknown_keys[_dotted(pointer)] = self._positions.get(pointer, (0, 0))
 
@@ -117,9 +122,11 @@ class ApiReader:
             self.source.positions[path] = position
 
     def _refuse(self, pointer: str, message: str, hint: str = "") -> None:
+        if len(self.problems) >= MAX_PROBLEMS:
+            raise JobError(self.problems)
         line, column = self._positions.get(pointer, (0, 0))
         self.problems.append(Problem(f"{_dotted(pointer) or 'a job'} {message}", self.source.file, line, column, hint))
 
 
 def _dotted(pointer: str) -> str:
-    return "".join(f"[{part}]" if part.isdigit() else f".{part}" for part in pointer.split("/")[1:]).lstrip(".")
+    return "".join(f"[{part}]" if part.isdigit() else f".{part[:64]}" for part in pointer.split("/")[1:]).lstrip(".")

@@ -2,20 +2,22 @@
 
 import re
 
-_TOKEN = re.compile(r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"(\s*+:)?|[\[\]{},\n]')
+_TOKEN = re.compile(r'"([^"\\]*+(?:\\.[^"\\]*+)*+)"(\s*+:)?|[\[\]{},]')
+# No field of a job has a longer path. Whatever does is filed under this one, which keeps the paths small.
+_LONGEST_PATH = 200
+_ELSEWHERE = "?"
 
 
 def json_positions(text: str) -> dict[str, tuple[int, int]]:
     """Lines and columns by path, such as `/Job/TaskGroups/0/Name`, in a text that is known to parse."""
-    positions: dict[str, tuple[int, int]] = {}
+    offsets: dict[str, int] = {}
     open_paths: list[str] = []
     indexes: list[int] = []
-    path, line, line_start = "", 1, 0
+    path = ""
     for token in _TOKEN.finditer(text):
-        mark = text[token.start()]
-        if mark == "\n":
-            line, line_start = line + 1, token.end()
-        elif mark in "]}":
+        start = token.start()
+        mark = text[start]
+        if mark in "]}":
             open_paths.pop()
             indexes.pop()
         elif mark == ",":
@@ -23,12 +25,16 @@ def json_positions(text: str) -> dict[str, tuple[int, int]]:
             path = f"{open_paths[-1]}/{indexes[-1]}"
         elif token[2]:
             path = f"{open_paths[-1]}/{token[1][:64]}"
-            positions[path] = (line, token.start() - line_start + 1)
-            if "\n" in token[2]:
-                line, line_start = line + token[2].count("\n"), text.rindex("\n", 0, token.end()) + 1
-        elif mark in "[{":
-            positions.setdefault(path, (line, token.start() - line_start + 1))
-            open_paths.append(path)
+            offsets.setdefault(path, start)
+        elif mark != '"':
+            offsets.setdefault(path, start)
+            open_paths.append(path if len(path) <= _LONGEST_PATH else _ELSEWHERE)
             indexes.append(0)
-            path += "/0"
+            path = f"{open_paths[-1]}/0"
+    positions = {}
+    line, line_start, counted = 1, 0, 0
+    for path, offset in offsets.items():
+        if breaks := text.count("\n", counted, offset):
+            line, line_start = line + breaks, text.rindex("\n", counted, offset) + 1
+        positions[path], counted = (line, offset - line_start + 1), offset
     return positions

@@ -13,7 +13,7 @@ def decode(text: str | bytes, filename: str, *, max_bytes: int, max_values: int)
     data = text.encode(errors="surrogatepass") if isinstance(text, str) else text
     if len(data) > max_bytes:
         raise JobError([Problem(f"the job is larger than {max_bytes // 2**20} MiB", filename)])
-    if len(data) > max_values and _structure(data) > max_values:
+    if len(data) > max_values and _structure(data, max_values) > max_values:
         raise too_many(max_values, "values", filename)
     try:
         return from_json(data, allow_inf_nan=False)
@@ -23,8 +23,11 @@ def decode(text: str | bytes, filename: str, *, max_bytes: int, max_values: int)
         raise JobError([Problem(f"not valid JSON: {reason}", filename, line, column)]) from None
 
 
-def _structure(data: bytes) -> int:
+def _structure(data: bytes, enough: int) -> int:
     """The commas and opening brackets outside strings: what the time and memory to parse grow with."""
+    strings = (data.count(b'"') - data.count(b'\\"')) // 2
+    if strings > 2 * enough:
+        return strings
     outside = re.sub(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', b"", data)
     return sum(map(outside.count, (b",", b"[", b"{")))
 

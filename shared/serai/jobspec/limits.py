@@ -6,7 +6,7 @@ from serai.model.problem import JobError, Problem
 
 MAX_FILE_BYTES = 4 * 2**20
 MAX_BLOCKS = 10_000
-MAX_VALUES = 200_000
+MAX_VALUES = 100_000
 # The wire form holds what HCL expanded to, and a position for each value.
 MAX_WIRE_BYTES = 4 * MAX_FILE_BYTES
 MAX_WIRE_VALUES = 4 * MAX_VALUES

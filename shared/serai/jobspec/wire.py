@@ -1,7 +1,7 @@
 """What a submitter sends the validator: the job as it was written, with its source positions."""
 
 from serai.jobspec import json_text
-from serai.jobspec.limits import MAX_BLOCKS, MAX_WIRE_BYTES, MAX_WIRE_VALUES, check_size
+from serai.jobspec.limits import MAX_BLOCKS, MAX_VALUES, MAX_WIRE_BYTES, MAX_WIRE_VALUES, check_size, too_many
 from serai.model.job import Job
 from serai.model.job.build import build_job
 from serai.model.job.written import written
@@ -28,4 +28,8 @@ def from_wire(text: str | bytes) -> Job:
     job = document.get("job")
     if isinstance(job, dict) and len(text) > MAX_BLOCKS:
         check_size(job, "")
+        source = job.get("source")
+        parts = source.values() if isinstance(source, dict) else ()
+        if sum(len(part) for part in parts if isinstance(part, dict)) > MAX_VALUES:
+            raise too_many(MAX_VALUES, "positions", "")
     return build_job(job)

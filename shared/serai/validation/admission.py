@@ -7,9 +7,9 @@ from serai.model.job.build import build_job
 from serai.model.job.written import written
 from serai.model.problem import JobError
 from serai.validation.defaults import apply_defaults
-from serai.validation.finding import to_problems
+from serai.validation.finding import Findings, to_problems
 from serai.validation.implicit import imply_constraints
-from serai.validation.limits import size_limits
+from serai.validation.limits import count_limits, text_limits
 from serai.validation.rules.job import check_job
 from serai.validation.sidecars import inject_connect
 
@@ -19,23 +19,27 @@ def admit(job: Job) -> Job:
 
     Admitting an admitted job changes nothing.
     """
+    _refuse(job, count_limits(job))
     # Building the copy also checks the type of every value that was assigned since the job was read.
     job = build_job(written(job))
-    problems = to_problems(job, size_limits(job), "error")
-    if not problems:
-        apply_defaults(job)
-        meshed = [group for group in job.groups if any(service.connect for service in group.services)]
+    _refuse(job, text_limits(job))
+    apply_defaults(job)
+    if meshed := [group for group in job.groups if any(service.connect for service in group.services)]:
         for group in meshed:
             inject_connect(job, group)
-        # What was injected counts towards the limits, or admitting the job again could fail.
-        problems = to_problems(job, chain(size_limits(job) if meshed else (), check_job(job)), "error")
-    if problems:
-        raise JobError(problems)
+        # What was injected counts too, or admitting the job again could fail.
+        _refuse(job, chain(count_limits(job), text_limits(job)))
+    _refuse(job, check_job(job))
     for group in job.groups:
         imply_constraints(group)
         _order_as_in_api(group)
     job.admitted = True
     return job
+
+
+def _refuse(job: Job, findings: Findings) -> None:
+    if problems := to_problems(job, findings, "error"):
+        raise JobError(problems)
 
 
 def _order_as_in_api(group: TaskGroup) -> None:

@@ -7,8 +7,9 @@ from serai.model.driver_config import DRIVER_CONFIGS, ConfigError
 from serai.model.job import Job, Task, TaskGroup
 from serai.model.problem import Problem
 from serai.validation.features import GROUP_GAPS, JOB_GAPS, TASK_GAPS, Gap
-from serai.validation.finding import Finding, Findings, suggest, to_problems
+from serai.validation.finding import MAX_PROBLEMS, Finding, Findings, suggest, to_problems
 from serai.validation.rules.network import networks_of
+from serai.validation.rules.policies import check_restart
 
 T = TypeVar("T")
 
@@ -23,8 +24,10 @@ def warnings(job: Job) -> list[Problem]:
     """For a job that `admit` returned or accepts."""
     problems = to_problems(job, _findings(job), "warning")
     if job.source is not None:
-        for key, (line, column) in list(job.source.unknown_keys.items())[:50]:
-            problems.append(Problem(f"unknown key {key} is ignored", job.source.file, line, column, severity="warning"))
+        for key, (line, column) in list(job.source.unknown_keys.items())[:MAX_PROBLEMS]:
+            problems.append(
+                Problem(f"unknown key {key[:300]} is ignored", job.source.file, line, column, severity="warning")
+            )
     return problems
 
 
@@ -39,6 +42,9 @@ def _findings(job: Job) -> Findings:
             yield from _every_node(job, group, at)
         for number, task in enumerate(group.tasks):
             yield from _gaps(TASK_GAPS, task, f"{at}.tasks.{number}")
+            if task.restart != group.restart:
+                # Nomad holds only a group's restart block to these rules.
+                yield from check_restart(task.restart, f"{at}.tasks.{number}.restart")
             yield from _driver_config(task, f"{at}.tasks.{number}")
 
 
@@ -59,7 +65,8 @@ def _gaps(gaps: Iterable[Gap[T]], owner: T, at: str) -> Findings:
 def _obsolete(group: TaskGroup, at: str) -> Findings:
     for name, successor in _REPLACED_BY_DISCONNECT.items():
         if getattr(group, name):
-            message = f"{name.removesuffix('_ns')} is obsolete, and has no effect"
+            effect = ", and has no effect" if name.startswith("stop_") else ""
+            message = f"{name.removesuffix('_ns')} is obsolete{effect}"
             yield Finding(f"{at}.{name}", message, f"use {successor} in a disconnect block")
     for network, where in networks_of(group, at):
         for name in ("mbits", "device", "cidr", "ip"):
@@ -70,6 +77,8 @@ def _obsolete(group: TaskGroup, at: str) -> Findings:
             yield Finding(
                 f"{where}.mode", f'no node offers the network mode "{network.mode}", so the group waits', hint
             )
+    if any(check.advertise for service in group.all_services() for check in service.checks):
+        yield Finding(at, "a check's advertise is obsolete, and has no effect")
     for index, volume in enumerate(group.volumes):
         if volume.type not in ("host", "csi"):
             yield Finding(

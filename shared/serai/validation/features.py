@@ -88,6 +88,7 @@ def _sticky_volumes(group: TaskGroup) -> Uses:
 _SERVICE_IDENTITY = ("`identity` in a service", "the service registers with the node's Consul token")
 
 JOB_GAPS: tuple[Gap[Job], ...] = (
+    Gap("`all_at_once`", "what fits is placed, and the rest waits", _where(".all_at_once", lambda j: j.all_at_once)),
     Gap(
         "`region` other than `global`",
         "the job runs here, in the only region",

@@ -3,7 +3,8 @@
 import math
 from typing import Any
 
-from serai.model.job import Job
+from serai.model.job import Device, Job, Resources, Task, TaskGroup
+from serai.scheduling.operators import compile_pattern
 from serai.validation.finding import Finding, Findings
 
 MAX_GROUPS = 1_000
@@ -14,15 +15,16 @@ MAX_PORTS_IN_GROUP = 2_000
 MAX_TOTAL_COUNT = 50_000
 MAX_CONFIG_DEPTH = 32
 MAX_NAME_LENGTH = 1_000
+MAX_CRONS = 100
+MAX_CRON_LENGTH = 250
+# In RE2's instructions, which the time to compile a pattern grows with. An ordinary pattern takes a few dozen.
+MAX_REGEXP_SIZE = 100_000
 
 
-def size_limits(job: Job) -> Findings:
+def count_limits(job: Job) -> Findings:
     if len(job.groups) > MAX_GROUPS:
         yield Finding("", f"a job may have {MAX_GROUPS:,} groups; this one has {len(job.groups):,}")
         return
-    # Admission copies these texts, into every group or every check.
-    if max(len(job.id), len(job.name), len(job.reschedule.delay_function if job.reschedule else "")) > MAX_NAME_LENGTH:
-        yield Finding("", f"a name may have {MAX_NAME_LENGTH:,} characters")
     for index, group in enumerate(job.groups):
         services = [*group.all_services()]
         for what, count, limit in (
@@ -33,10 +35,43 @@ def size_limits(job: Job) -> Findings:
         ):
             if count > limit:
                 yield Finding(f".groups.{index}", f"a group may have {limit:,} {what}; this one has {count:,}")
+
+
+def text_limits(job: Job) -> Findings:
+    # Admission copies these texts, into every group or every check.
+    if max(len(job.id), len(job.name), len(job.reschedule.delay_function if job.reschedule else "")) > MAX_NAME_LENGTH:
+        yield Finding("", f"a name may have {MAX_NAME_LENGTH:,} characters")
+    crons = [job.periodic.cron, *job.periodic.crons] if job.periodic else [""]
+    if len(crons) - 1 > MAX_CRONS or max(map(len, crons)) > MAX_CRON_LENGTH:
+        yield Finding(".periodic", f"a job may have {MAX_CRONS} cron expressions, of {MAX_CRON_LENGTH} characters each")
+    yield from _regexp_size(job)
+    for index, group in enumerate(job.groups):
         names = [group.name, *(task.name for task in group.tasks)]
-        names += [name for service in services for name in (service.name, service.task)]
+        names += [name for service in group.all_services() for name in (service.name, service.task)]
         if max(map(len, names)) > MAX_NAME_LENGTH:
             yield Finding(f".groups.{index}", f"a name may have {MAX_NAME_LENGTH:,} characters")
+
+
+def _regexp_size(job: Job) -> Findings:
+    owners: list[Job | TaskGroup | Task | Device] = [job, *job.groups]
+    for group in job.groups:
+        owners += group.tasks
+        resources = [task.resources for task in group.tasks]
+        resources += [
+            s.connect.sidecar_task.resources or Resources()
+            for s in group.services
+            if s.connect and s.connect.sidecar_task
+        ]
+        owners += [device for each in resources for device in each.devices]
+    patterns = {c.value for owner in owners for c in owner.constraints if c.operator == "regexp"}
+    patterns |= {a.value for owner in owners for a in owner.affinities if a.operator == "regexp"}
+    left = MAX_REGEXP_SIZE
+    for pattern in patterns:
+        # One that does not compile may have been given up on for its size.
+        left -= getattr(compile_pattern(pattern), "programsize", MAX_REGEXP_SIZE // 5)
+        if left < 0:
+            yield Finding("", "the job's regular expressions are too large, or too many of them are invalid")
+            return
 
 
 def plain_data(settings: dict[str, Any], at: str) -> Findings:

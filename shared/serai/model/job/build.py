@@ -7,7 +7,7 @@ from pydantic import ValidationError
 from serai.model.job.job import Job
 from serai.model.problem import JobError, Problem
 
-_MAX_REPORTED = 20
+_MAX_REPORTED = 200
 
 
 def build_job(data: Any) -> Job:
@@ -15,5 +15,9 @@ def build_job(data: Any) -> Job:
     try:
         return Job.model_validate(data)
     except ValidationError as error:
-        errors = error.errors(include_url=False, include_input=False, include_context=False)[:_MAX_REPORTED]
+        if error.error_count() > _MAX_REPORTED:
+            raise JobError(
+                [Problem(f"{error.error_count():,} of the job's values have the wrong name or type")]
+            ) from None
+        errors = error.errors(include_url=False, include_input=False, include_context=False)
         raise JobError(Problem(f"{'.'.join(map(str, e['loc']))[:200] or 'job'}: {e['msg']}") for e in errors) from None

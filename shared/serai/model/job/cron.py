@@ -5,6 +5,8 @@ the second. Days also take `L`, `LW`, `15W`, `5L` and `5#3`. When both day field
 """
 
 import re
+from calendar import monthrange
+from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
@@ -12,6 +14,8 @@ from zoneinfo import ZoneInfo
 
 from serai.model.job.launch import Periodic
 
+_ANY = ("*", "?")
+_LEAP_YEAR = 2000
 _SECOND = timedelta(seconds=1)
 _ALIASES = {
     "@yearly": "0 0 0 1 1 * *",
@@ -75,17 +79,24 @@ def translate(expression: str) -> tuple[str, ...]:
         for name, high, text in (("second", 59, second), ("minute", 59, minute), ("hour", 23, hour))
     )
     months = _Field("month", 1, 12, _MONTHS).listed(month)
-    years = "*" if year in ("*", "?") else _Field("year", 1970, 2099).listed(year)
-    days = {(_day(entry), "*") for entry in day.split(",") if entry not in ("*", "?")}
-    days |= {("*", _weekday(entry)) for entry in weekday.split(",") if entry not in ("*", "?")}
-    return tuple(f"{time} {day} {months} {weekday} {years}" for day, weekday in sorted(days or {("*", "*")}))
+    years = "*" if year in _ANY else _Field("year", 1970, 2099).listed(year)
+    dates = {f"{rule} *" for entry in day.split(",") if entry not in _ANY for rule in _day(entry, months)}
+    dates |= {f"* {months} {_weekday(entry)}" for entry in weekday.split(",") if entry not in _ANY}
+    if set(day.split(",") + weekday.split(",")) <= set(_ANY):
+        dates = {f"* {months} *"}
+    return tuple(f"{time} {date} {years}" for date in sorted(dates))
 
 
-def _day(entry: str) -> str:
+def _day(entry: str, months: str) -> Iterator[str]:
+    """The day and month fields for one entry, unless none of the months has that day."""
     if entry in ("l", "lw"):
-        # The weekday nearest to the 31st, in a shorter month too, is the month's last.
-        return "l" if entry == "l" else "31w"
-    return f"{_DAY.number(entry[:-1])}w" if entry.endswith("w") else _DAY.listed(entry)
+        # In a month that has no such day, croniter's nearest weekday is the last one.
+        yield f"{'l' if entry == 'l' else '31w'} {months}"
+        return
+    nearest = entry.endswith("w")
+    first = _DAY.number(entry[:-1]) if nearest else min(_DAY.expand(entry))
+    if long_enough := [month for month in months.split(",") if first <= monthrange(_LEAP_YEAR, int(month))[1]]:
+        yield f"{f'{first}w' if nearest else _DAY.listed(entry)} {','.join(long_enough)}"
 
 
 def _weekday(entry: str) -> str:

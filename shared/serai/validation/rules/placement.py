@@ -3,6 +3,7 @@
 import re
 
 from serai.model.job import Affinity, Constraint, Job, Spread
+from serai.scheduling.operators import compile_pattern
 from serai.scheduling.versions import parse_requirement
 from serai.validation.finding import Finding, Findings, repeats, suggest
 
@@ -54,9 +55,6 @@ def _comparison(condition: Constraint | Affinity, at: str, known: tuple[str, ...
     if operator not in known:
         yield Finding(f"{at}.operator", f'unknown operator "{operator}"', suggest(operator, known))
     elif operator == "regexp":
-        # Imported here because it brings NumPy with it.
-        from serai.scheduling.operators import compile_pattern
-
         if compile_pattern(value) is None:
             hint = "the syntax is RE2's, which has no look-around and no back-references"
             yield Finding(f"{at}.value", f'"{value}" is not a regular expression', hint)

@@ -9,7 +9,6 @@ from serai.validation.limits import plain_data
 from serai.validation.rules.credentials import check_credentials
 from serai.validation.rules.files import check_files
 from serai.validation.rules.placement import check_affinities, check_constraints
-from serai.validation.rules.policies import check_restart
 from serai.validation.rules.storage import check_task_storage
 
 _HOOKS = ("prestart", "poststart", "poststop")
@@ -36,8 +35,6 @@ def check_task(job: Job, group: TaskGroup, task: Task, at: str) -> Findings:
     yield from _resources(task.resources, f"{at}.resources")
     yield from check_constraints(task.constraints, at, distinct_allowed=False)
     yield from check_affinities(job, task.affinities, at)
-    if task.restart != group.restart:
-        yield from check_restart(task.restart, f"{at}.restart")
     yield from check_files(group, task, at)
     yield from check_task_storage(group, task, at)
     yield from check_credentials(group, task, at)

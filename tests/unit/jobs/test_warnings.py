@@ -1,0 +1,75 @@
+import pytest
+
+from serai.validation import features, warnings
+from tests.support import job_docs
+from tests.support.job_text import admitted
+
+IMAGE = 'config { image = "a" }; '
+USES = {
+    '"region" other than "global": the job runs here': {"job": 'region = "eu"'},
+    'the CSI volume "v": the group waits': {
+        "group": 'volume "v" { type = "csi"; source = "s"; attachment_mode = "file-system"; access_mode = "a" }'
+    },
+    '"sticky"': {"group": 'volume "v" { type = "host"; source = "s"; sticky = true }'},
+    "ephemeral_disk.migrate": {"group": "ephemeral_disk { migrate = true }"},
+    "stop_on_client_after": {"group": 'disconnect { stop_on_client_after = "1m" }'},
+    "scaling.policy": {"group": "scaling { max = 2; policy { a = 1 } }"},
+    '"identity" in a service: the service': {"group": 'service { identity { aud = ["a"] } }'},
+    '"identity" in a service': {"task": IMAGE + 'service { identity { aud = ["a"] } }'},
+    'the driver "qemu"': {"group": 'task "u" { driver = "qemu" }'},
+    'the option "tty": the task runs without it': {"task": 'config { image = "a"; tty = true }'},
+    'did you mean "privileged"': {"task": 'config { image = "a"; priviledged = true }'},
+    "no node offers Vault": {"task": IMAGE + "vault { }"},
+    '"secret": the task fails': {"task": IMAGE + 'secret "a" { provider = "nomad"; path = "p" }'},
+    '"identity" with "env"': {"task": IMAGE + "identity { env = true }"},
+    "no identity is signed": {"task": IMAGE + "identity { }"},
+    '({{key "a"}} on line 1)': {"task": IMAGE + 'template { destination = "a"; data = "{{key \\"a\\"}}" }'},
+    'downloads from "git::"': {"task": IMAGE + 'artifact { source = "git::https://a/b" }'},
+    "csi_plugin": {"task": IMAGE + 'csi_plugin { id = "a"; type = "node" }'},
+    "no node offers devices": {"task": IMAGE + 'resources { device "gpu" { } }'},
+    "resources.secrets": {"task": IMAGE + "resources { secrets = 5 }"},
+    '"action"': {"task": IMAGE + 'action "a" { command = "a" }'},
+    'a task\'s "scaling"': {"task": IMAGE + 'scaling "cpu" { }'},
+    "mbits is obsolete": {"group": "network { mbits = 10 }"},
+    "use lost_after": {"group": 'max_client_disconnect = "1h"'},
+    'network mode "brige"': {"group": 'network { mode = "brige" }'},
+    'no network has a port "htp"': {
+        "group": 'network { port "http" { } }',
+        "task": 'config { image = "a"; ports = ["htp"] }',
+    },
+    'the task will fail: config option "image"': {"task": "config { }"},
+    "all_at_once": {"job": "all_at_once = true"},
+    "do not fit in an interval": {"task": IMAGE + 'restart { attempts = 5; interval = "1m" }'},
+    "count has no effect": {"job": 'type = "sysbatch"', "group": "count = 2"},
+}
+
+
+def job(words):
+    return admitted(**{"task": IMAGE} | USES[words])
+
+
+@pytest.mark.parametrize("words", USES)
+def test_what_is_not_carried_out_gives_one_warning_with_its_place(words):
+    (warning,) = warnings(job(words))
+    assert words in str(warning)
+    assert (warning.severity, warning.line > 0) == ("warning", True)
+
+
+def test_every_row_of_the_table_can_fire():
+    jobs = [job(words) for words in USES]
+    groups = [group for each in jobs for group in each.groups]
+    tasks = [task for group in groups for task in group.tasks]
+    for gaps, owners in ((features.JOB_GAPS, jobs), (features.GROUP_GAPS, groups), (features.TASK_GAPS, tasks)):
+        assert [gap.feature for gap in gaps if not any(list(gap.uses(owner)) for owner in owners)] == []
+
+
+def test_what_is_carried_out_gives_none():
+    group = 'network { mode = "bridge"; port "web" { } }; service { port = "web"; connect { sidecar_service { } } }'
+    task = 'artifact { source = "https://a/b" }; template { destination = "a"; data = "{{env \\"A\\"}}" }'
+    assert warnings(admitted(group=group, task='config { image = "a"; pids_limit = "${meta.a}" }; ' + task)) == []
+
+
+@pytest.mark.parametrize("page", job_docs.PAGES)
+def test_the_docs_say_what_the_code_does(page):
+    written = (job_docs.DOCS / page).read_text(encoding="utf-8")
+    assert written == job_docs.refreshed(page), "run: python -m tests.support.job_docs"
