@@ -3,8 +3,10 @@
 import os
 import shutil
 import signal
+import threading
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import Future
 from contextlib import closing, contextmanager, suppress
 from datetime import datetime
 from functools import cached_property
@@ -18,7 +20,7 @@ from serai.model.driver_config import DockerConfig
 from serai.model.problem import UnavailableError
 from serai_workers.runner.drivers import images
 from serai_workers.runner.drivers.container import Permissions, container_body
-from serai_workers.runner.drivers.protocol import Exit, Order, Process, Run
+from serai_workers.runner.drivers.protocol import MAX_OUTPUT_BYTES, Exit, Order, Process, Run
 from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.supervisor.handle import Launcher, Supervisor
 from serai_workers.runner.supervisor.spec import Spec
@@ -115,6 +117,28 @@ class Docker:
         except (*FAILURES, DockerError) as error:
             raise UnavailableError(str(unreachable(error, self._environ))) from None
         return None if details["State"]["Status"] in ("created", "configured") else Container(self, run, details)
+
+    def execute(self, run: Run, order: Callable[[], Order], argv: Sequence[str], timeout_s: float) -> tuple[int, str]:
+        """The engine cannot end a command, so one that hangs is only given up on."""
+        outcome: Future[tuple[int, str]] = Future()
+
+        def follow() -> None:
+            try:
+                with self._speaking("run the command"):
+                    command, output = self.api.exec_create(_name(run), list(argv))["Id"], b""
+                    for chunk in self.api.exec_start(command, stream=True):
+                        output = (output + chunk)[:MAX_OUTPUT_BYTES]
+                    while (state := self.api.exec_inspect(command))["Running"]:
+                        time.sleep(0.05)
+                outcome.set_result((state["ExitCode"], output.decode(errors="replace")))
+            except DockerError as error:
+                outcome.set_exception(error)
+
+        threading.Thread(target=follow, name="command", daemon=True).start()
+        try:
+            return outcome.result(timeout_s)
+        except TimeoutError:
+            raise DockerError(f"The command did not finish within {timeout_s:g}s") from None
 
     def remove(self, run: Run) -> None:
         try:

@@ -5,7 +5,7 @@ from typing import Self
 
 from serai.host.consul import Consul
 from serai.model.service_instance import CheckResult
-from serai_workers.runner.mesh.definitions import Json, sidecar_id
+from serai_workers.runner.mesh.definitions import LISTENING, Json, sidecar_id
 from serai_workers.runner.mesh.scope import Scope
 
 _OUTPUT_CHARS = 1024
@@ -42,7 +42,7 @@ class AgentView:
         """Its checks, and its sidecar's. An alias check only repeats the service's own, without their `on_update`."""
         own = {check["CheckID"] for check in body.get("Checks", ())}
         checks = [check for check in self.checks.get(body["ID"], ()) if check["CheckID"] in own]
-        checks += [check for check in self.checks.get(sidecar_id(body["ID"]), ()) if check.get("Type") == "tcp"]
+        checks += [check for check in self.checks.get(sidecar_id(body["ID"]), ()) if check["Name"] == LISTENING]
         return [_result(check) for check in checks]
 
 
