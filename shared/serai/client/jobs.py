@@ -82,6 +82,6 @@ class JobCalls(Connected):
         state = AllocationState(status=status, healthy=healthy, description=description)
         allocations.report_states(self._store, {self.allocation(allocation_id).id: state})
 
-    def stop_allocation(self, allocation_id: str) -> None:
-        """Stops the allocation, and has another placed in its stead."""
-        allocations.replace(self._store, self._full_id(keys.ALLOCATIONS, "allocation", allocation_id))
+    def stop_allocation(self, allocation_id: str) -> str:
+        """Stops the allocation, and has another placed in its stead. Returns the ID of the evaluation that does it."""
+        return allocations.replace(self._store, self._full_id(keys.ALLOCATIONS, "allocation", allocation_id)).id

@@ -4,10 +4,11 @@ import time
 from collections.abc import Iterable, Mapping
 
 from serai.model.allocation import Allocation, AllocationState
+from serai.model.evaluation import Evaluation
 from serai.model.event import Event
 from serai.model.problem import NotFoundError
 from serai.model.record import new_id
-from serai.store import inbox, keys
+from serai.store import evaluations, inbox, keys
 from serai.store.connection import Store
 from serai.store.transaction import Transaction, commit, retrying
 
@@ -84,10 +85,10 @@ def _report(transaction: Transaction, allocation: Allocation, state: AllocationS
         transaction.log(_event("allocation-reported", allocation, data))
 
 
-def replace(store: Store, allocation_id: str) -> Allocation:
-    """Asks for the allocation to be stopped and placed again."""
+def replace(store: Store, allocation_id: str) -> Evaluation:
+    """Asks for the allocation to be stopped and placed again, by the evaluation that it returns."""
 
-    def attempt() -> Allocation:
+    def attempt() -> Evaluation:
         found = load(store, [allocation_id])
         if not found:
             raise NotFoundError(f'No allocation has the ID "{allocation_id}".')
@@ -96,8 +97,19 @@ def replace(store: Store, allocation_id: str) -> Allocation:
         transaction.put(keys.ALLOCATIONS, {allocation.id: allocation})
         transaction.log(_event("allocation-stop-requested", allocation, {"allocation": allocation.id}))
         void_plans(transaction, allocation.job_key)
+        evaluation = Evaluation(
+            id=new_id(),
+            namespace=allocation.namespace,
+            job_id=allocation.job_id,
+            job_version=allocation.job_version,
+            type=allocation.job_type,
+            priority=allocation.priority,
+            triggered_by="alloc-stop",
+            created_at=allocation.modified_at,
+        )
+        evaluations.queue(transaction, evaluation)
         commit(store, transaction)
-        return allocation
+        return evaluation
 
     return retrying(attempt)
 

@@ -20,6 +20,12 @@ def after(store: Store, index: int, *, limit: int = 1000, wait_s: float = 0) -> 
     return _parse(reply[0][1]) if reply else []
 
 
+def leave_zero(store: Store) -> int:
+    """Gives an empty store the index 1, for a blocking query to start from: 0 there means "do not wait"."""
+    store.call("SET", keys.INDEX, 1, "NX")
+    return 1
+
+
 def latest(store: Store, limit: int) -> list[Event]:
     """Oldest first."""
     return _parse(store.call("XREVRANGE", keys.EVENTS, "+", "-", "COUNT", limit))[::-1] if limit > 0 else []

@@ -21,7 +21,8 @@ def set_on_node(store: Store, node_id: str, instances: Sequence[ServiceInstance]
                 ("SADD", keys.service_instances(job_key(instance.namespace, instance.name)), name),
             ]
     if commands:
-        store.batch(commands, atomic=True)
+        # The index moves so that blocking queries look again.
+        store.batch([*commands, ("INCR", keys.INDEX)], atomic=True)
 
 
 def load(store: Store, service: str | None = None) -> list[ServiceInstance]:

@@ -2,12 +2,18 @@
 
 from typing import Annotated
 
+from anyio import CapacityLimiter
 from fastapi import Depends, Request
 
 from serai.client import Client
+from serai_workers.api.blocking import Reader
 from serai_workers.api.index_watch import IndexWatch
 from serai_workers.api.node_cache import NodeCache
+from serai_workers.api.node_list import NodeList
 from serai_workers.api.settings import ApiSettings
+
+LOG_READS_AT_ONCE = 32
+"""Each holds a thread and a connection while its task is quiet. Further followers take turns."""
 
 
 class Backend:
@@ -16,6 +22,9 @@ class Backend:
         self.client = client
         self.store = client._store
         self.watch = IndexWatch(self.store)
+        self.reader = Reader(self.store, self.watch)
+        self.node_list = NodeList()
+        self.log_threads = CapacityLimiter(LOG_READS_AT_ONCE)
         # A connection of its own, so that a new one means a lost one, and not that the shared pool grew.
         self.fleet = NodeCache(self.store.sibling())
 

@@ -10,10 +10,10 @@ router = APIRouter(tags=["Operations"])
 
 
 @router.get("/healthz", response_class=PlainTextResponse)
-def health(cluster: Cluster) -> str:
+async def health(cluster: Cluster) -> str:
     """200 while Redis answers, else 503. It needs no token."""
     try:
-        cluster.store.index()
+        await cluster.reader.in_thread(cluster.store.index)
     except SeraiError:
         # Anyone may ask, so the answer leaves out where Redis is.
         raise UnavailableError("Redis cannot be used: run `serai doctor`.") from None

@@ -1,6 +1,7 @@
 """The fleet in memory, brought up to date by reading only what changed."""
 
 import threading
+import time
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -8,6 +9,7 @@ from serai.model.allocation import Usage
 from serai.model.node import Node
 from serai.store import fleet
 from serai.store.connection import Store
+from serai.store.nodes import TOMBSTONE_S
 
 
 @dataclass(frozen=True)
@@ -24,17 +26,19 @@ class NodeCache:
         self._store = store
         self._fleet = Fleet()
         self._connections_made = -1
+        self._refreshed_at = time.monotonic()
         self._lock = threading.Lock()
 
     def current(self) -> Fleet:
         """Asks Redis, so call it from a thread."""
         with self._lock:
-            old = self._fleet
+            # The store remembers a purge only for so long.
+            old = self._fleet if time.monotonic() - self._refreshed_at < TOMBSTONE_S / 2 else Fleet()
             changes = fleet.changes_since(self._store, old.index)
             # After a reconnection Redis may be one that has lost writes.
             if old.index and (self._connections_made != self._store.connections_made or changes.position < old.index):
                 old, changes = Fleet(), fleet.changes_since(self._store, 0)
-            self._connections_made = self._store.connections_made
+            self._connections_made, self._refreshed_at = self._store.connections_made, time.monotonic()
             nodes, usage = old.nodes, old.usage
             if changes.usage:
                 nodes = {**nodes, **changes.nodes} if changes.nodes or changes.removed else nodes

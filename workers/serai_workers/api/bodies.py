@@ -1,0 +1,31 @@
+"""Request bodies, read as Nomad reads them."""
+
+from typing import Any
+
+from pydantic import BaseModel, ConfigDict, model_validator
+from pydantic.alias_generators import to_pascal
+
+from serai_workers.api.queries import Namespace
+
+_ENVELOPE = ("region", "secretid", "authtoken")
+"""What Nomad's clients repeat in every body from the URL and the headers."""
+
+
+class Body(BaseModel):
+    """Keys match in any letter case. A field that is not declared is refused, unless it is empty."""
+
+    model_config = ConfigDict(extra="forbid", alias_generator=lambda name: to_pascal(name).replace("Id", "ID"))
+
+    namespace: Namespace = ""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _in_declared_spelling(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            raise ValueError("it must be a JSON object")
+        declared = {str(field.alias).lower(): field.alias for field in cls.model_fields.values()}
+        return {
+            declared.get(key.lower(), key): value
+            for key, value in given.items()
+            if value is not None and (key.lower() in declared or (value and key.lower() not in _ENVELOPE))
+        }

@@ -1,0 +1,44 @@
+"""Why a job is blocked, as one word from a fixed list."""
+
+from collections import Counter
+from typing import Literal, get_args
+
+from serai.model.evaluation import Evaluation, Failure
+
+Reason = Literal[
+    "no_nodes", "constraint", "driver", "network", "volume", "device", "taint", "distinct",
+    "ports", "cores", "cpu", "memory", "disk",
+]  # fmt: skip
+REASONS: tuple[Reason, ...] = get_args(Reason)
+
+# By how the scheduler's label begins. Any other label is the text of a constraint.
+_FILTERS: tuple[tuple[str, Reason], ...] = (
+    ("missing drivers", "driver"),
+    ("missing network", "network"),
+    ("missing host network", "network"),
+    ("missing compatible host volumes", "volume"),
+    ("missing CSI", "volume"),
+    ("missing devices", "device"),
+    ("untolerated taint", "taint"),
+    ("distinct_", "distinct"),
+    ("missing property", "distinct"),
+)
+_DIMENSIONS: dict[str, Reason] = {"cores": "cores", "cpu": "cpu", "memory": "memory", "disk": "disk"}
+
+
+def reason_of(blocked: Evaluation) -> Reason:
+    """That of the group with the most allocations waiting."""
+    failure = max(blocked.failures.values(), key=lambda each: each.unplaced, default=Failure(unplaced=0))
+    counts: Counter[Reason] = Counter()
+    # A node that only lacks room came nearer than any that was filtered out.
+    for label, nodes in failure.dimension_exhausted.items():
+        counts[_DIMENSIONS.get(label, "ports")] += nodes
+    for label, nodes in () if counts else failure.constraint_filtered.items():
+        counts[next((reason for start, reason in _FILTERS if label.startswith(start)), "constraint")] += nodes
+    if "distinct" in counts:
+        return "distinct"
+    return counts.most_common(1)[0][0] if counts else "no_nodes"
+
+
+def unplaced(blocked: Evaluation) -> int:
+    return sum(failure.unplaced for failure in blocked.failures.values())

@@ -1,0 +1,81 @@
+"""Which of Nomad's events an entry of the event log stands for."""
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from serai.model.event import Event
+from serai_workers.api.shapes.common import Json
+
+TOPICS = ("Allocation", "Deployment", "Evaluation", "Job", "Node", "NodePool")
+
+_TYPES = {
+    "job-registered": ("Job", "JobRegistered"),
+    "job-stopped": ("Job", "JobDeregistered"),
+    "job-collected": ("Job", "JobDeregistered"),
+    "allocations-placed": ("Allocation", "PlanResult"),
+    "allocations-updated": ("Allocation", "PlanResult"),
+    "allocation-reported": ("Allocation", "AllocationUpdated"),
+    "allocation-stop-requested": ("Allocation", "AllocationUpdateDesiredStatus"),
+    "deployment-updated": ("Deployment", "DeploymentStatusUpdate"),
+    "node-registered": ("Node", "NodeRegistration"),
+    "node-purged": ("Node", "NodeDeregistration"),
+    "pool-change": ("NodePool", "NodePoolUpserted"),
+    "pool-deleted": ("NodePool", "NodePoolDeleted"),
+}
+_NODE_TYPES = {"drain": "NodeDrain", "eligibility": "NodeEligibility", "status": "NodeEvent"}
+
+
+class Subject(NamedTuple):
+    """One record that an entry is about."""
+
+    topic: str
+    type: str
+    key: str
+    entry: Event
+
+
+def subjects(entry: Event) -> list[Subject]:
+    """None for what Nomad has no event for, such as freed capacity."""
+    if entry.type.startswith("evaluation-"):
+        topic, kind = "Evaluation", "EvaluationUpdated"
+    elif entry.node_id and entry.key:
+        topic, kind = "Node", _NODE_TYPES.get(entry.key, "NodeRegistration")
+    elif entry.type in _TYPES:
+        topic, kind = _TYPES[entry.type]
+    else:
+        return []
+    own = {"Job": entry.job_id, "Node": entry.node_id, "NodePool": entry.data.get("pool")}
+    keys = entry.data.get("allocations") or [own.get(topic) or entry.data[topic.lower()]]
+    return [Subject(topic, kind, key, entry) for key in keys]
+
+
+def event(subject: Subject, record: Json | None) -> Json:
+    """`record` is None once it has been collected."""
+    entry = subject.entry
+    record = record or {"Name" if subject.topic == "NodePool" else "ID": subject.key}
+    also = [] if subject.topic == "Job" else [entry.job_id, record.get("DeploymentID")]
+    return {
+        "Topic": subject.topic,
+        "Type": subject.type,
+        "Key": subject.key,
+        "Namespace": entry.namespace,
+        "FilterKeys": [key for key in also if key] or None,
+        "Index": entry.index,
+        "Payload": {subject.topic: record},
+    }
+
+
+def subscription(filters: Sequence[str]) -> dict[str, set[str]]:
+    """The wanted keys of each topic, from filters such as `Job:web`, `Node` and `*`. Raises ValueError."""
+    wanted: dict[str, set[str]] = {}
+    for text in filters or ["*"]:
+        topic, _, key = text.partition(":")
+        if topic not in ("*", *TOPICS):
+            raise ValueError(f"the topics are {', '.join(TOPICS)} and *")
+        for each in TOPICS if topic == "*" else [topic]:
+            wanted.setdefault(each, set()).add(key or "*")
+    return wanted
+
+
+def matches(found: Json, wanted: Mapping[str, set[str]]) -> bool:
+    return not wanted[found["Topic"]].isdisjoint(["*", found["Key"], *(found["FilterKeys"] or ())])

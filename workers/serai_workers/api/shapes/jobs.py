@@ -1,0 +1,94 @@
+"""Jobs, their summaries and their plans."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+
+from serai.client.jobs import JobStatus
+from serai.model.allocation import Allocation
+from serai.model.stored_job import GroupSummary, JobState, StoredJob
+from serai.scheduling.dry_run import DryRun
+from serai_workers.api.shapes import allocations, evaluations
+from serai_workers.api.shapes.common import Json, bulleted, indexes, nanoseconds, timestamp
+
+
+def _standing(stored: StoredJob, state: JobState) -> Json:
+    return {
+        "ParentID": stored.parent_id,
+        "Stop": stored.stop,
+        "Status": state.status,
+        "StatusDescription": "",
+        "SubmitTime": nanoseconds(stored.submitted_at),
+        "JobModifyIndex": stored.revision,
+        **indexes(stored.revision, state.revision),
+    }
+
+
+def job(stored: StoredJob, state: JobState) -> Json:
+    version = {"Version": stored.version, "Stable": stored.version in state.stable_versions}
+    return stored.job.to_api() | _standing(stored, state) | version
+
+
+def stub(status: JobStatus, children: Iterable[JobStatus], *, meta: bool) -> Json:
+    found = status.stored.job
+    return {
+        "ID": found.id,
+        "Name": found.name,
+        "Namespace": found.namespace,
+        "NodePool": found.node_pool,
+        "Datacenters": found.datacenters,
+        "Type": found.type,
+        "Priority": found.priority,
+        "Periodic": found.periodic is not None,
+        "ParameterizedJob": found.parameterized is not None and not found.dispatched,
+        "JobSummary": summary(status, children),
+        **({"Meta": found.meta} if meta else {}),
+        **_standing(status.stored, status.state),
+    }
+
+
+def summary(status: JobStatus, children: Iterable[JobStatus]) -> Json:
+    found = status.stored.job
+    groups = {group.name: GroupSummary() for group in found.groups} | status.state.summary
+    launched = Counter(child.state.status for child in children)
+    return {
+        "JobID": found.id,
+        "Namespace": found.namespace,
+        "Summary": {name: {column.title(): count for column, count in counts} for name, counts in groups.items()},
+        "Children": {"Pending": launched["pending"], "Running": launched["running"], "Dead": launched["dead"]},
+        **indexes(status.stored.revision, status.state.revision),
+    }
+
+
+def scale_status(stored: StoredJob, placed: Sequence[Allocation]) -> Json:
+    def counts(group: str) -> Json:
+        live = [each for each in placed if each.live and each.group == group]
+        return {
+            "Placed": len(live),
+            "Running": sum(each.client_status == "running" for each in live),
+            "Healthy": sum(each.state.healthy is True for each in live),
+            "Unhealthy": sum(each.state.healthy is False for each in live),
+            "Events": None,
+        }
+
+    return {
+        "JobID": stored.job.id,
+        "Namespace": stored.job.namespace,
+        "JobCreateIndex": stored.revision,
+        "JobModifyIndex": stored.revision,
+        "JobStopped": stored.stop,
+        "TaskGroups": {group.name: {"Desired": group.count, **counts(group.name)} for group in stored.job.groups},
+    }
+
+
+def plan(run: DryRun, *, diff: bool) -> Json:
+    evicted = [allocations.stub(each) for each in run.evictions]
+    return {
+        "Annotations": evaluations.annotations(run.changes) | {"PreemptedAllocs": evicted or None},
+        "CreatedEvals": None,
+        "Diff": run.diff if diff else None,
+        "FailedTGAllocs": evaluations.failures(run.failures),
+        "Index": run.check_index,
+        "JobModifyIndex": run.check_index,
+        "NextPeriodicLaunch": timestamp(run.next_launch_at),
+        "Warnings": bulleted(run.warnings, "warning"),
+    }

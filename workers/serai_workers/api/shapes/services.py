@@ -1,0 +1,55 @@
+"""Services with `provider = "nomad"`, and their checks."""
+
+from collections import defaultdict
+from collections.abc import Iterable
+
+from serai.model.allocation import Allocation
+from serai.model.service_instance import ServiceInstance
+from serai_workers.api.shapes.common import Json
+
+_STATUSES = {"passing": "success", "pending": "pending", "warning": "failure", "critical": "failure"}
+
+
+def registration(instance: ServiceInstance) -> Json:
+    return {
+        "ID": instance.id,
+        "ServiceName": instance.name,
+        "Namespace": instance.namespace,
+        "JobID": instance.job_id,
+        "AllocID": instance.allocation_id,
+        "NodeID": instance.node_id,
+        "Datacenter": instance.datacenter,
+        "Address": instance.address,
+        "Port": instance.port,
+        "Tags": instance.tags,
+    }
+
+
+def catalogue(instances: Iterable[ServiceInstance]) -> list[Json]:
+    tags: defaultdict[str, defaultdict[str, set[str]]] = defaultdict(lambda: defaultdict(set))
+    for instance in instances:
+        tags[instance.namespace][instance.name].update(instance.tags)
+    return [
+        {
+            "Namespace": namespace,
+            "Services": [{"ServiceName": name, "Tags": sorted(found)} for name, found in services.items()],
+        }
+        for namespace, services in tags.items()
+    ]
+
+
+def checks(allocation: Allocation, instances: Iterable[ServiceInstance]) -> Json:
+    results = (
+        {
+            "ID": f"{instance.id}-{position}",
+            "Check": check.name,
+            "Service": instance.name,
+            "Group": allocation.name,
+            "Mode": "readiness" if check.readiness else "healthiness",
+            "Status": _STATUSES[check.status],
+            "Output": check.output,
+        }
+        for instance in instances
+        for position, check in enumerate(instance.checks)
+    )
+    return {result["ID"]: result for result in results}

@@ -1,0 +1,85 @@
+"""The cluster as a whole, and what the nomad CLI asks before any command."""
+
+import socket
+from importlib.metadata import version
+
+from pydantic import Field
+
+from serai.host.identity import stored_node_id
+from serai.model.record import split_job_key
+from serai.model.scheduler_config import Algorithm
+from serai.store import keys
+from serai_workers.api.backend import Cluster
+from serai_workers.api.bodies import Body
+from serai_workers.api.queries import Read
+from serai_workers.api.routes import Routes, Scoped
+from serai_workers.api.shapes.common import NOMAD_VERSION, Json, indexes
+
+REGION = "global"
+
+routes = Routes("Cluster")
+
+_PREEMPTION = {
+    "system": "SystemSchedulerEnabled",
+    "sysbatch": "SysBatchSchedulerEnabled",
+    "batch": "BatchSchedulerEnabled",
+    "service": "ServiceSchedulerEnabled",
+}
+
+
+class Prefixed(Read):
+    prefix: str = ""
+
+
+class Preemption(Body):
+    system_scheduler_enabled: bool = False
+    sys_batch_scheduler_enabled: bool = False
+    batch_scheduler_enabled: bool = False
+    service_scheduler_enabled: bool = False
+
+
+class Scheduler(Body):
+    scheduler_algorithm: Algorithm = "binpack"
+    preemption_config: Preemption = Preemption()
+    create_index: int = Field(0, description="The nomad CLI sends back what it read.")
+    modify_index: int = Field(0, description="The nomad CLI sends back what it read.")
+
+
+@routes.read("/agent/self")
+def read_agent(cluster: Cluster) -> Json:
+    node_id = stored_node_id(cluster.settings.data_dir)
+    tags = {"region": REGION, "build": NOMAD_VERSION, "serai": version("serai")}
+    return {
+        # With the UI on, the CLI would print links to pages that only Nomad has.
+        "config": {"Region": REGION, "Version": {"Version": NOMAD_VERSION}, "UI": {"Enabled": False}},
+        "member": {"Name": socket.gethostname(), "Status": "alive", "Tags": tags},
+        "stats": {"client": {"node_id": node_id}} if node_id else {},
+    }
+
+
+@routes.read("/regions")
+def list_regions() -> list[str]:
+    return [REGION]
+
+
+@routes.read("/namespaces")
+def list_namespaces(cluster: Cluster, query: Prefixed) -> list[Json]:
+    """`default`, and each that has a job. A namespace needs no creating."""
+    names = {"default", *(split_job_key(key)[0] for key in cluster.store.names(keys.JOBS, ""))}
+    return [{"Name": name, "Description": ""} for name in sorted(names) if name.startswith(query.prefix)]
+
+
+@routes.read("/operator/scheduler/configuration")
+def read_scheduler_configuration(client: Scoped) -> Json:
+    config = client.scheduler_config()
+    preemption = {field: kind in config.preempting for kind, field in _PREEMPTION.items()}
+    found = {"SchedulerAlgorithm": config.algorithm, "PreemptionConfig": preemption, **indexes(config.revision)}
+    return {"SchedulerConfig": found, "Index": config.revision}
+
+
+@routes.write("/operator/scheduler/configuration")
+def set_scheduler_configuration(cluster: Cluster, body: Scheduler) -> Json:
+    enabled = body.preemption_config.model_dump(by_alias=True)
+    preempting = [kind for kind, field in _PREEMPTION.items() if enabled[field]]
+    cluster.client.configure_scheduler(algorithm=body.scheduler_algorithm, preempting=preempting)
+    return {"Updated": True, "Index": cluster.store.index()}

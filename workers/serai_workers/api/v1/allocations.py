@@ -1,0 +1,72 @@
+"""Allocations."""
+
+from pydantic import Field
+
+from serai.model.allocation import Allocation
+from serai.store import allocations as stored_allocations
+from serai.store import keys
+from serai_workers.api.backend import Cluster
+from serai_workers.api.bodies import Body
+from serai_workers.api.job_versions import JobVersions
+from serai_workers.api.paging import Page, by_age
+from serai_workers.api.queries import Listing, Query, Unset
+from serai_workers.api.routes import Routes, Scoped
+from serai_workers.api.shapes import allocations, resources, services
+from serai_workers.api.shapes.common import Json
+
+routes = Routes("Allocations")
+
+
+class AllocationListing(Listing):
+    resources: bool = Field(False, description="Include `AllocatedResources`.")
+    task_states: bool = Field(True, description="Include `TaskStates`.")
+
+
+class Stopping(Query):
+    no_shutdown_delay: Unset = ""
+
+
+class Restart(Body):
+    task_name: str = Field("", description="Left out, every task that is running.")
+
+
+@routes.read("/allocations")
+def list_allocations(client: Scoped, cluster: Cluster, query: AllocationListing) -> Page:
+    versions = JobVersions(cluster.store)
+
+    def stub(found: Allocation) -> Json:
+        shape = allocations.stub(found)
+        if query.resources:
+            shape["AllocatedResources"] = resources.allocated(found.claim, versions.group(found))
+        return shape if query.task_states else shape | {"TaskStates": None}
+
+    # Every `nomad alloc` command starts with a prefix, which must not cost a reading of them all.
+    found = stored_allocations.load(cluster.store, cluster.store.names(keys.ALLOCATIONS, query.prefix))
+    return by_age((each for each in found if client.namespace in ("*", each.namespace)), query, stub)
+
+
+@routes.read("/allocation/{alloc_id}")
+def read_allocation(cluster: Cluster, alloc_id: str) -> Json:
+    return JobVersions(cluster.store).allocation(cluster.client.allocation(alloc_id))
+
+
+@routes.read("/allocation/{alloc_id}/services")
+def list_allocation_services(client: Scoped, alloc_id: str) -> list[Json]:
+    return [services.registration(each) for each in client.allocation_services(alloc_id)]
+
+
+@routes.read("/client/allocation/{alloc_id}/checks")
+def read_allocation_checks(client: Scoped, alloc_id: str) -> Json:
+    return services.checks(client.allocation(alloc_id), client.allocation_services(alloc_id))
+
+
+@routes.write("/allocation/{alloc_id}/stop")
+def stop_allocation(cluster: Cluster, alloc_id: str, query: Stopping) -> Json:
+    """Another is placed in its stead."""
+    return {"EvalID": cluster.client.stop_allocation(alloc_id), "Index": cluster.store.index()}
+
+
+@routes.write("/client/allocation/{alloc_id}/restart")
+def restart_allocation(client: Scoped, alloc_id: str, body: Restart | None = None) -> Json:
+    client.restart_allocation(alloc_id, body.task_name if body else "")
+    return {}

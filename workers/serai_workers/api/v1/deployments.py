@@ -1,0 +1,65 @@
+"""Deployments."""
+
+from pydantic import Field
+
+from serai.model.deployment import Deployment
+from serai.model.problem import SeraiError
+from serai_workers.api.bodies import Body
+from serai_workers.api.paging import Page, by_age
+from serai_workers.api.queries import Listing
+from serai_workers.api.routes import Routes, Scoped
+from serai_workers.api.shapes import allocations, deployments
+from serai_workers.api.shapes.common import Json
+
+routes = Routes("Deployments")
+
+
+class Steering(Body):
+    deployment_id: str = Field("", description="The path's ID, which Nomad's clients repeat here.")
+
+
+class Promotion(Steering):
+    all: bool = False
+    groups: list[str] = Field(default_factory=list)
+
+
+class Pausing(Steering):
+    pause: bool = Field(False, description="False resumes it.")
+
+
+def _receipt(changed: Deployment) -> Json:
+    return {"EvalID": "", "EvalCreateIndex": 0, "DeploymentModifyIndex": changed.revision, "Index": changed.revision}
+
+
+@routes.read("/deployments")
+def list_deployments(client: Scoped, query: Listing) -> Page:
+    return by_age(client.deployments(), query, deployments.deployment)
+
+
+@routes.read("/deployment/{deployment_id}")
+def read_deployment(client: Scoped, deployment_id: str) -> Json:
+    return deployments.deployment(client.deployment(deployment_id))
+
+
+@routes.read("/deployment/allocations/{deployment_id}")
+def list_deployment_allocations(client: Scoped, deployment_id: str) -> list[Json]:
+    found = client.deployment(deployment_id)
+    of_job = client.in_namespace(found.namespace).allocations(found.job_id)
+    return [allocations.stub(each) for each in of_job if each.deployment_id == found.id]
+
+
+@routes.write("/deployment/promote/{deployment_id}")
+def promote_deployment(client: Scoped, deployment_id: str, body: Promotion) -> Json:
+    if not body.all and not body.groups:
+        raise SeraiError('Say which canaries to promote: "All": true, or "Groups".')
+    return _receipt(client.promote_deployment(deployment_id, () if body.all else body.groups))
+
+
+@routes.write("/deployment/pause/{deployment_id}")
+def pause_deployment(client: Scoped, deployment_id: str, body: Pausing) -> Json:
+    return _receipt((client.pause_deployment if body.pause else client.resume_deployment)(deployment_id))
+
+
+@routes.write("/deployment/fail/{deployment_id}")
+def fail_deployment(client: Scoped, deployment_id: str, body: Steering | None = None) -> Json:
+    return _receipt(client.fail_deployment(deployment_id))

@@ -1,0 +1,42 @@
+"""Evaluations."""
+
+from pydantic import Field
+
+from serai_workers.api.paging import Page, by_age
+from serai_workers.api.queries import Listing, Read
+from serai_workers.api.routes import Routes, Scoped
+from serai_workers.api.shapes import allocations, evaluations
+from serai_workers.api.shapes.common import Json
+
+routes = Routes("Evaluations")
+
+
+class EvaluationListing(Listing):
+    job: str = Field("", description="Only those of this job.")
+    status: str = Field("", description="Only those with this status.")
+
+
+class Related(Read):
+    related: bool = Field(False, description="Include those that it follows from and leads to.")
+
+
+@routes.read("/evaluations")
+def list_evaluations(client: Scoped, query: EvaluationListing) -> Page:
+    found = client.evaluations(query.job if query.job and client.namespace != "*" else None)
+    wanted = (each for each in found if query.job in ("", each.job_id) and query.status in ("", each.status))
+    return by_age(wanted, query, evaluations.evaluation)
+
+
+@routes.read("/evaluation/{eval_id}")
+def read_evaluation(client: Scoped, eval_id: str, query: Related) -> Json:
+    found = client.evaluation(eval_id)
+    shape = evaluations.evaluation(found)
+    if query.related:
+        chain = evaluations.related(found, client.in_namespace(found.namespace).evaluations(found.job_id))
+        shape["RelatedEvals"] = [evaluations.evaluation(each) for each in chain]
+    return shape
+
+
+@routes.read("/evaluation/{eval_id}/allocations")
+def list_evaluation_allocations(client: Scoped, eval_id: str) -> list[Json]:
+    return [allocations.stub(each) for each in client.evaluation(eval_id).placements]

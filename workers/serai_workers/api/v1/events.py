@@ -1,0 +1,100 @@
+"""The event stream."""
+
+import time
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from itertools import groupby
+from typing import Annotated
+
+import fastapi
+from fastapi.responses import StreamingResponse
+from pydantic import Field, field_validator
+from pydantic_core import to_json
+
+from serai.model.deployment import Deployment
+from serai.model.problem import UnavailableError
+from serai.model.record import job_key
+from serai.store import allocations, evaluations, events, keys, nodes, pools
+from serai.store.connection import Store
+from serai_workers.api import shapes
+from serai_workers.api.backend import Backend, Cluster
+from serai_workers.api.job_versions import JobVersions
+from serai_workers.api.queries import Index, Query
+from serai_workers.api.routes import Routes
+from serai_workers.api.shapes.common import Json
+from serai_workers.api.shapes.events import Subject, event, matches, subjects, subscription
+
+HEARTBEAT_S = 10
+ENTRIES_AT_ONCE = 50
+"""One entry can name 500 allocations."""
+
+routes = Routes("Events")
+
+
+class Stream(Query):
+    index: Index = Field(0, description="Start at this index, or at the next that is kept. Left out, with what is new.")
+    topic: list[str] = Field([], description="`Topic:Key`, `Topic` or `*`; it may be repeated.")
+
+    @field_validator("topic")
+    @classmethod
+    def _are_known(cls, filters: list[str]) -> list[str]:
+        subscription(filters)
+        return filters
+
+
+@routes.router.get("/event/stream")
+async def stream_events(cluster: Cluster, query: Annotated[Stream, fastapi.Query()]) -> StreamingResponse:
+    """One JSON object a line, and `{}` after 10 s of silence."""
+    current = await cluster.reader.in_thread(cluster.store.index)
+    after = min(query.index - 1, current) if query.index else current
+    return StreamingResponse(_lines(cluster, after, query), media_type="application/json")
+
+
+async def _lines(cluster: Backend, index: int, query: Stream) -> AsyncIterator[bytes]:
+    read = partial(_next_lines, cluster.store, subscription(query.topic), query.namespace or "default")
+    heartbeat_at = 0.0
+    # An outage ends the stream. Its reader comes back with the last index that it saw.
+    with suppress(UnavailableError):
+        while not cluster.watch.closed:
+            index, lines = await cluster.reader.in_thread(partial(read, index))
+            if lines or time.monotonic() >= heartbeat_at:
+                yield lines or b"{}\n"
+                heartbeat_at = time.monotonic() + HEARTBEAT_S
+            await cluster.watch.moved_from(index, heartbeat_at - time.monotonic())
+
+
+def _next_lines(store: Store, wanted: Mapping[str, set[str]], namespace: str, index: int) -> tuple[int, bytes]:
+    current = store.index()
+    entries = events.after(store, index, limit=ENTRIES_AT_ONCE)
+    if not entries:
+        return current, b""
+    visible = (entry for entry in entries if not entry.namespace or namespace in ("*", entry.namespace))
+    about = [subject for entry in visible for subject in subjects(entry) if subject.topic in wanted]
+    found = (each for each in map(event, about, _records(store, about)) if matches(each, wanted))
+    batches = groupby(found, key=lambda each: each["Index"])
+    return entries[-1].index, b"".join(to_json({"Index": at, "Events": list(batch)}) + b"\n" for at, batch in batches)
+
+
+def _records(store: Store, about: Sequence[Subject]) -> list[Json | None]:
+    """The log names records and holds no copies, so these are as they are now. A job is the version that is named."""
+
+    def named(topic: str) -> set[str]:
+        return {subject.key for subject in about if subject.topic == topic}
+
+    versions = JobVersions(store)
+    placed = allocations.load(store, named("Allocation"))
+    rollouts = store.records(Deployment, keys.DEPLOYMENTS, named("Deployment"))
+    by_topic = {
+        "Allocation": {each.id: shapes.allocations.allocation(each, versions.group(each)) for each in placed},
+        "Evaluation": {e.id: shapes.evaluations.evaluation(e) for e in evaluations.load(store, named("Evaluation"))},
+        "Deployment": {name: shapes.deployments.deployment(each) for name, each in rollouts.items()},
+        "Node": {name: shapes.nodes.node(each) for name, each in nodes.load(store, named("Node")).items()},
+        "NodePool": {name: shapes.nodes.pool(each) for name, each in pools.load(store, named("NodePool")).items()},
+    }
+    return [
+        versions.job(job_key(subject.entry.namespace, subject.key), subject.entry.data.get("version", -1))
+        if subject.topic == "Job"
+        else by_topic[subject.topic].get(subject.key)
+        for subject in about
+    ]

@@ -1,0 +1,71 @@
+"""The bodies of requests about jobs."""
+
+from typing import Any
+
+from pydantic import Base64Bytes, Field
+
+from serai import jobspec
+from serai.model.job import Job
+from serai.model.problem import SeraiError
+from serai_workers.api.bodies import Body
+from serai_workers.api.queries import Index, Query
+
+
+class WithJob(Body):
+    job: dict[str, Any] = Field(description="As `/v1/jobs/parse` gives it.")
+
+    def read(self, query: Query, job_id: str | None = None) -> Job:
+        """As in Nomad, the URL's namespace goes before the body's, and that before the job's own."""
+        job = jobspec.parse_job(self.job, base_dir=None)
+        if job_id not in (None, job.id):
+            raise SeraiError(f'The path names the job "{job_id}", and the body "{job.id}".')
+        if namespace := next((name for name in (query.namespace, self.namespace) if name not in ("", "*")), None):
+            job.namespace = namespace
+        return job
+
+
+class Registration(WithJob):
+    enforce_index: bool = Field(False, description="Refuse unless the stored job has `JobModifyIndex`; 0 for none.")
+    job_modify_index: Index = 0
+    preserve_counts: bool = Field(False, description="Keep the stored job's group counts.")
+    submission: dict[str, Any] = Field({}, description="The job's source, which the nomad CLI sends. It is not kept.")
+
+
+class Planning(WithJob):
+    diff: bool = False
+
+
+class Source(Body):
+    job_hcl: str = Field(alias="JobHCL")
+    variables: str = Field("", description="The text of a variable file.")
+    canonicalize: bool = Field(False, description="Fill in the defaults.")
+
+
+class AboutJob(Body):
+    job_id: str = ""
+
+    def check(self, job_id: str) -> None:
+        if self.job_id not in ("", job_id):
+            raise SeraiError(f'The path names the job "{job_id}", and the body "{self.job_id}".')
+
+
+class Target(Body):
+    group: str = ""
+    job: str = ""
+
+
+class Scaling(AboutJob):
+    count: Index
+    target: Target = Target()
+    job_modify_index: Index = Field(0, description="Unless 0, refuse if the stored job has another.")
+    message: str = Field("", description="The nomad CLI sends one. It is not kept.")
+
+
+class Reversion(AboutJob):
+    job_version: Index = 0
+    enforce_prior_version: Index | None = Field(None, description="Refuse unless this is the current version.")
+
+
+class Dispatch(AboutJob):
+    payload: Base64Bytes = b""
+    meta: dict[str, str] = Field(default_factory=dict)

@@ -1,0 +1,153 @@
+"""Changing jobs, which goes through the validator's queue, and trying changes out."""
+
+from contextlib import suppress
+
+from pydantic import Field
+
+from serai import jobspec, validation
+from serai.client import Client
+from serai.client.handle import Handle
+from serai.jobspec import hcl
+from serai.model.job import Job
+from serai.model.problem import JobError, NotFoundError, Problem, SeraiError
+from serai.validation.defaults import apply_defaults
+from serai_workers.api.queries import Query, Unset
+from serai_workers.api.routes import Routes, Scoped
+from serai_workers.api.shapes import jobs
+from serai_workers.api.shapes.common import Json, bulleted
+from serai_workers.api.v1.job_bodies import Dispatch, Planning, Registration, Reversion, Scaling, Source, WithJob
+from serai_workers.api.v1.job_id import WholeJobId
+
+VERDICT_PATIENCE_S = 10
+
+routes = Routes("Jobs")
+
+
+class Once(Query):
+    idempotency_token: str | None = Field(None, description="Requests for one job with one token count once.")
+
+
+class Stopping(Query):
+    purge: bool = Field(False, description="Also forget the job.")
+    everywhere: bool = Field(False, alias="global", description="In every region, of which there is one.")
+    eval_priority: Unset = ""
+    no_shutdown_delay: Unset = ""
+
+
+def _receipt(client: Client, handle: Handle) -> Json:
+    warnings = handle.accepted(VERDICT_PATIENCE_S)
+    try:
+        index = client.job(handle.job_id).stored.revision
+    except NotFoundError:  # It was purged.
+        index = client.evaluation(handle.eval_id).revision
+    return {
+        "EvalID": handle.eval_id,
+        "EvalCreateIndex": index,
+        "JobModifyIndex": index,
+        "Index": index,
+        "Warnings": bulleted(warnings, "warning"),
+    }
+
+
+def _register(client: Client, job: Job, query: Once, body: Registration) -> Json:
+    client = client.in_namespace(job.namespace or "default")
+    check_index = body.job_modify_index if body.enforce_index else None
+    if body.preserve_counts:
+        with suppress(NotFoundError):
+            stored = client.job(job.id).stored
+            check_index = stored.revision if check_index is None else check_index
+            for group in job.groups:
+                group.count = (stored.job.group(group.name) or group).count
+    receipt = _receipt(client, client.submit(job, check_index=check_index, idempotency_key=query.idempotency_token))
+    # Nomad's clients take an evaluation to mean that there are allocations to wait for.
+    return receipt | {"EvalID": ""} if job.is_parent else receipt
+
+
+@routes.write("/jobs")
+def register_job(client: Scoped, query: Once, body: Registration) -> Json:
+    """Answers once the validator has stored the job."""
+    return _register(client, body.read(query), query, body)
+
+
+@routes.write("/jobs/parse")
+def parse_job(body: Source) -> Json:
+    """HCL to JSON. The job can read neither the server's files nor its environment."""
+    given, problems = hcl.load_values(body.variables, filename="Variables")
+    problems += [Problem("a block sets no variable", "Variables", block.line, block.column) for block in given.blocks]
+    if problems:
+        raise JobError(problems)
+    variables = {name: attribute.value for name, attribute in given.attributes.items()}
+    job = jobspec.parse_job(body.job_hcl, variables=variables, base_dir=None, filename="JobHCL")
+    if body.canonicalize:
+        apply_defaults(job)
+        job.admitted = True  # For `to_api` to give every value.
+    return job.to_api()
+
+
+@routes.write("/validate/job")
+def validate_job(query: Query, body: WithJob) -> Json:
+    """An invalid job gets a 200 too, with its `ValidationErrors`."""
+    errors: list[Problem] = []
+    warnings: list[Problem] = []
+    try:
+        warnings = validation.warnings(validation.admit(body.read(query)))
+    except JobError as error:
+        errors = error.problems
+    return {
+        "DriverConfigValidated": True,
+        "ValidationErrors": [str(problem) for problem in errors] or None,
+        "Error": bulleted(errors, "error"),
+        "Warnings": bulleted(warnings, "warning"),
+    }
+
+
+@routes.write("/job/{job_id:path}/plan")
+def plan_job(client: Scoped, job_id: str, query: Query, body: Planning) -> Json:
+    job = body.read(query, job_id)
+    return jobs.plan(client.in_namespace(job.namespace or "default").plan(job), diff=body.diff)
+
+
+@routes.write("/job/{job_id:path}/scale")
+def scale_job(client: Scoped, job_id: str, body: Scaling) -> Json:
+    body.check(job_id)
+    check_index = body.job_modify_index or None
+    return _receipt(client, client.scale(job_id, body.count, group=body.target.group, check_index=check_index))
+
+
+@routes.write("/job/{job_id:path}/revert")
+def revert_job(client: Scoped, job_id: str, body: Reversion) -> Json:
+    body.check(job_id)
+    check_index = None
+    if body.enforce_prior_version is not None:
+        stored = client.job(job_id).stored
+        if stored.version != body.enforce_prior_version:
+            raise SeraiError(f"The job is at version {stored.version}, not {body.enforce_prior_version}.")
+        check_index = stored.revision
+    return _receipt(client, client.revert(job_id, body.job_version, check_index=check_index))
+
+
+@routes.write("/job/{job_id:path}/dispatch")
+def dispatch_job(client: Scoped, job_id: str, query: Once, body: Dispatch) -> Json:
+    body.check(job_id)
+    handle = client.dispatch(job_id, meta=body.meta, payload=body.payload, idempotency_key=query.idempotency_token)
+    receipt = _receipt(client, handle)
+    return receipt | {"DispatchedJobID": handle.job_id, "JobCreateIndex": receipt["Index"]}
+
+
+@routes.write("/job/{job_id:path}/periodic/force")
+def launch_periodic_job(client: Scoped, job_id: str) -> Json:
+    return _receipt(client, client.launch(job_id))
+
+
+@routes.write("/job/{job_id:path}")
+def update_job(client: Scoped, job_id: WholeJobId, query: Once, body: Registration) -> Json:
+    return _register(client, body.read(query, job_id), query, body)
+
+
+@routes.delete("/job/{job_id:path}")
+def stop_job(client: Scoped, job_id: WholeJobId, query: Stopping) -> Json:
+    """As in Nomad, stopping a job that does not exist succeeds, with no evaluation."""
+    try:
+        return _receipt(client, client.stop(job_id, purge=query.purge))
+    except NotFoundError:
+        return {"EvalID": "", "EvalCreateIndex": 0, "JobModifyIndex": 0, "Index": 0}

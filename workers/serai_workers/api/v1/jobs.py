@@ -1,0 +1,99 @@
+"""Reading jobs."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from itertools import pairwise
+
+from pydantic import Field
+
+from serai.client.jobs import JobStatus
+from serai.scheduling.diff import version_diff
+from serai_workers.api.paging import Page, page
+from serai_workers.api.queries import Listing, Read
+from serai_workers.api.routes import Routes, Scoped
+from serai_workers.api.shapes import allocations, deployments, evaluations, jobs, services
+from serai_workers.api.shapes.common import Json
+from serai_workers.api.v1.job_id import WholeJobId
+
+routes = Routes("Jobs")
+
+
+class JobListing(Listing):
+    meta: bool = Field(False, description="Include each job's meta.")
+
+
+class Versions(Read):
+    diffs: bool = Field(False, description="Include how each version differs from the one before.")
+
+
+class OfJob(Read):
+    all: bool = Field(False, description="Include those of a purged job with this ID, as serai always does.")
+
+
+def job_page(found: Sequence[JobStatus], query: JobListing) -> Page:
+    children = defaultdict(list)
+    for each in found:
+        children[each.stored.job.namespace, each.stored.parent_id].append(each)
+
+    def stub(each: JobStatus) -> Json:
+        return jobs.stub(each, children[each.stored.job.namespace, each.stored.job.id], meta=query.meta)
+
+    return page(found, lambda each: f"{each.stored.job.namespace}.{each.stored.job.id}", query, stub)
+
+
+@routes.read("/jobs")
+def list_jobs(client: Scoped, query: JobListing) -> Page:
+    return job_page(client.jobs(query.prefix), query)
+
+
+@routes.read("/job/{job_id:path}/summary")
+def read_job_summary(client: Scoped, job_id: str) -> Json:
+    status = client.job(job_id)
+    launched = client.jobs(f"{job_id}/") if status.stored.job.is_parent else []
+    return jobs.summary(status, (each for each in launched if each.stored.parent_id == job_id))
+
+
+@routes.read("/job/{job_id:path}/versions")
+def list_job_versions(client: Scoped, job_id: str, query: Versions) -> Json:
+    """Newest first."""
+    state, versions = client.job(job_id).state, client.versions(job_id)[::-1]
+    diffs = [version_diff(old, new) for new, old in pairwise(versions)] if query.diffs else None
+    return {"Versions": [jobs.job(version, state) for version in versions], "Diffs": diffs or None}
+
+
+@routes.read("/job/{job_id:path}/allocations")
+def list_job_allocations(client: Scoped, job_id: str, query: OfJob) -> list[Json]:
+    return [allocations.stub(each) for each in client.allocations(job_id)]
+
+
+@routes.read("/job/{job_id:path}/evaluations")
+def list_job_evaluations(client: Scoped, job_id: str) -> list[Json]:
+    return [evaluations.evaluation(each) for each in client.evaluations(job_id)]
+
+
+@routes.read("/job/{job_id:path}/deployments")
+def list_job_deployments(client: Scoped, job_id: str, query: OfJob) -> list[Json]:
+    return [deployments.deployment(each) for each in client.deployments(job_id)]
+
+
+@routes.read("/job/{job_id:path}/deployment")
+def read_latest_deployment(client: Scoped, job_id: str) -> Json | None:
+    found = client.deployments(job_id)
+    return deployments.deployment(found[-1]) if found else None
+
+
+@routes.read("/job/{job_id:path}/scale")
+def read_scale_status(client: Scoped, job_id: str) -> Json:
+    return jobs.scale_status(client.job(job_id).stored, client.allocations(job_id))
+
+
+@routes.read("/job/{job_id:path}/services")
+def list_job_services(client: Scoped, job_id: str) -> list[Json]:
+    client.job(job_id)
+    return [services.registration(each) for each in client.services() if each.job_id == job_id]
+
+
+@routes.read("/job/{job_id:path}")
+def read_job(client: Scoped, job_id: WholeJobId) -> Json:
+    status = client.job(job_id)
+    return jobs.job(status.stored, status.state)

@@ -1,0 +1,60 @@
+"""A task's output, fetched from its runner through Redis."""
+
+import base64
+from collections.abc import AsyncIterator, Iterator
+from functools import partial
+from typing import Annotated, Literal
+
+import fastapi
+from anyio import to_thread
+from fastapi.responses import StreamingResponse
+from pydantic import Field
+from pydantic_core import to_json
+
+from serai_workers.api.backend import Backend, Cluster
+from serai_workers.api.queries import Index, Query
+from serai_workers.api.routes import Routes
+
+routes = Routes("Allocations")
+
+
+class Logs(Query):
+    task: str = Field("", description="It may be left out where the group has one main task.")
+    type: Literal["stdout", "stderr"] = "stdout"
+    follow: bool = Field(False, description="Go on until the task has ended.")
+    origin: Literal["start", "end"] = "start"
+    offset: Index = Field(0, description="Bytes from the origin.")
+    plain: bool = Field(False, description="Send the bytes as they are, and not as JSON frames.")
+
+
+@routes.router.get("/client/fs/logs/{alloc_id}")
+async def stream_logs(cluster: Cluster, alloc_id: str, query: Annotated[Logs, fastapi.Query()]) -> StreamingResponse:
+    from_end = query.origin == "end"
+    ask = partial(
+        cluster.client.logs,
+        alloc_id,
+        query.task,
+        stderr=query.type == "stderr",
+        follow=query.follow,
+        offset=-query.offset if from_end else query.offset,
+        last_lines=0 if from_end and not query.offset else None,
+    )
+    pieces = await to_thread.run_sync(ask, limiter=cluster.log_threads)
+    kind = "text/plain" if query.plain else "application/json"
+    return StreamingResponse(_frames(cluster, pieces, query), media_type=kind)
+
+
+async def _frames(cluster: Backend, pieces: Iterator[bytes], query: Logs) -> AsyncIterator[bytes]:
+    offset = query.offset if query.origin == "start" else 0
+    while not (query.follow and cluster.watch.closed):
+        piece = await to_thread.run_sync(lambda: next(pieces, None), limiter=cluster.log_threads)
+        if piece is None:
+            return
+        offset += len(piece)
+        if query.plain:
+            yield piece
+        elif piece:
+            name = f"alloc/logs/{query.task}.{query.type}.0"
+            yield to_json({"Data": base64.b64encode(piece).decode(), "File": name, "Offset": offset})
+        elif query.follow:
+            yield b"{}"

@@ -1,0 +1,134 @@
+"""Nodes."""
+
+from collections.abc import Iterable
+from typing import Annotated, Literal
+
+from fastapi import Request
+from pydantic import Field
+
+from serai.host.identity import stored_node_id
+from serai.model.node import Node
+from serai.model.problem import SeraiError
+from serai_workers.api.backend import Backend, Cluster
+from serai_workers.api.bodies import Body
+from serai_workers.api.job_versions import JobVersions
+from serai_workers.api.paging import Page
+from serai_workers.api.queries import Listing, Query, Read
+from serai_workers.api.routes import Routes, Scoped
+from serai_workers.api.shapes import nodes
+from serai_workers.api.shapes.common import Json
+
+EVENTS_SHOWN = 10
+
+routes = Routes("Nodes")
+
+NodeId = Annotated[str, Field(description="Left out, the node of the machine that the API runs on.")]
+
+
+class NodeListing(Listing):
+    resources: bool = Field(False, description="Include `NodeResources` and `ReservedResources`.")
+    os: bool = Field(False, description="Include the attribute `os.name`.")
+
+
+class MetaRead(Read):
+    node_id: NodeId = ""
+
+
+class MetaWrite(Query):
+    node_id: NodeId = ""
+
+
+class AboutNode(Body):
+    node_id: str = ""
+
+
+class DrainSpec(Body):
+    deadline: int = Field(0, lt=2**63, description="In nanoseconds. 0 for none, and less to stop everything now.")
+    ignore_system_jobs: bool = False
+
+
+class Draining(AboutNode):
+    drain_spec: DrainSpec | None = Field(None, description="Left out, the drain ends.")
+    mark_eligible: bool = False
+
+
+class Eligibility(AboutNode):
+    eligibility: Literal["eligible", "ineligible"]
+
+
+class Metadata(AboutNode):
+    meta: dict[str, str | None] = Field(description="null unsets a key.")
+
+
+def node_page(cluster: Backend, query: NodeListing, pool: str | None = None) -> Page:
+    fleet = cluster.fleet.current().nodes
+    wanted: Iterable[Node] = fleet.values()
+    if query.prefix or pool:
+        wanted = (node for node in wanted if node.id.startswith(query.prefix) and pool in (None, node.node_pool))
+    return cluster.node_list.page(wanted, len(fleet), query, query.resources, query.os)
+
+
+def _receipt(cluster: Backend) -> Json:
+    index = cluster.store.index()
+    return {"EvalIDs": None, "EvalCreateIndex": 0, "NodeModifyIndex": index, "Index": index}
+
+
+def _named_or_own(cluster: Backend, node_id: str) -> str:
+    if found := node_id or stored_node_id(cluster.settings.data_dir):
+        return found
+    raise SeraiError("The API's machine is not a node: name one with node_id.")
+
+
+@routes.read("/nodes")
+def list_nodes(cluster: Cluster, query: NodeListing) -> Page:
+    return node_page(cluster, query)
+
+
+@routes.read("/node/{node_id}")
+def read_node(client: Scoped, node_id: str, request: Request) -> Json:
+    found = client.node(node_id)
+    # The nomad CLI asks this address for logs. A runner listens on no port, so it is the API's own.
+    reach = {
+        "HTTPAddr": request.headers.get("host", ""),
+        "TLSEnabled": request.headers.get("x-forwarded-proto") == "https",
+    }
+    return nodes.node(found, client.node_history(found.id)[-EVENTS_SHOWN:]) | reach
+
+
+@routes.read("/node/{node_id}/allocations")
+def list_node_allocations(cluster: Cluster, node_id: str) -> list[Json]:
+    return list(map(JobVersions(cluster.store).allocation, cluster.client.node_allocations(node_id)))
+
+
+@routes.write("/node/{node_id}/drain")
+def drain_node(cluster: Cluster, node_id: str, body: Draining) -> Json:
+    client = cluster.client
+    if spec := body.drain_spec:
+        deadline_s = max(0, spec.deadline) / 1e9 if spec.deadline else None
+        client.drain(node_id, deadline_s=deadline_s, ignore_system_jobs=spec.ignore_system_jobs)
+    else:
+        client.end_drain(node_id, eligible=body.mark_eligible or client.node(node_id).eligible)
+    return _receipt(cluster)
+
+
+@routes.write("/node/{node_id}/eligibility")
+def set_node_eligibility(cluster: Cluster, node_id: str, body: Eligibility) -> Json:
+    cluster.client.set_eligibility(node_id, body.eligibility == "eligible")
+    return _receipt(cluster)
+
+
+@routes.write("/node/{node_id}/purge")
+def purge_node(cluster: Cluster, node_id: str) -> Json:
+    cluster.client.purge_node(node_id)
+    return _receipt(cluster)
+
+
+@routes.read("/client/metadata")
+def read_node_meta(cluster: Cluster, query: MetaRead) -> Json:
+    return nodes.metadata(cluster.client.node(_named_or_own(cluster, query.node_id)))
+
+
+@routes.write("/client/metadata")
+def apply_node_meta(cluster: Cluster, query: MetaWrite, body: Metadata) -> Json:
+    node_id = _named_or_own(cluster, query.node_id or body.node_id)
+    return nodes.metadata(cluster.client.apply_node_meta(node_id, body.meta))

@@ -1,0 +1,21 @@
+"""Services with `provider = "nomad"`."""
+
+from operator import attrgetter
+
+from serai_workers.api.paging import Page, page
+from serai_workers.api.queries import Paged
+from serai_workers.api.routes import Routes, Scoped
+from serai_workers.api.shapes import services
+from serai_workers.api.shapes.common import Json
+
+routes = Routes("Services")
+
+
+@routes.read("/services")
+def list_services(client: Scoped) -> list[Json]:
+    return services.catalogue(client.services())
+
+
+@routes.read("/service/{name}")
+def list_service_instances(client: Scoped, name: str, query: Paged) -> Page:
+    return page(client.services(name), attrgetter("id"), query, services.registration)
