@@ -81,9 +81,9 @@ class Site:
             lab.switch.start(require("serai"), "worker", name, log=folder / f"{name}.log", env=self._env)
         self.client = lab.enter_context(serai.Client(self._env["SERAI_REDIS_URL"]))
 
-    def machine(self, name, *, consul="real", **settings):
+    def machine(self, name, *, host=None, consul="real", env=None, **settings):
         """`consul` is "real", "gateways" for one that knows them, or None."""
-        host, agent, programs = self.lab.host(name), None, self.folder / "bin"
+        host, agent, programs = host or self.lab.host(name), None, self.folder / "bin"
         join = self.machines[0].host if self.machines else None
         if consul == "gateways":
             agent = start_consul(self.lab, host, self.folder, self._entries, join=join)
@@ -98,7 +98,9 @@ class Site:
             "cni_config_dir": self.folder / "cni-config",
             **settings,
         }
-        env = self._env | {"PATH": f"{programs}:{PATH}", "DOCKER_HOST": f"unix://{self.folder}/docker.sock"}
+        env = (
+            self._env | (env or {}) | {"PATH": f"{programs}:{PATH}", "DOCKER_HOST": f"unix://{self.folder}/docker.sock"}
+        )
         env |= {f"SERAI_{k.upper()}": json.dumps(v) if isinstance(v, dict) else str(v) for k, v in settings.items()}
         self.machines.append(machine := Machine(self, host, agent, env))
         machine.worker("probe")

@@ -63,6 +63,14 @@ def test_a_script_check_runs_in_its_task_also_after_the_runner_restarts(site):
     wait_for("the deployment", lambda: deployment(site, "web") == "successful")
 
 
+def test_a_script_that_hangs_fails_its_check_and_check_restart_restarts_the_task(site):
+    site.machine("one")
+    check = 'type = "script"\n command = "/bin/sleep"\n args = ["600"]\n check_restart { limit = 1 }'
+    site.run(job("web", web=f"{NETWORK}\n{task('/bin/sleep', '600', extra=checked(check))}"))
+    site.wait_for_event("web", "The command did not finish within 1s")
+    wait_for("a restart", lambda: site.client.allocations("web")[0].state.tasks["app"].restarts)
+
+
 def test_a_service_is_deregistered_before_its_task_is_signalled(site):
     one, ready, seen = site.machine("one"), site.folder / "ready", site.folder / "seen"
     program = f"trap 'consul catalog services > {seen}; exit' INT; touch {ready}; while :; do sleep 0.1; done"

@@ -171,14 +171,31 @@ def test_a_named_network_takes_the_jobs_arguments_and_is_removed_after_its_file(
     ipam = {"type": "host-local", "subnet": "172.26.9.0/24", "dataDir": "/run/serai/ipam"}
     plugin = {"type": "ptp", "ipMasq": True, "ipam": ipam, "dns": {"nameservers": ["172.26.9.1"]}}
     (file := tmp_path / "own.conf").write_text(json.dumps({"cniVersion": "1.0.0", "name": "own", **plugin}))
-    text = 'network {\n mode = "cni/own"\n hostname = "db"\n cni {\n args = { IP = "172.26.9.42" }\n}\n}'
+    text = """network {
+      mode     = "cni/own"
+      hostname = "db-${NOMAD_ALLOC_INDEX}"
+      cni {
+        args = { IP = "172.26.9.42" }
+      }
+    }"""
     subject, context = GroupNetworks(settings), context_of(text, tmp_path)
     network = host.call(subject.set_up, context)
     assert network.address == "172.26.9.42"
     assert Path(network.resolv_conf).read_text() == "nameserver 172.26.9.1\nsearch lab.example\n"
-    assert "172.26.9.42 db\n" in Path(network.hosts).read_text()
+    assert "172.26.9.42 db-0\n" in Path(network.hosts).read_text()
     file.unlink()
     host.call(subject.tear_down, context.allocation.id)
     assert_clean(host, settings)
     with pytest.raises(SeraiError, match='describes the network "own"'):
         host.call(subject.set_up, context)
+
+
+def test_a_dns_block_may_name_the_nodes_attributes_in_any_mode(host, settings, tmp_path):
+    subject = GroupNetworks(settings)
+    for mode in ("host", "bridge"):
+        text = f'network {{\n mode = "{mode}"\n dns {{ servers = ["${{attr.own.dns}}"] }}\n}}'
+        context = context_of(text, tmp_path, attributes={"own.dns": "10.77.0.9"})
+        network = host.call(subject.set_up, context)
+        assert Path(network.resolv_conf).read_text() == "nameserver 10.77.0.9\nsearch lab.example\n"
+        host.call(subject.tear_down, context.allocation.id)
+    assert_clean(host, settings)

@@ -19,7 +19,10 @@ from tests.support.programs import wait_for
 WEB = """
 network {
   mode = "bridge"
-  port "http" { to = 80 }
+  port "http" {
+    static = 20000
+    to     = 80
+  }
   port "admin" {}
 }
 service {

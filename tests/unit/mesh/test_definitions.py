@@ -75,7 +75,7 @@ def test_a_service_whose_name_is_worked_out_on_the_node_finds_its_sidecars_port(
 
 def test_upstreams_are_in_the_environment_under_both_spellings():
     context = sidecar('upstreams {\n destination_name = "count-api"\n local_bind_port = 8080\n}')
-    env = group_environment(context.group, own_network=True)
+    env = group_environment(context.group.services, own_network=True)
     assert env["NOMAD_UPSTREAM_ADDR_count_api"] == env["NOMAD_UPSTREAM_ADDR_count-api"] == "127.0.0.1:8080"
     assert (env["NOMAD_UPSTREAM_IP_count_api"], env["NOMAD_UPSTREAM_PORT_count_api"]) == ("127.0.0.1", "8080")
 

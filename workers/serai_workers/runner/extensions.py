@@ -24,6 +24,8 @@ class Network:
 
     namespace_path: str = ""
     address: str = ""
+    address_ipv6: str = ""
+    hostname: str = ""
     resolv_conf: str = ""
     """The path of the file that tasks see as /etc/resolv.conf."""
     hosts: str = ""

@@ -75,6 +75,8 @@ class Docker:
         if order.context.network.namespace_path and not config.network_mode:
             with self._speaking("enter the allocation's network"):
                 body["HostConfig"]["NetworkMode"] = self._network_mode(run, order)
+                if self.joins_namespaces:
+                    body["Hostname"] = config.hostname or order.context.network.hostname
         with self._speaking("start the container"):
             self.api.create_container_from_config(body, _name(run))
             self.copy_output(run)
@@ -82,7 +84,7 @@ class Docker:
             return Container(self, run, self.api.inspect_container(_name(run)))
 
     def _network_mode(self, run: Run, order: Order) -> str:
-        path = order.context.network.namespace_path
+        path, hostname = order.context.network.namespace_path, order.context.network.hostname
         if self.joins_namespaces:
             return f"ns:{path}"
         # A small container steps into the namespace, and the task's shares the network of that one's process.
@@ -91,7 +93,7 @@ class Docker:
         host = {"NetworkMode": "none", "Privileged": True, "Binds": [f"{path}:/netns"]}
         command = ["nsenter", "--net=/netns", "sh", "-c", "echo entered; exec sleep 2147483647"]
         self.api.create_container_from_config(
-            {"Image": self._network_image, "Entrypoint": command, "HostConfig": host}, name
+            {"Image": self._network_image, "Entrypoint": command, "Hostname": hostname, "HostConfig": host}, name
         )
         self.api.start(name)
         deadline = time.monotonic() + ENTER_TIMEOUT_S

@@ -10,10 +10,10 @@ from serai.model.job import Task, builtin_proxy
 from serai.model.problem import SeraiError
 from serai_workers.runner import confined
 from serai_workers.runner.extensions import Context, Launch
-from serai_workers.runner.mesh.definitions import host_port
 from serai_workers.runner.mesh.relays import Relay
 from serai_workers.runner.mesh.scope import Scope
 from serai_workers.runner.network.ports import inner
+from serai_workers.runner.task.environment import host_and_port
 
 RELAY_PORTS = {"http": 18500, "grpc": 18502}
 """Below the dynamic and the ephemeral ports, and clear of a Consul agent that the group itself may run."""
@@ -88,7 +88,7 @@ def _grpc_on_host(consul: Consul, context: Context) -> str:
     if not port.isdecimal() or not int(port):
         return ""
     host, http_port = _place(consul.address)
-    return f"{scheme}://{host_port(host if http_port else '127.0.0.1', int(port))}"
+    return f"{scheme}://{host_and_port(host if http_port else '127.0.0.1', int(port))}"
 
 
 def _place(address: str) -> tuple[str, int]:

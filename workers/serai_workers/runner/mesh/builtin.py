@@ -1,6 +1,7 @@
 """The command line of Consul's built-in proxy."""
 
-from serai_workers.runner.mesh.definitions import Json, host_port
+from serai_workers.runner.mesh.definitions import Json
+from serai_workers.runner.task.environment import host_and_port
 
 
 def arguments(service: Json, log_level: str) -> list[str]:
@@ -11,8 +12,8 @@ def arguments(service: Json, log_level: str) -> list[str]:
     """
     proxy = service["Connect"]["SidecarService"]["Proxy"]
     words = ["connect", "proxy", f"-log-level={log_level}", f"-service={service['Name']}"]
-    words.append(f"-service-addr={host_port(proxy['LocalServiceAddress'], proxy.get('LocalServicePort', 0))}")
-    words.append(f"-listen={host_port(proxy['Config']['bind_address'], proxy['Config']['bind_port'])}")
+    words.append(f"-service-addr={host_and_port(proxy['LocalServiceAddress'], proxy.get('LocalServicePort', 0))}")
+    words.append(f"-listen={host_and_port(proxy['Config']['bind_address'], proxy['Config']['bind_port'])}")
     for upstream in proxy.get("Upstreams", ()):
         kind = "query" if upstream.get("DestinationType") == "prepared_query" else "service"
         place = f"{upstream.get('LocalBindAddress', '127.0.0.1')}:{upstream.get('LocalBindPort', 0)}"

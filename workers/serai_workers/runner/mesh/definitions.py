@@ -9,6 +9,7 @@ from serai.model.problem import SeraiError
 from serai_workers.runner.extensions import Context, Endpoint, Registration
 from serai_workers.runner.mesh import transparent
 from serai_workers.runner.network.ports import inner
+from serai_workers.runner.task.environment import host_and_port
 
 Json = dict[str, Any]
 
@@ -20,10 +21,6 @@ _SCRIPT_GRACE_NS = 30 * SECOND
 
 def filled(**fields: Any) -> Json:
     return {key: value for key, value in fields.items() if value}
-
-
-def host_port(address: str, port: int) -> str:
-    return f"[{address}]:{port}" if ":" in address else f"{address}:{port}"
 
 
 def check_id(service_id: str, index: int) -> str:
@@ -70,7 +67,7 @@ def _tagged(text: str, port: int) -> Json:
 
 
 def _check(identifier: str, endpoint: Endpoint) -> Json:
-    check, place = endpoint.check, host_port(endpoint.address, endpoint.port)
+    check, place = endpoint.check, host_and_port(endpoint.address, endpoint.port)
     body = filled(
         CheckID=identifier,
         Name=check.name,
@@ -99,7 +96,7 @@ def _sidecar(context: Context, registration: Registration, sidecar: SidecarServi
     checks = [{"Name": f"{ALIASING} {registration.id}", "AliasService": registration.id}]
     if not sidecar.disable_default_tcp_check:
         # Consul's default, 10 s, would be most of the time that a new instance takes to get traffic.
-        checks.insert(0, {"Name": LISTENING, "TCP": host_port(address, port.value), "Interval": "2s"})
+        checks.insert(0, {"Name": LISTENING, "TCP": host_and_port(address, port.value), "Interval": "2s"})
     proxy = _proxy(context, registration, sidecar.proxy)
     proxy["Config"] = {"bind_address": "0.0.0.0", "bind_port": inner(port)} | sidecar.proxy.config
     meta = {"external-source": "serai"} | sidecar.meta if sidecar.meta else None

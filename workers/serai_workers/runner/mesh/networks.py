@@ -11,6 +11,7 @@ from serai_workers.runner.mesh.proxies import group_environment
 from serai_workers.runner.mesh.relays import Relays
 from serai_workers.runner.mesh.services import ConsulServices
 from serai_workers.runner.network.networks import GroupNetworks
+from serai_workers.runner.task.environment import group_variables, interpolate
 
 
 @dataclass(frozen=True)
@@ -29,7 +30,8 @@ class MeshNetworks:
             if context.allocation.state.status == "pending":
                 self.tear_down(context.allocation.id)
             raise
-        return replace(network, env=group_environment(context.group, own_network=bool(network.namespace_path)))
+        services = interpolate(context.group.services, context.node.properties() | group_variables(context))
+        return replace(network, env=group_environment(services, own_network=bool(network.namespace_path)))
 
     def tear_down(self, allocation_id: str) -> None:
         self.relays.stop(allocation_id)

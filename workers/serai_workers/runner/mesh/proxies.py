@@ -2,38 +2,40 @@
 
 import re
 import socket
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from serai.host.consul import Consul
-from serai.model.job import TaskGroup
+from serai.model.job import Service
 from serai.model.problem import SeraiError
 from serai_workers.runner.extensions import Context, Launch, Registration
 from serai_workers.runner.mesh import access, builtin, envoy, transparent
-from serai_workers.runner.mesh.definitions import declared_name, definition, host_port, sidecar_id
+from serai_workers.runner.mesh.definitions import declared_name, definition, sidecar_id
 from serai_workers.runner.mesh.relays import Relays
 from serai_workers.runner.mesh.scope import scope_of
 from serai_workers.runner.mesh.services import ConsulServices
+from serai_workers.runner.task.environment import group_variables, host_and_port
 
 ADMIN_HOST = "127.0.0.2"
 FIRST_ADMIN_PORT = 19001
 
 
-def group_environment(group: TaskGroup, *, own_network: bool) -> dict[str, str]:
+def group_environment(services: Sequence[Service], *, own_network: bool) -> dict[str, str]:
     env: dict[str, str] = {}
 
     def add(prefix: str, name: str, value: object) -> None:
         env[f"{prefix}_{name}"] = env[f"{prefix}_{re.sub(r'[^A-Za-z0-9_]', '_', name)}"] = str(value)
 
-    for service in group.services:
+    for service in services:
         for upstream in service.sidecar.proxy.upstreams if service.sidecar else ():
             if port := upstream.local_bind_port:
                 address = upstream.local_bind_address or "127.0.0.1"
                 add("NOMAD_UPSTREAM_IP", upstream.destination_name, address)
                 add("NOMAD_UPSTREAM_PORT", upstream.destination_name, port)
-                add("NOMAD_UPSTREAM_ADDR", upstream.destination_name, host_port(address, port))
+                add("NOMAD_UPSTREAM_ADDR", upstream.destination_name, host_and_port(address, port))
         if own_network and (service.sidecar or service.gateway):
-            add("NOMAD_ENVOY_ADMIN_ADDR", service.name, _admin_address(group, service.name))
+            add("NOMAD_ENVOY_ADMIN_ADDR", service.name, _admin_address(services, service.name))
     return env
 
 
@@ -85,7 +87,7 @@ class Proxies:
     def _envoy(self, context: Context, launch: Launch, registration: Registration, service_name: str) -> Launch:
         task, gateway, node = launch.task, registration.service.gateway, context.node
         own_network = bool(context.network.namespace_path)
-        admin_address = _admin_address(context.group, service_name) if own_network else _free_admin_address()
+        admin_address = _admin_address(context.group.services, service_name) if own_network else _free_admin_address()
         text = envoy.bootstrap(
             self._consul,
             proxy_id=registration.id if gateway else sidecar_id(registration.id),
@@ -94,7 +96,7 @@ class Proxies:
             admin_address=admin_address,
             scope=scope_of(context, registration.service.task),
             token=self._token(),
-            env=_identity(context),
+            env=group_variables(context),
         )
         access.put_secret(launch, envoy.BOOTSTRAP_FILE, text.encode())
         version = envoy.version(self._consul)
@@ -108,23 +110,11 @@ class Proxies:
         return replace(launch, task=task.model_copy(update=changes), env={**launch.env, **env})
 
 
-def _admin_address(group: TaskGroup, service_name: str) -> str:
-    proxied = [service.name for service in group.services if service.sidecar or service.gateway]
+def _admin_address(services: Sequence[Service], service_name: str) -> str:
+    proxied = [service.name for service in services if service.sidecar or service.gateway]
     return f"{ADMIN_HOST}:{FIRST_ADMIN_PORT + proxied.index(service_name)}"
 
 
 def _free_admin_address() -> str:
     with socket.create_server(("127.0.0.1", 0)) as trial:
         return f"127.0.0.1:{trial.getsockname()[1]}"
-
-
-def _identity(context: Context) -> dict[str, str]:
-    """What `envoy_stats_tags` and the like may name."""
-    allocation = context.allocation
-    return {
-        "NOMAD_ALLOC_ID": allocation.id,
-        "NOMAD_GROUP_NAME": allocation.group,
-        "NOMAD_JOB_ID": allocation.job_id,
-        "NOMAD_JOB_NAME": context.job.name,
-        "NOMAD_NAMESPACE": allocation.namespace,
-    }

@@ -17,7 +17,7 @@ _ORPHAN_POLL_S = 5
 
 
 def connect(routes_path: str, route: str) -> socket.socket:
-    # Read each time, since the agent's ports can change.
+    # Read each time, since a later runner may have another address for the agent.
     with open(routes_path, "rb") as file:  # noqa: PTH123 - pathlib would add a megabyte to every allocation
         host, port = json.load(file)["routes"][route]
     if port:

@@ -17,6 +17,7 @@ from serai_workers.runner.network import bridge, cni, ports, resolver
 from serai_workers.runner.network.cni import Attachment, Json
 from serai_workers.runner.network.settings import NetworkSettings
 from serai_workers.runner.network.wiring import Progress, Wiring
+from serai_workers.runner.task.environment import group_variables, interpolate
 
 log = structlog.get_logger()
 
@@ -43,7 +44,8 @@ class GroupNetworks:
         self._retries: dict[str, threading.Timer] = {}
 
     def set_up(self, context: Context) -> Network:
-        wanted, allocation_id = context.group.network, context.allocation.id
+        allocation_id = context.allocation.id
+        wanted = interpolate(context.group.network, context.node.properties() | group_variables(context))
         if wanted is None or wanted.mode in ("", "host"):
             return self._share_the_hosts(context, wanted.dns if wanted else None)
         if sys.platform != "linux":
@@ -52,7 +54,7 @@ class GroupNetworks:
             retry.cancel()
             retry.join()
         if progress := self._wiring.find(allocation_id):
-            return self._describe(allocation_id, progress)
+            return self._describe(wanted, progress)
         try:
             self._wiring.delete(allocation_id)
             return self._create(context, wanted)
@@ -117,7 +119,7 @@ class GroupNetworks:
         )
         with self._wiring.adding(attachment) as progress:
             self._write_files(allocation.id, wanted, additions, progress.result or {})
-        return self._describe(allocation.id, progress)
+        return self._describe(wanted, progress)
 
     def _configuration(self, mode: str) -> Json:
         settings = self._settings
@@ -146,11 +148,14 @@ class GroupNetworks:
         if wanted.hostname:
             _publish(notes.file(allocation_id, "hosts"), resolver.hosts(_address(result), wanted.hostname))
 
-    def _describe(self, allocation_id: str, progress: Progress) -> Network:
+    def _describe(self, wanted: job.Network, progress: Progress) -> Network:
+        allocation_id, result = progress.attachment.container_id, progress.result or {}
         resolv_conf, hosts = (self._wiring.notes.file(allocation_id, name) for name in ("resolv.conf", "hosts"))
         return Network(
             namespace_path=str(self._wiring.namespace_path(allocation_id)),
-            address=_address(progress.result or {}),
+            address=_address(result),
+            address_ipv6=next((address for address in cni.addresses(result) if ":" in address), ""),
+            hostname=wanted.hostname,
             resolv_conf=str(resolv_conf) if resolv_conf.exists() else "",
             hosts=str(hosts) if hosts.exists() else "",
         )

@@ -42,6 +42,8 @@ def _locate(context: Context, service: Service, mode: str, label: str, driver_ad
     number = port.value if port else int(label or 0)
     if mode in ("alloc", "alloc_ipv6", "driver"):
         own = driver_address if mode == "driver" and driver_address else context.network.address
+        if mode == "alloc_ipv6":
+            own = context.network.address_ipv6
         if not own:
             raise RefusedError(f'the service "{service.name}" has address_mode "{mode}", but no such address exists')
         return own, port.to if port and port.to > 0 else number

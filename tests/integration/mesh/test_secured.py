@@ -1,0 +1,55 @@
+"""The mesh with an agent that asks for tokens and speaks TLS."""
+
+import json
+
+from tests.integration.mesh.agent import Agent
+from tests.integration.mesh.jobs import ENVOY, app, job
+from tests.integration.mesh.test_traffic import API, BUILTIN, DASHBOARD
+from tests.support.executables import script
+from tests.support.programs import require, wait_for
+
+READS = 'node_prefix "" { policy = "read" }\nservice_prefix "" { policy = "write" }'
+
+
+def token_with(agent, name, rules):
+    agent.ask("PUT", "/v1/acl/policy", {"Name": name, "Rules": rules})
+    return agent.ask("PUT", "/v1/acl/token", {"Policies": [{"Name": name}]})["SecretID"]
+
+
+def test_proxies_use_tls_and_a_token_of_their_own(site):
+    folder, host = site.folder, site.lab.host("one")
+    host.run(
+        "sh", "-ec", f"cd {folder}; {require('consul')} tls ca create; {require('consul')} tls cert create -server"
+    )
+    authority = str(folder / "consul-agent-ca.pem")
+    agent = Agent(
+        host,
+        folder,
+        token="root-secret",
+        primary_datacenter="dc1",
+        acl={"enabled": True, "default_policy": "deny", "tokens": {"master": "root-secret", "agent": "root-secret"}},
+        ca_file=authority,
+        cert_file=str(folder / "dc1-server-consul-0.pem"),
+        key_file=str(folder / "dc1-server-consul-0-key.pem"),
+    )
+    agent.config["ports"]["https"] = 8501
+    agent.start()
+    runners = token_with(agent, "runner", f'{READS}\nagent_prefix "" {{ policy = "read" }}')
+    (folder / "token").write_text(f"{(proxies := token_with(agent, 'proxies', READS))}\r\n")
+    allow = {"SourceName": "count-dashboard", "DestinationName": "count-api", "SourceType": "consul", "Action": "allow"}
+    agent.ask("POST", "/v1/connect/intentions", allow)
+    script(folder / "bin/envoy", "exec sleep 600")
+    env = {"CONSUL_HTTP_ADDR": "https://127.0.0.1:8501", "CONSUL_CACERT": authority, "CONSUL_HTTP_TOKEN": runners}
+    one = site.machine("one", host=host, consul=None, env=env, meta=BUILTIN, connect_token_file=folder / "token")
+
+    service = f'service {{\n name = "other"\n port = "80"\n connect {{\n sidecar_service {{}}\n{ENVOY}\n}}\n}}'
+    other = f'network {{ mode = "bridge" }}\n{service}\n{app(":80")}'
+    site.run(job("countdash", api=API, dashboard=DASHBOARD, other=other))
+    site.running("countdash", 3)
+    wait_for("a count", lambda: one.fetch(f"http://{host.address}:9002/").startswith("dashboard: count"))
+
+    (bootstrap,) = (path.read_text() for path in one.data_dir.glob("allocations/*/*/secrets/envoy_bootstrap.json"))
+    assert proxies in bootstrap and "BEGIN CERTIFICATE" in bootstrap
+    assert runners not in json.dumps([path.read_text() for path in one.data_dir.glob("allocations/*/*/secrets/*")])
+    said = site.events("countdash") + (folder / "runner-one.log").read_text()
+    assert runners not in said and proxies not in said
