@@ -31,7 +31,9 @@ def succeed(
     if submission.action == "register":
         job = validation.admit(from_wire(submission.job))
         _check_identity(submission, job, present)
-        return Succession(_next_version(old, job, now), "job-register", tuple(validation.warnings(job)))
+        # The record says whether a job is stopped, so that a revert to this version starts it.
+        stop, job.stop = job.stop, False
+        return Succession(_next_version(old, job, now, stop=stop), "job-register", tuple(validation.warnings(job)))
     if present is None:
         raise NotFoundError(f'No job matches "{submission.job_id}".')
     match submission.action:
@@ -70,7 +72,7 @@ def _kind(job: Job) -> str:
 
 def _next_version(old: StoredJob | None, job: Job, now: float, *, stop: bool = False) -> StoredJob:
     if old is None:
-        return StoredJob(job=job, submitted_at=now)
+        return StoredJob(job=job, stop=stop, submitted_at=now)
     if (old.job, old.stop, old.purge) == (job, stop, False):
         return old
     return old.changed(job=job, version=old.version + 1, stop=stop, purge=False, submitted_at=now)
