@@ -134,5 +134,7 @@ ACCEPTED = {
     "a port number inside a container": hcl(task='service { port = "80"; address_mode = "driver" }'),
     "a file in the shared folder": template('destination = "../alloc/a"'),
     "an unknown name in a group's vault block": hcl(group="vault { grace = 1 }"),
+    "disk on a task": hcl(task="resources { disk = 100 }"),
+    "restarts of a task that do not fit": hcl(task='restart { attempts = 5; interval = "1m" }'),
     "a transparent proxy": proxy('transparent_proxy { exclude_inbound_ports = ["fixed", "22"] }'),
 }

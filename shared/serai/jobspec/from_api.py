@@ -104,7 +104,7 @@ class ApiReader:
         elif not isinstance(value, dict if keyed else list):
             self._refuse(pointer, f"must be {WANTED['block' if keyed else 'blocks']}, not {describe(value)}")
         else:
-            for key, entry in value.items() if keyed else enumerate(value):
+            for key, entry in value.items() if isinstance(value, dict) else enumerate(value):
                 if entry is None:
                     continue
                 item = self._block(entry, spec.block, f"{at}{spec.name}.{len(items)}.", f"{pointer}/{key}")

@@ -87,6 +87,9 @@ def _obsolete(group: TaskGroup, at: str) -> Findings:
     for number, task in enumerate(group.tasks):
         if task.logs.enabled is not None:
             yield Finding(f"{at}.tasks.{number}.logs.enabled", "enabled is obsolete, and has no effect", "use disabled")
+        if task.resources.disk_mb:
+            hint = "set ephemeral_disk { size = ... } on the group"
+            yield Finding(f"{at}.tasks.{number}.resources.disk_mb", "disk is obsolete, and has no effect", hint)
         if task.resources.iops:
             yield Finding(f"{at}.tasks.{number}.resources.iops", "iops is obsolete, and has no effect")
 

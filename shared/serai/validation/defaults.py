@@ -71,6 +71,7 @@ def _merge_policies(job: Job, group: TaskGroup) -> None:
     if job.update is not None or not job.is_batch:
         group.update = _beneath(group.update or Update(), given(job.update))
     if group.scaling is not None:
+        group.scaling.type = group.scaling.type or "horizontal"
         if group.scaling.min is None:
             group.scaling.min = group.count
         elif "count" not in group.model_fields_set:
@@ -81,6 +82,8 @@ def task_defaults(job: Job, group: TaskGroup, task: Task) -> None:
     if not job.admitted:
         _beneath(task.restart, given(group.restart))
         _cores_replace_cpu(task.resources)
+    if not task.kill_timeout_ns:
+        task.kill_timeout_ns = Task.model_fields["kill_timeout_ns"].default
     for service in task.services:
         _service(job, group, task, service)
     for template in task.templates:

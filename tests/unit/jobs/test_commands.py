@@ -94,7 +94,7 @@ def test_init_never_overwrites():
 
 
 def test_inspect_prints_a_version_that_reads_back_as_the_same_job(pipeline, monkeypatch):
-    monkeypatch.setattr(Store, "open", lambda url: pipeline.store)
+    monkeypatch.setattr(Store, "open", lambda url, **options: pipeline.store)
     first = hcl(group='network { mode = "bridge" }; service { connect { sidecar_service { } } }')
     for text in (first, VALID):
         pipeline.client.submit(text)
@@ -103,3 +103,10 @@ def test_inspect_prints_a_version_that_reads_back_as_the_same_job(pipeline, monk
     assert admit(parse_job(job("inspect", "-version", "0", "j").stdout)) == admit(parse_job(first))
     with pytest.raises(SeraiError, match="no version 7"):
         job("inspect", "-version", "7", "j")
+
+
+def test_json_that_says_stop_registers_the_job_stopped(pipeline):
+    pipeline.client.submit(parse_job(parse_job(VALID).to_api() | {"Stop": True}))
+    pipeline.settle()
+    assert pipeline.client.job("j").stored.stop
+    assert pipeline.client.job("j").state.blocked_eval == ""

@@ -6,20 +6,21 @@ from serai.client import Client
 from serai.model.problem import NotFoundError
 from serai_workers.cli import output
 from serai_workers.cli.flags import command, option, switch, with_client
+from serai_workers.cli.job_status import find_job
 
 
 @command
-@click.argument("job_id", metavar="JOB")
+@click.argument("prefix", metavar="JOB")
 @option("version", type=int, metavar="N", help="Show this version, not the latest.")
 @switch("json", 'Print the job alone, without {"Job": ...} around it.', "bare")
 @with_client
-def inspect(client: Client, job_id: str, version: int | None, bare: bool) -> None:
+def inspect(client: Client, prefix: str, version: int | None, bare: bool) -> None:
     """Print a job as it is stored, in API JSON: with its defaults, injected tasks and implicit constraints.
 
     `serai job run` takes the output back.
     """
-    status = client.job(job_id)
-    stored = status.stored
+    status = find_job(client, prefix)
+    stored, job_id = status.stored, status.stored.job.id
     if version is not None:
         kept = {each.version: each for each in client.versions(job_id)}
         if version not in kept:

@@ -71,8 +71,6 @@ def _resources(resources: Resources, at: str) -> Findings:
         yield Finding(f"{at}.memory_max_mb", message)
     if resources.secrets_mb and not 0 <= resources.secrets_mb <= resources.memory_mb:
         yield Finding(f"{at}.secrets_mb", "secrets must be from 0 to the task's memory")
-    if resources.disk_mb > 0:
-        yield Finding(f"{at}.disk_mb", "a task cannot ask for disk", "set ephemeral_disk { size = ... } on the group")
     if resources.numa is not None and resources.numa.affinity != "none":
         yield Finding(f"{at}.numa", "serai does not place by NUMA node", 'remove the block, or set affinity = "none"')
     for index, device in enumerate(resources.devices):
