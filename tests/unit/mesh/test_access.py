@@ -70,6 +70,8 @@ def test_a_native_task_gets_the_authority_and_token_in_its_secrets(tmp_path):
         ("sidecar_service {}", True),
         ("sidecar_service {}\nsidecar_task {\n resources { cpu = 50 }\n}", True),
         ('sidecar_service {}\nsidecar_task {\n config { image = "own" }\n}', False),
+        ('sidecar_service {}\nsidecar_task {\n env { GOGC = "50" }\n}', False),
+        ('sidecar_service {}\nsidecar_task { user = "proxy" }', False),
         ("sidecar_service {\n proxy {\n transparent_proxy {}\n}\n}", False),
         ('sidecar_service {\n proxy {\n config { protocol = "http" }\n}\n}', False),
     ],

@@ -12,7 +12,10 @@ _UNDERSTOOD = {"bind_address", "bind_port"}
 def can_stand_in(group: TaskGroup, task: Task) -> bool:
     """Whether the task is a sidecar for plain TCP within one datacenter, and the job leaves its program open."""
     kind, _, name = task.kind.partition(":")
-    if kind != "connect-proxy":
+    if kind != "connect-proxy" or task.config.get("image") != "${meta.connect.sidecar_image}":
+        return False
+    # The proxy runs on the host even where raw_exec is off, so the job may have no say in how it runs.
+    if task.env or task.user or task.templates or task.artifacts or task.volume_mounts or task.dispatch_payload:
         return False
     connect = next((service.connect for service in group.services if service.name == name and service.sidecar), None)
     if connect is None or connect.sidecar_service is None:
