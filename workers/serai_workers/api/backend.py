@@ -6,7 +6,9 @@ from anyio import CapacityLimiter
 from fastapi import Depends, Request
 
 from serai.client import Client
+from serai.store.job_index import JobIndex
 from serai_workers.api.blocking import Reader
+from serai_workers.api.dashboard.caches import Caches
 from serai_workers.api.index_watch import IndexWatch
 from serai_workers.api.node_cache import NodeCache
 from serai_workers.api.node_list import NodeList
@@ -27,6 +29,8 @@ class Backend:
         self.log_threads = CapacityLimiter(LOG_READS_AT_ONCE)
         # A connection of its own, so that a new one means a lost one, and not that the shared pool grew.
         self.fleet = NodeCache(self.store.sibling())
+        self.jobs = JobIndex(self.store)
+        self.dashboard = Caches()
 
 
 async def _backend(request: Request) -> Backend:

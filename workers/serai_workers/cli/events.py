@@ -18,7 +18,7 @@ DEFAULT_TAIL = 50
 @option("n", "tail", type=click.IntRange(0), help=f"How many past events to print.  [default: {DEFAULT_TAIL}]")
 @option("since", type=click.IntRange(0), metavar="INDEX", help="Print every kept event after this index.")
 @option("type", "types", multiple=True, metavar="PREFIX", help="Only types that start with this; may be repeated.")
-@option("job", metavar="ID", help="Only this job's events.")
+@option("job", metavar="JOB", help="Only this job's events.")
 @option("node", metavar="NODE", help="Only the events of the node with this name or ID.")
 @switch("json", "Print one JSON object a line.", "as_json")
 @with_client

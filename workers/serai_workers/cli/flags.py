@@ -40,6 +40,10 @@ json_switch = switch("json", "Print the result as JSON.", "as_json")
 verbose_switch = switch("verbose", "Show whole IDs and more detail.")
 
 
+def namespace_or_default(namespace: str | None) -> str:
+    return namespace or os.environ.get("SERAI_NAMESPACE") or os.environ.get("NOMAD_NAMESPACE") or "default"
+
+
 def with_client(function: Callable[..., int | None]) -> Callable[..., int | None]:
     """Adds the flags that find the cluster, and passes a Client as the first argument. It connects on first use."""
 
@@ -49,8 +53,7 @@ def with_client(function: Callable[..., int | None]) -> Callable[..., int | None
     def connected(redis_url: str | None, namespace: str | None, **arguments: Any) -> int | None:
         from serai.client import Client
 
-        namespace = namespace or os.environ.get("SERAI_NAMESPACE") or os.environ.get("NOMAD_NAMESPACE") or "default"
-        with Client(redis_url, namespace=namespace) as client:
+        with Client(redis_url, namespace=namespace_or_default(namespace)) as client:
             return function(client, **arguments)
 
     return connected

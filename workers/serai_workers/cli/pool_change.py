@@ -123,12 +123,12 @@ def _conclude(client: Client, ends: dict[str, Rollout], rolled: set[str]) -> Non
 
 
 @command
-@click.argument("name")
+@click.argument("name", metavar="POOL")
 @switch("force", "Even if it has nodes. They lose its meta and taints, and restore their sysctls.")
 @json_switch
 @with_client
 def delete(client: Client, name: str, force: bool, as_json: bool) -> None:
-    """Delete the pool NAME."""
+    """Delete POOL."""
     client.delete_pool(name, force=force)
     if as_json:
         output.print_json({"deleted": name})

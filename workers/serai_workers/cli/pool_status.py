@@ -82,12 +82,12 @@ def _show(status: PoolStatus, verbose: bool) -> None:
 
 
 @command
-@click.argument("name", required=False)
+@click.argument("name", metavar="[POOL]", required=False)
 @verbose_switch
 @json_switch
 @with_client
 def status(client: Client, name: str | None, verbose: bool, as_json: bool) -> None:
-    """Show where each setting of a pool comes from, and which nodes match. Without NAME, every pool."""
+    """Show where each setting of a pool comes from, and which nodes match. Without POOL, every pool."""
     found = [client.pool(name)] if name else client.pools()
     if as_json:
         output.print_json(found[0] if name else found)
@@ -114,7 +114,7 @@ def list_pools(client: Client, as_json: bool) -> None:
 
 
 @command
-@click.argument("name")
+@click.argument("name", metavar="POOL")
 @verbose_switch
 @json_switch
 @with_client
@@ -127,7 +127,7 @@ def nodes(client: Client, name: str, verbose: bool, as_json: bool) -> None:
 
 
 @command
-@click.argument("name")
+@click.argument("name", metavar="POOL")
 @json_switch
 @with_client
 def jobs(client: Client, name: str, as_json: bool) -> None:

@@ -1,0 +1,83 @@
+"""Attributes across nodes: which have what, which lack it, and a few nodes side by side."""
+
+from collections import Counter
+from operator import attrgetter
+
+from fastapi import APIRouter, Response
+
+from serai.model.node import Node
+from serai.model.problem import SeraiError
+from serai_workers.api.backend import Cluster
+from serai_workers.api.dashboard.census import Tally
+from serai_workers.api.dashboard.fleet import node_row
+from serai_workers.api.dashboard.replies import Json, matching, paged, reply
+
+MOST_VALUES = 20
+MOST_COMPARED = 6
+
+router = APIRouter()
+
+
+@router.get("/attributes")
+def attributes(cluster: Cluster, q: str = "", show: str = "", page: int = 1) -> Response:
+    nodes = cluster.fleet.current().nodes
+    named = matching(q, cluster.dashboard.census.of(nodes), attrgetter("key"))
+    kinds = {
+        "missing": [each for each in named if each.nodes < len(nodes)],
+        "differing": [each for each in named if each.values > 1 and "unique." not in each.key],
+    }
+    return reply(
+        nodes=len(nodes),
+        named=len(named),
+        kinds=[(kind, len(tallies)) for kind, tallies in kinds.items()],
+        attributes=paged(kinds.get(show, named), page, Tally._asdict),
+    )
+
+
+@router.get("/attribute")
+def attribute(cluster: Cluster, key: str, value: str | None = None, unset: bool = False, page: int = 1) -> Response:
+    """The nodes with the value, those without the key, or all."""
+    from serai.scheduling.targets import reader
+
+    key = key.strip().removeprefix("${").removesuffix("}")
+    key = key if key.startswith(("attr.", "meta.", "node.")) else f"attr.{key}"
+    read = reader(f"${{{key}}}")
+    nodes = sorted(cluster.fleet.current().nodes.values(), key=attrgetter("name"))
+    counts = Counter(map(read, nodes))
+    lacking = counts.pop(None, 0)
+
+    def row(node: Node) -> Json:
+        notes = [note.message for note in node.notes if note.about and key.startswith(f"attr.{note.about}")]
+        return node_row(node) | {"value": read(node), "note": notes[0] if notes else ""}
+
+    chosen = (
+        [node for node in nodes if read(node) == (None if unset else value)] if unset or value is not None else nodes
+    )
+    return reply(
+        key=key,
+        all=len(nodes),
+        lacking=lacking,
+        distinct=len(counts),
+        values=counts.most_common(MOST_VALUES),
+        nodes=paged(chosen, page, row, 25),
+    )
+
+
+@router.get("/compare")
+def compare(cluster: Cluster, nodes: str = "") -> Response:
+    names = list(dict.fromkeys(filter(None, map(str.strip, nodes.split(",")))))
+    if len(names) > MOST_COMPARED:
+        raise SeraiError(f"At most {MOST_COMPARED} nodes can be compared at once.")
+    found, problems = [], []
+    for name in names:
+        try:
+            found.append(cluster.client.node(name))
+        except SeraiError as error:
+            problems.append(str(error))
+    properties = [node.properties() for node in found]
+    keys = sorted(set[str]().union(*properties))
+    return reply(
+        nodes=[node_row(node) for node in found],
+        problems=problems,
+        rows=[(key, [each.get(key) for each in properties]) for key in keys],
+    )

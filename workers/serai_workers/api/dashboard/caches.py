@@ -1,0 +1,15 @@
+"""What the dashboard's routes keep between requests."""
+
+from dataclasses import dataclass, field
+
+from serai.model.explanation import Drift, Explanation, Remedies
+from serai_workers.api.dashboard.census import Census
+from serai_workers.api.dashboard.slow_answers import SlowAnswers
+
+
+@dataclass(frozen=True)
+class Caches:
+    census: Census = field(default_factory=Census)
+    whys: SlowAnswers[Explanation] = field(default_factory=SlowAnswers)
+    remedies: SlowAnswers[Remedies] = field(default_factory=SlowAnswers)
+    drift: SlowAnswers[list[Drift]] = field(default_factory=SlowAnswers)

@@ -1,0 +1,50 @@
+"""How many nodes have each value of each property."""
+
+import threading
+from collections import Counter, defaultdict
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from serai.model.node import Node
+
+COMMONEST = 3
+
+
+class Tally(NamedTuple):
+    key: str
+    nodes: int
+    values: int
+    commonest: list[tuple[str, int]]
+
+
+class Census:
+    """It counts again only the nodes that changed."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._nodes: Mapping[str, Node] = {}
+        self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
+        self._tallies: list[Tally] = []
+
+    def of(self, nodes: Mapping[str, Node]) -> list[Tally]:
+        """By key. `nodes` is by ID, and is never changed afterwards."""
+        with self._lock:
+            if nodes is not self._nodes:
+                self._count(self._nodes, nodes, -1)
+                self._count(nodes, self._nodes, 1)
+                self._nodes = nodes
+                self._tallies = [
+                    Tally(key, counts.total(), len(counts), counts.most_common(COMMONEST))
+                    for key, counts in sorted(self._counts.items())
+                ]
+            return self._tallies
+
+    def _count(self, nodes: Mapping[str, Node], but: Mapping[str, Node], sign: int) -> None:
+        changed = (node for name, node in nodes.items() if but.get(name) is not node)
+        for (key, value), times in Counter(pair for node in changed for pair in node.properties().items()).items():
+            counts = self._counts[key]
+            counts[value] += sign * times
+            if not counts[value]:
+                del counts[value]
+            if not counts:
+                del self._counts[key]

@@ -1,0 +1,33 @@
+"""The long poll that keeps a page live, with what every view shows in its frame."""
+
+import time
+
+from fastapi import APIRouter, Response
+from starlette.concurrency import run_in_threadpool
+
+from serai.store import jobs
+from serai_workers.api.backend import Backend, Cluster
+from serai_workers.api.dashboard.replies import reply
+
+PATIENCE_S = 5
+"""A worker that goes missing logs no event, so the page also looks this often."""
+
+router = APIRouter()
+
+
+@router.get("/changes")
+async def changes(cluster: Cluster, index: int | None = None) -> Response:
+    if index is not None:
+        await cluster.watch.moved_from(index, PATIENCE_S)
+    return await run_in_threadpool(_frame, cluster)
+
+
+def _frame(cluster: Backend) -> Response:
+    index, queues = cluster.store.index(), cluster.client.queues()
+    return reply(
+        index=index,
+        now=time.time(),
+        blocked=len(jobs.blocked(cluster.store)),
+        unserved=[queue.name for queue in queues if not queue.workers],
+        parked=sum(len(queue.parked) for queue in queues),
+    )

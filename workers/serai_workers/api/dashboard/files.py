@@ -1,0 +1,46 @@
+"""The page and its modules."""
+
+from pathlib import Path
+from urllib.parse import urlencode
+
+from fastapi import APIRouter, Response
+from fastapi.responses import FileResponse, RedirectResponse
+
+from serai.model.record import job_key
+
+_STATIC = Path(__file__).parent / "static"
+_TYPES = {".html": "text/html", ".css": "text/css", ".js": "text/javascript", ".svg": "image/svg+xml"}
+_FILES = {path.relative_to(_STATIC).as_posix(): path for path in _STATIC.rglob("*") if path.suffix in _TYPES}
+
+# With no Trusted Types policy allowed, the browser itself refuses to make markup of any string.
+POLICY = (
+    "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; connect-src 'self'; base-uri 'none'; "
+    "form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'; trusted-types 'none'"
+)
+
+router = APIRouter()
+
+
+@router.get("/")
+@router.get("/ui")
+async def front() -> Response:
+    return RedirectResponse("/ui/")
+
+
+@router.get("/ui/{path:path}")
+async def file(path: str) -> Response:
+    found = _FILES.get(path or "index.html")
+    if found is None:
+        return RedirectResponse(f"/ui/#/{_view_for(path)}")
+    return FileResponse(found, media_type=_TYPES[found.suffix], headers={"content-security-policy": POLICY})
+
+
+def _view_for(path: str) -> str:
+    """The nomad CLI prints links into Nomad's own UI."""
+    kind, _, name = path.partition("/")
+    if kind == "jobs" and name:
+        job_id, _, namespace = name.rpartition("@") if "@" in name else (name, "", "default")
+        return "job?" + urlencode({"job": job_key(namespace.partition("/")[0], job_id)})
+    if kind == "clients" and name:
+        return "node?" + urlencode({"node": name})
+    return {"jobs": "jobs", "clients": "fleet", "topology": "fleet"}.get(kind, "")

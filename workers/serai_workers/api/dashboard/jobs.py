@@ -1,0 +1,93 @@
+"""The list of jobs, and one job."""
+
+from collections import Counter
+from collections.abc import Callable
+from typing import Any
+
+from fastapi import APIRouter, Response
+
+from serai.client.base import not_found
+from serai.model.evaluation import Evaluation
+from serai.model.job import Job, TaskGroup
+from serai.model.stored_job import GroupSummary, JobState
+from serai.store import allocations, deployments, evaluations, jobs
+from serai.store.job_index import Heading, JobLine
+from serai_workers.api.backend import Cluster
+from serai_workers.api.dashboard.replies import Json, allocation_page, event_row, matching, paged, reply
+from serai_workers.api.reasons import unplaced
+from serai_workers.api.standing import JOB_STATUSES, job_status
+
+LATEST = 10
+
+_ORDERS: dict[str, Callable[[JobLine], Any]] = {
+    "name": lambda line: line.key,
+    "status": lambda line: JOB_STATUSES.index(job_status(line)),
+    "priority": lambda line: -line.job.priority,
+    "submitted": lambda line: -line.job.submitted_at,
+}
+
+router = APIRouter()
+
+
+@router.get("/jobs")
+def list_jobs(cluster: Cluster, q: str = "", status: str = "", sort: str = "status", page: int = 1) -> Response:
+    every = cluster.jobs.current()
+    named = matching(q, every, lambda line: f"{line.key} {line.job.type} {line.job.pool}")
+    counts = Counter(map(job_status, named))
+    chosen = [line for line in named if job_status(line) == status] if status else named
+    return reply(
+        all=len(every),
+        statuses=[(name, counts[name]) for name in JOB_STATUSES if counts[name]],
+        jobs=paged(sorted(chosen, key=_ORDERS.get(sort, _ORDERS["status"])), page, _row),
+    )
+
+
+@router.get("/job")
+def one_job(cluster: Cluster, job: str, page: int = 1) -> Response:
+    store = cluster.store
+    stored = jobs.get(store, job)
+    if stored is None or stored.purge:
+        raise not_found("job", job)
+    state, history = jobs.states(store, [job]).get(job, JobState()), evaluations.of_job(store, job)
+    blocked = next((each for each in history if each.id == state.blocked_eval), None)
+    return reply(
+        job=_row(JobLine(job, Heading.of(stored), state, blocked)),
+        datacenters=stored.job.datacenters,
+        parent=stored.parent_id and f"{stored.job.namespace}/{stored.parent_id}",
+        children=len(jobs.children(store, job)),
+        groups=[_group(stored.job, group, state) for group in stored.job.groups],
+        deployment=deployments.get(store, state.deployment_id) if state.deployment_id else None,
+        allocations=allocation_page(allocations.of_job(store, job), page),
+        evaluations=[_evaluation(each) for each in reversed(history[-LATEST:])],
+        versions=[
+            {"version": each.version, "at": each.submitted_at, "stable": each.version in state.stable_versions}
+            for each in reversed(jobs.versions(store, job)[-LATEST:])
+        ],
+    )
+
+
+def _row(line: JobLine) -> Json:
+    groups = line.state.summary.values()
+    return line.job._asdict() | {
+        "job": line.key,
+        "status": job_status(line),
+        "counts": {name: sum(getattr(group, name) for group in groups) for name in GroupSummary.model_fields},
+    }
+
+
+def _group(job: Job, group: TaskGroup, state: JobState) -> Json:
+    constraints = [*job.constraints, *group.constraints, *(each for task in group.tasks for each in task.constraints)]
+    return {
+        "name": group.name,
+        "count": None if job.type in ("system", "sysbatch") else group.count,
+        "counts": state.summary.get(group.name, GroupSummary()),
+        "tasks": [{"name": task.name, "driver": task.driver} for task in group.tasks],
+        "constraints": list(dict.fromkeys((str(each).strip(), each.implied_by) for each in constraints)),
+    }
+
+
+def _evaluation(evaluation: Evaluation) -> Json:
+    return evaluation.model_dump(include={"id", "status", "triggered_by", "created_at", "placed"}) | {
+        "unplaced": unplaced(evaluation),
+        "woken_by": evaluation.woken_by and event_row(evaluation.woken_by),
+    }

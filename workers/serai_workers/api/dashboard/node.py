@@ -1,0 +1,23 @@
+"""One node: its use, its attributes and how they changed."""
+
+from fastapi import APIRouter, Response
+
+from serai.store import allocations, nodes
+from serai_workers.api.backend import Cluster
+from serai_workers.api.dashboard.fleet import IDLE, node_row
+from serai_workers.api.dashboard.replies import allocation_page, event_row, reply
+
+router = APIRouter()
+
+
+@router.get("/node")
+def one_node(cluster: Cluster, node: str, page: int = 1) -> Response:
+    found = cluster.client.node(node)
+    return reply(
+        node=node_row(found) | found.model_dump(include={"address", "has_runner", "taints", "drain", "notes"}),
+        used=cluster.fleet.current().usage.get(found.id, IDLE)[:3],
+        usable=found.usable,
+        properties=sorted(found.properties().items()),
+        history=[event_row(event) for event in reversed(nodes.history(cluster.store, found.id))],
+        allocations=allocation_page(allocations.on_node(cluster.store, found.id), page),
+    )

@@ -1,0 +1,67 @@
+"""Pools, their rollouts, and drift."""
+
+import time
+from collections import defaultdict
+from functools import partial
+from typing import TYPE_CHECKING
+
+from fastapi import APIRouter, Response
+from starlette.concurrency import run_in_threadpool
+
+from serai.model.pool import DEFAULT, Pool, Rollout
+from serai.store import pools, rollouts
+from serai_workers.api.backend import Cluster
+from serai_workers.api.dashboard import explaining
+from serai_workers.api.dashboard.replies import Json, matching, paged, reply
+
+if TYPE_CHECKING:
+    from serai.scheduling.pools.status import PoolStatus
+
+ROWS_A_PAGE = 15
+
+router = APIRouter()
+
+
+@router.get("/pools")
+def list_pools(cluster: Cluster, q: str = "", page: int = 1) -> Response:
+    from serai.scheduling.pools.status import pool_status, sysctl_drift
+
+    members = defaultdict(list)
+    for node in cluster.fleet.current().nodes.values():
+        members[node.node_pool].append(node)
+    stored, running, reports = pools.load(cluster.store), rollouts.load(cluster.store), rollouts.reports(cluster.store)
+    statuses = [
+        pool_status(stored.get(name) or Pool(name=name), running.get(name), members[name], reports, time.time())
+        for name in sorted({DEFAULT, *stored, *members})
+    ]
+    findings = matching(q, sysctl_drift(statuses), lambda each: f"{each.pool} {each.node} {each.key} {each.state}")
+    return reply(pools=list(map(_row, statuses)), sysctls=paged(findings, page, lambda each: each, ROWS_A_PAGE))
+
+
+@router.get("/drift")
+async def drift(cluster: Cluster, q: str = "", page: int = 1) -> Response:
+    index = await run_in_threadpool(cluster.store.index)
+    found = await cluster.dashboard.drift.get("", None, index, partial(explaining.drift, cluster))
+    named = matching(q, found, lambda each: " ".join((each.allocation, each.node, *each.unmet)))
+    return reply(allocations=paged(named, page, lambda each: each, ROWS_A_PAGE))
+
+
+def _row(status: "PoolStatus") -> Json:
+    pool, up = status.pool, [node for node in status.nodes if node.status == "ready"]
+    return {
+        "name": pool.name,
+        "description": pool.description,
+        "algorithm": pool.algorithm,
+        "sysctls": pool.tuning.sysctls if pool.tuning else {},
+        "meta": pool.node_meta,
+        "taints": pool.taints,
+        "nodes": len(status.nodes),
+        "up": len(up),
+        "matching": sum(node.matches for node in up),
+        "applying": sum(node.applies for node in up),
+        "rollout": status.rollout and _rollout(status.rollout),
+    }
+
+
+def _rollout(rollout: Rollout) -> Json:
+    return rollout.model_dump(include={"status", "description", "version", "started_at"})

@@ -1,0 +1,67 @@
+"""Filtering, paging and sending a view's data."""
+
+import math
+from collections.abc import Callable, Sequence
+from typing import Any, TypeVar
+
+from fastapi import Response
+from pydantic_core import to_json
+
+from serai.model.allocation import Allocation
+from serai.model.event import Event
+
+T = TypeVar("T")
+Json = dict[str, Any]
+
+PAGE_SIZE = 50
+
+
+def reply(**fields: object) -> Response:
+    """FastAPI's own encoder would take longer than making the answer does."""
+    return Response(to_json(fields), media_type="application/json")
+
+
+def paged(items: Sequence[T], page: int, row: Callable[[T], object], size: int = PAGE_SIZE) -> Json:
+    """A page past the end gives the last one, since a list may shrink while it is looked at."""
+    page = max(1, min(page, math.ceil(len(items) / size)))
+    rows = [row(item) for item in items[(page - 1) * size : page * size]]
+    return {"rows": rows, "page": page, "size": size, "total": len(items)}
+
+
+def matching(query: str, items: Sequence[T], text: Callable[[T], str]) -> Sequence[T]:
+    """Those whose text holds every word of the query, in any case."""
+    words = query.casefold().split()
+    return [item for item in items if all(map(text(item).casefold().__contains__, words))] if words else items
+
+
+def event_row(event: Event) -> Json:
+    brief = {key: value for key, value in event.data.items() if not isinstance(value, list | dict)}
+    return event.model_dump(exclude={"data"}) | {"data": brief}
+
+
+def allocation_page(allocations: Sequence[Allocation], page: int) -> Json:
+    """The live ones first, then the latest to have ended."""
+    live = sorted((each for each in allocations if each.live), key=lambda each: (each.job_key, each.group, each.index))
+    return paged(live + [each for each in reversed(allocations) if not each.live], page, _allocation_row, 25)
+
+
+def _allocation_row(allocation: Allocation) -> Json:
+    events = [event for task in allocation.state.tasks.values() for event in task.events]
+    latest = max(events, key=lambda event: event.time, default=None)
+    said = allocation.desired_description or allocation.state.description
+    stopped = allocation.desired_status != "run" and allocation.client_status in ("pending", "running")
+    return {
+        "id": allocation.id,
+        "job": allocation.job_key,
+        "name": f"{allocation.group}[{allocation.index}]",
+        "version": allocation.job_version,
+        "node": allocation.node,
+        "node_id": allocation.node_id,
+        "status": ("evicted" if allocation.preempted_by else "stopped") if stopped else allocation.client_status,
+        "healthy": allocation.state.healthy if allocation.live else None,
+        "canary": allocation.canary,
+        "cpu_mhz": allocation.claim.cpu_mhz,
+        "memory_mb": allocation.claim.memory_mb,
+        "created_at": allocation.created_at,
+        "note": said or (": ".join(filter(None, (latest.type, latest.message))) if latest else ""),
+    }

@@ -1,0 +1,33 @@
+// Entries of the event log.
+
+import { h } from "./dom.js";
+import { ago } from "./format.js";
+import { jobLink, muted, nodeLink, valueOf } from "./parts.js";
+import { table, WIDE } from "./table.js";
+
+const IDS = ["evaluation", "allocation", "deployment"];
+
+export const change = (event) => [valueOf(event.old), muted(" → "), valueOf(event.new)];
+
+export function about(event) {
+  const details = Object.entries(event.data).map(([name, value]) =>
+    muted(`${name} ${IDS.includes(name) ? String(value).slice(0, 8) : value}`),
+  );
+  return h("span.run",
+    event.job_id && jobLink(`${event.namespace}/${event.job_id}`) || null,
+    event.node_id && nodeLink(event.node || event.node_id.slice(0, 8), event.node_id) || null,
+    event.key && h("span", h("code", event.key), " ", change(event)) || null,
+    details,
+  );
+}
+
+export const eventTable = (events) =>
+  table(
+    [
+      ["When", (event) => ago(event.time)],
+      ["Event", (event) => event.type.replaceAll("-", " ")],
+      ["About", about, WIDE],
+    ],
+    events,
+    { key: (event) => event.index, none: "Nothing has happened yet" },
+  );

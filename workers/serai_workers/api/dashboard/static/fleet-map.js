@@ -1,0 +1,127 @@
+// <fleet-map>: a square for each node, on a canvas, since 10,000 elements would make every update slow.
+
+import { h, show, visible } from "./dom.js";
+import { counted } from "./format.js";
+import { layOut, moved, nodeAt, placeOf } from "./map-layout.js";
+import { badge, muted } from "./parts.js";
+import { href } from "./route.js";
+
+export const STATUSES = ["ready", "ineligible", "draining", "down"];
+/** The highest percentage of each shade. */
+export const SHADES = [0, 25, 50, 75, 90, Infinity];
+
+const USE = { cpu: (cell) => cell[1], memory: (cell) => cell[2], disk: (cell) => cell[3] };
+const fullest = (cell) => Math.max(cell[1], cell[2], cell[3]);
+
+class FleetMap extends HTMLElement {
+  #canvas = h("canvas", { tabindex: 0, role: "application", "aria-label": "Fleet map. Arrows move, Enter opens a node." });
+  #cursor = h("div.cursor", { hidden: true });
+  #tip = h("div.tip", { hidden: true, "aria-live": "polite" });
+  #resizes = new ResizeObserver(() => this.#layout?.width !== this.clientWidth && this.#draw());
+  #data;
+  #layout;
+  #chosen = null;
+
+  constructor() {
+    super();
+    const at = (event) => nodeAt(this.#layout, event.offsetX, event.offsetY);
+    this.#canvas.addEventListener("pointermove", (event) => this.#choose(at(event)));
+    this.#canvas.addEventListener("pointerleave", () => this.#choose(null));
+    this.#canvas.addEventListener("click", (event) => this.#open(at(event)));
+    this.#canvas.addEventListener("focus", () => this.#choose(this.#chosen ?? 0));
+    this.#canvas.addEventListener("blur", () => this.#choose(null));
+    this.#canvas.addEventListener("keydown", (event) => this.#press(event));
+  }
+
+  get data() {
+    return this.#data;
+  }
+
+  /** `{ groups, ids, names, cells, colour }`. A cell is a status, then percentages of CPU, memory and disk. */
+  set data(data) {
+    this.#data = data;
+    if (this.isConnected) this.#draw();
+  }
+
+  connectedCallback() {
+    this.append(this.#canvas, this.#cursor, this.#tip);
+    this.#resizes.observe(this);
+    addEventListener("themechange", this.#draw);
+    this.#draw();
+  }
+
+  disconnectedCallback() {
+    this.#resizes.disconnect();
+    removeEventListener("themechange", this.#draw);
+  }
+
+  #draw = () => {
+    const { groups, cells, colour } = this.#data;
+    const { pitch, titles, rows, width, height } = (this.#layout = layOut(groups, this.clientWidth));
+    const style = getComputedStyle(this);
+    const paint = (name) => style.getPropertyValue(`--${name}`);
+    Object.assign(this.#canvas, { width: width * devicePixelRatio, height: height * devicePixelRatio });
+    Object.assign(this.#canvas.style, { width: `${width}px`, height: `${height}px` });
+    const pen = this.#canvas.getContext("2d");
+    pen.scale(devicePixelRatio, devicePixelRatio);
+    const use = Object.hasOwn(USE, colour) ? USE[colour] : fullest;
+    for (const { name, first, count, top } of titles) {
+      const title = visible(name || "(none)");
+      const mean = cells.slice(first, first + count).reduce((sum, cell) => sum + use(cell), 0) / count;
+      Object.assign(pen, { font: `600 13px ${style.fontFamily}`, fillStyle: paint("text") });
+      pen.fillText(title, 0, top + 17);
+      const after = pen.measureText(title).width + 10;
+      Object.assign(pen, { font: `13px ${style.fontFamily}`, fillStyle: paint("muted") });
+      pen.fillText(`${counted(count, "node")} · ${Math.round(mean)}% on average`, after, top + 17);
+    }
+    const shades = SHADES.map((_, place) => paint(`use-${place}`));
+    const [bad, held, surface] = [paint("bad"), paint("held"), paint("surface")];
+    const side = pitch - (pitch > 12 ? 3 : 1);
+    const rim = Math.ceil(side / 4);
+    for (const { top, first, count } of rows) {
+      for (let column = 0; column < count; column += 1) {
+        const cell = cells[first + column];
+        const status = STATUSES[cell[0]];
+        const shade = shades[SHADES.findIndex((most) => use(cell) <= most)];
+        pen.fillStyle = status === "ready" ? shade : status === "down" ? bad : held;
+        pen.fillRect(column * pitch, top, side, side);
+        // Hollow, so that it does not take colour vision to find the nodes that take no work.
+        pen.fillStyle = surface;
+        if (status !== "ready") pen.fillRect(column * pitch + rim, top + rim, side - 2 * rim, side - 2 * rim);
+      }
+    }
+    this.#choose(this.#chosen < cells.length ? this.#chosen : null);
+  };
+
+  #choose(node) {
+    this.#chosen = node;
+    this.#cursor.hidden = this.#tip.hidden = node === null;
+    if (node === null) return;
+    const { x, y } = placeOf(this.#layout, node);
+    const { pitch, width } = this.#layout;
+    const [status, cpu, memory, disk] = this.#data.cells[node];
+    show(this.#tip,
+      h("strong", this.#data.names[node]), " ", badge(STATUSES[status]),
+      h("div", muted(`CPU ${cpu}% · memory ${memory}% · disk ${disk}%`)),
+    );
+    const side = `${pitch - (pitch > 12 ? 3 : 1)}px`;
+    Object.assign(this.#cursor.style, { left: `${x}px`, top: `${y}px`, width: side, height: side });
+    const left = Math.max(0, Math.min(x, width - this.#tip.offsetWidth));
+    Object.assign(this.#tip.style, { left: `${left}px`, top: `${y + pitch + 6}px` });
+  }
+
+  #press(event) {
+    if (event.key === "Enter") return this.#open(this.#chosen);
+    const node = moved(this.#layout, this.#chosen ?? 0, event.key);
+    if (node === undefined) return;
+    event.preventDefault();
+    this.#choose(node);
+    this.#tip.scrollIntoView({ block: "nearest" });
+  }
+
+  #open(node) {
+    if (node !== null) location.hash = href("node", { node: this.#data.ids[node] });
+  }
+}
+
+customElements.define("fleet-map", FleetMap);

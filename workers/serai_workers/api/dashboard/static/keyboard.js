@@ -1,0 +1,40 @@
+// Single-key shortcuts. All that they do can also be reached with Tab and Enter.
+
+import { TABS } from "./frame.js";
+import { href } from "./route.js";
+
+const main = document.querySelector("main");
+const press = (selector) => () => document.querySelector(selector)?.click();
+
+function step(by) {
+  const rows = [...main.querySelectorAll("tbody tr, article")].filter((row) => row.querySelector("a"));
+  const at = rows.findLastIndex((row) => row.contains(document.activeElement));
+  const row = rows[Math.max(0, Math.min(at + by, rows.length - 1))];
+  row?.querySelector("a").focus();
+  row?.scrollIntoView({ block: "nearest" });
+}
+
+const ACTIONS = {
+  ...Object.fromEntries(TABS.map((name, place) => [place + 1, () => (location.hash = href(name))])),
+  "/": () => main.querySelector("input")?.focus(),
+  j: () => step(1),
+  k: () => step(-1),
+  "[": press("a[rel=prev]"),
+  "]": press("a[rel=next]"),
+  m: () => main.querySelector("fleet-map canvas")?.focus(),
+  p: press("#pause"),
+  t: press("#theme"),
+  "?": press("#help"),
+};
+
+addEventListener("keydown", (event) => {
+  if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
+  if (event.target instanceof HTMLInputElement) {
+    if (event.key === "Escape" || event.key === "Enter") main.focus({ preventScroll: true });
+  } else if (Object.hasOwn(ACTIONS, event.key)) {
+    event.preventDefault();
+    ACTIONS[event.key]();
+  }
+});
+document.getElementById("help").addEventListener("click", () => document.getElementById("keys").showModal());
+document.getElementById("skip").addEventListener("click", () => main.focus());

@@ -1,0 +1,70 @@
+// The pieces that views are made of.
+
+import { h } from "./dom.js";
+import { bytes, hertz, number, withCode } from "./format.js";
+import { current, here, href } from "./route.js";
+
+const TONES = {
+  good: ["running", "ready", "successful", "healthy", "placed", "stable"],
+  warn: ["blocked", "draining", "ineligible", "paused", "unknown", "differs", "evicted"],
+  bad: ["failed", "lost", "down", "halted", "unhealthy"],
+  info: ["pending", "waiting", "canary", "put back"],
+};
+
+export const toneOf = (status) => Object.keys(TONES).find((tone) => TONES[tone].includes(status)) ?? "plain";
+export const badge = (status, tone = toneOf(status)) => h(`span.badge.${tone}`, status);
+export const muted = (...text) => h("span.muted", text);
+export const valueOf = (value) => (value === null ? h("span.unset", "not set") : h("code", value === "" ? '""' : value));
+
+export const jobName = (key) => key.replace(/^default\/(?!.*\/)/s, "");
+export const jobLink = (key) => h("a.name", { href: href("job", { job: key }) }, jobName(key));
+export const nodeLink = (name, id = name) => h("a.name", { href: href("node", { node: id }) }, name);
+export const keyLink = (key) => h("a.key", { href: href("attribute", { key }) }, key);
+
+export const empty = (title, text = "") => h("div.empty", h("strong", title), h("p", withCode(text)));
+export const working = (text) => h("p.working", text);
+export const section = (title, ...content) => h("section", { "data-key": title }, h("h2", title), content);
+export const heading = (title, ...rest) => h("div.heading", { "data-key": "heading" }, h("h1", title), rest);
+export const toolbar = (...controls) => h("div.toolbar", { "data-key": "toolbar" }, controls);
+
+export const facts = (pairs) =>
+  h("dl.facts", pairs.filter(Boolean).map(([name, value]) => h("div", h("dt", name), h("dd", value))));
+
+export const stat = (label, value, note, tone = "plain") =>
+  h(`div.stat.${tone}`, h("span.label", label), h("strong", value), h("span.muted", note));
+
+export const meter = (share, tone = "accent") => h(`span.meter.${tone}`, { vars: { share: Math.min(share, 1) || 0 } });
+export const useTone = (share) => (share >= 0.9 ? "warn" : "accent");
+
+export function useStats(used, usable) {
+  return [["CPU", hertz], ["Memory", bytes], ["Disk", bytes]].map(([label, unit], place) => {
+    const share = usable[place] > 0 ? used[place] / usable[place] : 0;
+    const note = [`${unit(used[place])} of ${unit(usable[place])}`, meter(share, useTone(share))];
+    return stat(`${label} allocated`, `${Math.ceil(100 * share)}%`, note);
+  });
+}
+
+/** Its text becomes the parameter `name` as it is typed. */
+export function filter(label, name = "q") {
+  const value = current().params[name] ?? "";
+  return h("input", { type: "search", name, value, placeholder: label, "aria-label": label, spellcheck: "false", autocomplete: "off" });
+}
+
+/** Each option is `[value, text, count]`. The first is the default. */
+export function choices(label, name, options, { labelled = false } = {}) {
+  const chosen = current().params[name] ?? options[0][0];
+  return h("div.choices", { role: "group", "aria-label": label },
+    labelled && muted(label),
+    options.map(([value, text = value, count], place) =>
+      h("a", { href: here({ [name]: place ? value : undefined }), "aria-current": value === chosen && "true", "data-key": value },
+        text,
+        count !== undefined && h("span.muted", number(count)),
+      ),
+    ),
+  );
+}
+
+export const withCounts = (counts, text = (value) => value) => [
+  ["", "All", counts.reduce((sum, [, count]) => sum + count, 0)],
+  ...counts.map(([value, count]) => [value, text(value), count]),
+];

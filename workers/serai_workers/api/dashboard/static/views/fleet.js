@@ -1,0 +1,67 @@
+// The fleet, as a map coloured by use and as a list.
+
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { SHADES } from "../fleet-map.js";
+import { number } from "../format.js";
+import { badge, choices, empty, filter, heading, meter, muted, nodeLink, section, stat, toolbar, useStats, useTone, withCounts } from "../parts.js";
+import { pagedTable } from "../table.js";
+
+const useColumn = (name, place) => [
+  name,
+  ({ percents }) => h("span.counts", meter(percents[place] / 100, useTone(percents[place] / 100)), `${percents[place]}%`),
+  { sort: name.toLowerCase() },
+];
+const COLUMNS = [
+  ["Node", (row) => nodeLink(row.name, row.id), { sort: "name" }],
+  ["Status", (row) => badge(row.status)],
+  ["Pool", (row) => row.pool],
+  ["Datacenter", (row) => row.datacenter],
+  ["Class", (row) => row.class || muted("none")],
+  ...["CPU", "Memory", "Disk"].map(useColumn),
+];
+
+let known = {};
+
+export const tab = "fleet";
+export const title = () => "Fleet";
+
+export async function load({ q, status, group, sort, page }) {
+  const had = known;
+  const data = await get("fleet", { q, status, group, sort, page, layout: had.digest });
+  known = { digest: data.digest, layout: data.layout ?? had.layout };
+  return { ...data, layout: known.layout };
+}
+
+export function render(data, params) {
+  if (!data.all) {
+    return [heading("Fleet"), empty("No node has joined yet", "Run `serai worker probe` and `serai worker runner` on a machine.")];
+  }
+  const labelled = { labelled: true };
+  return [
+    heading("Fleet", muted("What allocations have claimed of each node")),
+    h("div.stats",
+      stat("Nodes", number(data.cells.length), data.cells.length < data.all ? `of ${number(data.all)}` : "in the cluster"),
+      useStats(data.used, data.usable),
+    ),
+    toolbar(filter("Filter by name, pool, datacenter or class"), choices("Status", "status", withCounts(data.statuses))),
+    data.cells.length > 0 && h("div.card.map", { "data-key": "map" },
+      h("div.toolbar",
+        choices("Colour", "colour", [["fullest"], ["cpu", "CPU"], ["memory"], ["disk"]], labelled),
+        choices("Group", "group", [["pool"], ["datacenter"], ["class"]], labelled),
+        legend(),
+      ),
+      h("fleet-map", { data: { ...data.layout, cells: data.cells, colour: params.colour } }),
+    ),
+    section("Nodes", pagedTable(COLUMNS, data.nodes, { key: (row) => row.id, sorted: "name", none: "No node matches" })),
+  ];
+}
+
+function legend() {
+  const text = (most, place) => (most === 0 ? "idle" : most === Infinity ? `>${SHADES[place - 1]}%` : `≤${most}`);
+  return h("div.legend",
+    SHADES.map((most, place) => h("span", h("i", { vars: { tone: `var(--use-${place})` } }), text(most, place))),
+    h("span", h("i.hollow", { vars: { tone: "var(--held)" } }), "draining, ineligible"),
+    h("span", h("i.hollow.bad"), "down"),
+  );
+}

@@ -1,0 +1,61 @@
+// One node: its use, its attributes and their history, and what runs on it.
+
+import { allocationTable } from "../allocations.js";
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { change } from "../events.js";
+import { ago } from "../format.js";
+import { badge, facts, filter, heading, keyLink, muted, section, toolbar, useStats, valueOf } from "../parts.js";
+import { href } from "../route.js";
+import { table, WIDE } from "../table.js";
+
+const NOTES = [
+  ["Probe", (note) => note.probe],
+  ["Outcome", (note) => (note.failed ? badge("failed") : badge("skipped"))],
+  ["Message", (note) => note.message, WIDE],
+];
+const HISTORY = [
+  ["When", (event) => ago(event.time)],
+  ["Change", (event) => (event.key ? [h("div", h("code", event.key)), change(event)] : event.type.replaceAll("-", " ")), WIDE],
+];
+
+export const tab = "fleet";
+export const title = (data) => data.node.name;
+export const load = ({ node, page }) => get("node", { node, page });
+
+export function render(data, params) {
+  const { node } = data;
+  const words = (params.q ?? "").toLowerCase().split(/\s+/);
+  const matches = (...texts) => words.every((word) => texts.join(" ").toLowerCase().includes(word));
+  // The log leaves "attr." off its keys.
+  const changedAt = new Map(data.history.toReversed().map((event) => [event.key, event.time]));
+  const changed = (key) => changedAt.get(key.replace(/^attr\./, ""));
+  const attributes = [
+    ["Attribute", ([key]) => keyLink(key)],
+    ["Value", ([, value]) => valueOf(value), WIDE],
+    ["Changed", ([key]) => changed(key) && ago(changed(key))],
+  ];
+  return [
+    heading(node.name, badge(node.status), h("a.button", { href: href("compare", { nodes: `${node.name}, ` }) }, "Compare with…")),
+    facts([
+      ["ID", h("code", node.id)],
+      ["Pool", node.pool],
+      ["Datacenter", node.datacenter],
+      ["Class", node.class || muted("none")],
+      ["Address", node.address],
+      ["Runner", node.has_runner ? "yes" : "none: its allocations stay pending"],
+      node.taints.length && ["Taints", node.taints.join(", ")],
+      node.drain && ["Drain began", ago(node.drain.started_at)],
+    ]),
+    h("div.stats", useStats(data.used, data.usable)),
+    node.notes.length > 0 && section("What its probes say", table(NOTES, node.notes)),
+    section("Allocations", allocationTable(data.allocations, "job")),
+    toolbar(filter("Filter attributes and history")),
+    h("div.columns", { "data-key": "attributes" },
+      section("Attributes", table(attributes, data.properties.filter((pair) => matches(...pair)), { key: ([key]) => key })),
+      section("History",
+        table(HISTORY, data.history.filter((event) => matches(`attr.${event.key}`, event.old, event.new)), { key: (event) => event.index, none: "No changes" }),
+      ),
+    ),
+  ];
+}

@@ -1,0 +1,71 @@
+// Pools with their rollouts, and what has drifted from what was asked for.
+
+import { get } from "../api.js";
+import { h } from "../dom.js";
+import { counted, number } from "../format.js";
+import { badge, filter, heading, jobLink, meter, muted, nodeLink, section, toolbar, valueOf, working } from "../parts.js";
+import { href } from "../route.js";
+import { NUMBER, pagedTable, table, WIDE } from "../table.js";
+
+const POOLS = [
+  ["Pool", (pool) => [h("a.name", { href: href("fleet", { q: pool.name }) }, pool.name), h("div.muted", pool.description)]],
+  ["Nodes", (pool) => [number(pool.nodes), pool.up < pool.nodes && h("div.muted", `${number(pool.nodes - pool.up)} down`)], NUMBER],
+  ["Sysctls match on", matching],
+  ["Rollout", rollout, { kind: "wrap" }],
+  ["Settings", settings, WIDE],
+];
+const ALLOCATIONS = [
+  ["Job", (row) => jobLink(`${row.namespace}/${row.job_id}`)],
+  ["Allocation", (row) => [h("code", { title: row.allocation_id }, row.allocation_id.slice(0, 8)), muted(` ${row.group}`)]],
+  ["Node", (row) => nodeLink(row.node, row.node_id)],
+  ["The node now lacks", (row) => row.unmet.map((text) => h("div", text)), WIDE],
+];
+const SYSCTLS = [
+  ["Node", (row) => nodeLink(row.node)],
+  ["Pool", (row) => row.pool],
+  ["Sysctl", (row) => h("code", row.key)],
+  ["Wanted", (row) => valueOf(row.wanted)],
+  ["Found", (row) => valueOf(row.found)],
+  ["State", (row) => [badge(row.state), " ", muted(row.detail)], WIDE],
+];
+
+export const tab = "pools";
+export const title = () => "Pools and drift";
+export const load = ({ q, page }) => get("pools", { q, page });
+
+export function render(data, params, want) {
+  const { value, error } = want("drift", { q: params.q, page: params.driftpage });
+  const none = (text) => (params.q ? "Nothing matches" : text);
+  return [
+    heading("Pools and drift"),
+    table(POOLS, data.pools, { key: (pool) => pool.name }),
+    toolbar(filter("Filter drift")),
+    section("Allocations on nodes that no longer suit them",
+      value
+        ? pagedTable(ALLOCATIONS, value.allocations, { key: (row) => row.allocation_id, param: "driftpage", none: none("No allocation has drifted") })
+        : error ? h("p.problem", error) : working("Holding each allocation against its node…"),
+    ),
+    section("Sysctls that differ from their pool's", pagedTable(SYSCTLS, data.sysctls, { none: none("No sysctl has drifted") })),
+  ];
+}
+
+function matching(pool) {
+  if (!Object.keys(pool.sysctls).length || !pool.up) return muted("–");
+  return h("span.counts", meter(pool.matching / pool.up, pool.matching < pool.up ? "warn" : "good"), `${number(pool.matching)} of ${number(pool.up)}`);
+}
+
+function rollout({ rollout: state, applying }) {
+  if (!state) return muted("none");
+  const note = state.status === "halted" ? state.description : `${counted(applying, "node")} opted in`;
+  return [badge(state.status), h("div.muted", note)];
+}
+
+function settings({ sysctls, meta, taints, algorithm }) {
+  const lines = [
+    ...Object.entries(sysctls).map(([key, { value, source }]) => [h("code", `${key} = ${value}`), muted(` from ${source}`)]),
+    ...Object.entries(meta).map(([key, value]) => [h("code", `meta.${key} = ${value}`), taints.includes(key) && muted(" taint")]),
+    ...(algorithm ? [`scheduler algorithm: ${algorithm}`] : []),
+  ];
+  if (!lines.length) return muted("none");
+  return h("details", h("summary", counted(lines.length, "setting")), lines.map((line) => h("div", line)));
+}

@@ -1,0 +1,85 @@
+"""What waits, why, and what would place it."""
+
+from collections import Counter
+from collections.abc import Hashable
+from functools import partial
+
+from fastapi import APIRouter, Response
+from starlette.concurrency import run_in_threadpool
+
+from serai.store import events, jobs
+from serai.store.job_index import JobLine
+from serai_workers.api.backend import Backend, Cluster
+from serai_workers.api.dashboard import explaining
+from serai_workers.api.dashboard.replies import Json, event_row, matching, paged, reply
+from serai_workers.api.reasons import reason_of, unplaced
+
+JOBS_A_PAGE = 10
+LATEST_EVENTS = 8
+MOST_RANKED = 100
+
+router = APIRouter()
+
+
+@router.get("/waiting")
+def waiting(cluster: Cluster, q: str = "", reason: str = "", page: int = 1) -> Response:
+    lines, nodes = cluster.jobs.current(), cluster.fleet.current().nodes.values()
+    rows = [_row(line) for line in _in_waking_order(lines)]
+    named = matching(q, rows, lambda row: row["job"])
+    return reply(
+        jobs=len(lines),
+        running=sum(line.state.status == "running" for line in lines),
+        blocked=len(rows),
+        unplaced=sum(row["unplaced"] for row in rows),
+        since=min((row["since"] for row in rows), default=None),
+        nodes=len(nodes),
+        available=sum(node.available for node in nodes),
+        reasons=Counter(row["reason"] for row in named).most_common(),
+        waiting=paged([row for row in named if reason in ("", row["reason"])], page, dict, JOBS_A_PAGE),
+        events=[event_row(event) for event in reversed(events.latest(cluster.store, LATEST_EVENTS))],
+    )
+
+
+@router.get("/why")
+async def why(cluster: Cluster, job: str) -> Response:
+    subject, circumstances = await run_in_threadpool(lambda: (_standing(cluster, job), cluster.store.index()))
+    work = partial(explaining.why, cluster, job)
+    return reply(why=await cluster.dashboard.whys.get(job, subject, circumstances, work))
+
+
+@router.get("/remedies")
+async def remedies(cluster: Cluster) -> Response:
+    index, lines = await run_in_threadpool(lambda: (cluster.store.index(), cluster.jobs.current()))
+    blocked = [line.key for line in _in_waking_order(lines)]
+    work = partial(explaining.remedies, cluster, blocked[:MOST_RANKED])
+    found = await cluster.dashboard.remedies.get("", None, index, work)
+    # A kept ranking may name jobs that have since been placed.
+    still = set(blocked).__contains__
+    current = [
+        each.changed(unblocks=tuple(filter(still, each.unblocks)), helps=tuple(filter(still, each.helps)))
+        for each in found.remedies
+    ]
+    return reply(remedies=[each for each in current if each.unblocks or each.helps], ranked=len(found.blocked))
+
+
+def _standing(cluster: Backend, job: str) -> Hashable:
+    state = jobs.states(cluster.store, [job]).get(job)
+    return state and (state.job_revision, state.blocked_eval, tuple(each.queued for each in state.summary.values()))
+
+
+def _in_waking_order(lines: list[JobLine]) -> list[JobLine]:
+    blocked = (line for line in lines if line.blocked)
+    return sorted(blocked, key=lambda line: (-line.job.priority, line.state.blocked_since))
+
+
+def _row(line: JobLine) -> Json:
+    assert line.blocked
+    return {
+        "job": line.key,
+        "type": line.job.type,
+        "priority": line.job.priority,
+        "since": line.state.blocked_since,
+        "unplaced": unplaced(line.blocked),
+        "placed": sum(group.starting + group.running for group in line.state.summary.values()),
+        "reason": reason_of(line.blocked),
+    }

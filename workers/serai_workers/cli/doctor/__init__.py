@@ -1,0 +1,1 @@
+"""`serai doctor`. Each of the other modules judges one subject."""

@@ -1,0 +1,13 @@
+"""The outcome of one check."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Literal["ok", "unknown", "warning", "failure"]
+    """A failure stops work or loses it. `unknown` means that the check could not be made."""
+    message: str
+    fix: str = ""
