@@ -68,11 +68,11 @@ def job_files(folder, scratch):
     return {file: {} for file in sorted(folder.resolve().rglob("*")) if file.suffix in (".hcl", ".nomad")}
 
 
-def quickest(runs, action, clock=time.perf_counter):
+def quickest(runs, action):
     def once():
-        start = clock()
+        start = time.perf_counter()
         action()
-        return clock() - start
+        return time.perf_counter() - start
 
     return min(once() for _ in range(runs))
 
@@ -107,15 +107,24 @@ def against_nomad(files, runs):
 
 
 def growth(largest_bytes, runs):
-    per_byte = []
+    texts = {}
     for factor in (1, 2, 5, 10):
         groups = "".join(GROUP % number for number in range(factor * (largest_bytes // len(GROUP) + 1)))
-        text = f'variable "tag" {{ default = "v1" }}\njob "large" {{{groups}}}\n'
-        cpu_s = quickest(runs + 2, lambda text=text: warnings(serai.admit(serai.parse_job(text))), time.process_time)
-        per_byte.append(cpu_s / len(text))
-        print(f"{factor:>2} times the largest file, {len(text) / 1000:,.0f} kB: {cpu_s * 1000:.0f} ms of CPU")
-    print(f"Time for each byte at 10 times: {per_byte[-1] / per_byte[0]:.2f} of that at 1")
-    return per_byte[-1] / per_byte[0] <= LARGEST_GROWTH
+        texts[factor] = f'variable "tag" {{ default = "v1" }}\njob "large" {{{groups}}}\n'
+    # The sizes take turns, and each reads as many bytes, so that a busy spell on the machine slows them alike.
+    cpu_s = dict.fromkeys(texts, 0)
+    for _ in range(runs):
+        for factor, text in texts.items():
+            repeats = max(texts) // factor
+            start = time.process_time()
+            for _ in range(repeats):
+                warnings(serai.admit(serai.parse_job(text)))
+            cpu_s[factor] += (time.process_time() - start) / repeats / runs
+    for factor, text in texts.items():
+        print(f"{factor:>2} times the largest file, {len(text) / 1000:,.0f} kB: {cpu_s[factor] * 1000:.0f} ms of CPU")
+    ratio = cpu_s[10] / 10 / cpu_s[1]
+    print(f"Time for each byte at 10 times: {ratio:.2f} of that at 1")
+    return ratio <= LARGEST_GROWTH
 
 
 def start_up(runs):
