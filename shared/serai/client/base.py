@@ -15,7 +15,7 @@ ID_LENGTH = 36
 class Connected:
     def __init__(self, url: str | None = None, *, namespace: str = "default") -> None:
         self.namespace = namespace
-        self._store = Store.open(url or os.environ.get("SERAI_REDIS_URL") or DEFAULT_URL)
+        self._store = Store.open(url or os.environ.get("SERAI_REDIS_URL") or DEFAULT_URL, for_user=True)
 
     def in_namespace(self, namespace: str) -> Self:
         """A client for another namespace, on the same connections. Lists take `*` to mean all."""

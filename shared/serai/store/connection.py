@@ -1,11 +1,12 @@
 """The connection to Redis. Every failure of it leaves here as one sentence."""
 
 import hashlib
+import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from importlib.resources import files
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 import redis
 from pydantic import BaseModel
@@ -13,8 +14,7 @@ from redis.backoff import NoBackoff
 from redis.retry import Retry
 
 from serai.model.problem import SeraiError, UnavailableError
-from serai.store import keys
-from serai.store.address import connector, redacted
+from serai.store import address, keys
 
 Command = Sequence[str | int | float]
 R = TypeVar("R", bound=BaseModel)
@@ -22,16 +22,23 @@ R = TypeVar("R", bound=BaseModel)
 TIMEOUT_S = 10.0
 CONNECT_TIMEOUT_S = 3.0
 FIELDS_A_COMMAND = 2000
+RECHECK_S = 2.0
+REPLICA_WAIT_MS = 2000
 
 
 class FormatError(SeraiError):
     """The store was written by a release with another format."""
+
+    listeners: ClassVar[list[Callable[["FormatError"], None]]] = []
+    """Each is told when any store of this process meets one."""
 
     def __init__(self, found: str) -> None:
         super().__init__(
             f"This Redis holds a serai store of format {found}, and this release reads format "
             f"{keys.FORMAT_VERSION}: upgrade serai."
         )
+        for listener in self.listeners:
+            listener(self)
 
 
 class UnansweredError(UnavailableError):
@@ -50,21 +57,23 @@ class Store:
     No command is sent twice behind the caller's back, since only the caller knows whether that is safe.
     """
 
-    def __init__(self, connect: Callable[..., redis.Redis], address: str) -> None:
+    def __init__(self, connect: Callable[..., redis.Redis], address: str, wait_replicas: int = 0) -> None:
         self.address = address
         self.connections_made = 0
         """A cache built while this had another value may come from a Redis that has since lost writes."""
-        self._connect = connect
-        self._format_checked = False
+        self.fence: Callable[[], Sequence[str]] | None = None
+        self._connect, self._wait_replicas = connect, wait_replicas
+        self._recheck_at = 0.0
 
     @classmethod
-    def open(cls, url: str) -> "Store":
-        """Connects on first use."""
-        return cls(connector(url), redacted(url))
+    def open(cls, url: str, *, for_user: bool = False) -> "Store":
+        """Connects on first use. Only a user's writes wait for replicas: a worker's follow from them again."""
+        found = address.read(url)
+        return cls(found.connect, address.redacted(url), found.wait_replicas if for_user else 0)
 
     def sibling(self) -> "Store":
         """The same Redis, on connections of its own."""
-        return Store(self._connect, self.address)
+        return Store(self._connect, self.address, self._wait_replicas)
 
     def client(self, **options: Any) -> redis.Redis:
         return self._connect(
@@ -87,8 +96,22 @@ class Store:
         return client
 
     def _on_connect(self, connection: Any) -> None:
+        if self.fence:
+            raise redis.ConnectionError("the connection was lost during a batch")
         connection.on_connect()
         self.connections_made += 1
+
+    @contextmanager
+    def fenced(self, fence: Callable[[], Sequence[str]]) -> Iterator[None]:
+        """Ties every commit to a lease, and to the connection that took it. For a store that one thread uses.
+
+        A new connection may lead to a Redis that never saw what the batch has read, and counts revisions anew.
+        """
+        self.fence = fence
+        try:
+            yield
+        finally:
+            self.fence = None
 
     def close(self) -> None:
         for name in ("text", "binary"):
@@ -99,25 +122,43 @@ class Store:
     def speaking(self) -> Iterator[None]:
         """Wraps any use of a client."""
         try:
-            if not self._format_checked:
-                found = self.text.execute_command("GET", keys.FORMAT)
-                if found not in (None, str(keys.FORMAT_VERSION)):
-                    raise FormatError(found)
-                self._format_checked = True
+            if time.monotonic() >= self._recheck_at:
+                self._recheck()
             yield
         except (redis.RedisError, OSError) as error:
             raise self._explain(error) from None
 
+    def _recheck(self) -> None:
+        """What can change under an open connection: which server is the primary, and the store's format."""
+        started = time.monotonic()
+        for client in filter(None, map(vars(self).get, ("text", "binary"))):
+            # A primary that was replaced goes on taking writes until Sentinel reaches it. Asking drops its connections.
+            if isinstance(client.connection_pool, redis.SentinelConnectionPool):
+                with suppress(redis.RedisError):
+                    client.connection_pool.get_master_address()  # type: ignore[no-untyped-call]
+        asking_s = time.monotonic() - started
+        found = self.text.execute_command("GET", keys.FORMAT)
+        if found not in (None, str(keys.FORMAT_VERSION)):
+            raise FormatError(found)
+        # Sentinels that time out must not take most of the time of a primary that works.
+        self._recheck_at = time.monotonic() + max(RECHECK_S, 10 * asking_s)
+
     def _explain(self, error: Exception) -> SeraiError:
         # redis-py puts the whole failed command of a pipeline, and so users' data, before this phrase.
-        cause = str(error).rpartition("caused error: ")[2].strip("(',)").rstrip(".")
+        _, piped, cause = str(error).rpartition("caused error: ")
+        cause = (cause.strip("(',)") if piped else cause).rstrip(".")
         where = f"Redis at {self.address}"
         if cause.startswith("FORMAT "):
             return FormatError(cause.split()[1])
+        if isinstance(error, redis.sentinel.MasterNotFoundError):
+            # Its text describes each Sentinel's client, with the options that it was given.
+            if "Authentication" in cause:
+                return UnavailableError(f"Sentinel at {self.address} refused the login: check sentinel_password.")
+            return UnansweredError(f"No Sentinel at {self.address} answers with a primary of that name that is up.")
         if isinstance(error, redis.AuthenticationError):
             return UnavailableError(f"{where} refused the user name or password: check SERAI_REDIS_URL.")
         if isinstance(error, redis.OutOfMemoryError) or "OOM command not allowed" in cause:
-            return UnavailableError(f"{where} is out of memory and takes no writes: raise its maxmemory.")
+            return UnavailableError(f"{where} is out of memory and takes no new work: raise its maxmemory.")
         if isinstance(error, redis.ReadOnlyError) or "READONLY" in cause:
             self.text.connection_pool.disconnect(inuse_connections=False)
             return UnavailableError(f"{where} is a read-only replica: point SERAI_REDIS_URL at the primary.")
@@ -134,16 +175,45 @@ class Store:
         with self.speaking():
             return self._pipeline(commands, atomic)
 
-    def script(self, name: str, *args: str | bytes | int, after: Sequence[Command] = ()) -> Any:
-        """Runs `lua/<name>.lua`, in the same round trip as the commands that it comes after."""
+    def batch_unless_changed(self, key: str, value: str, commands: Iterable[Command]) -> bool:
+        """Runs the commands as one step, provided that the key still has that value."""
+        with self.speaking(), self.text.pipeline() as pipeline:
+            pipeline.watch(key)
+            if pipeline.execute_command("GET", key) not in (value, None):
+                return False
+            pipeline.multi()
+            for command in commands:
+                pipeline.execute_command(*command)
+            try:
+                pipeline.execute()
+            except redis.WatchError:
+                return False
+            return True
+
+    def script(self, name: str, *args: str | bytes | int, after: Sequence[Command] = (), durable: bool = False) -> Any:
+        """Runs `lua/<name>.lua`, in the same round trip as the commands that it comes after.
+
+        A durable one returns only once as many replicas have it as the URL asks for.
+        """
         digest, text = _script(name)
         with self.speaking():
             try:
-                if after:
-                    return self._pipeline([*after, ("EVALSHA", digest, 0, *args)], atomic=False)[-1]
-                return self.text.execute_command("EVALSHA", digest, 0, *args)
+                return self._run(("EVALSHA", digest, 0, *args), after, durable)
             except redis.exceptions.NoScriptError:
-                return self.text.execute_command("EVAL", text, 0, *args)
+                return self._run(("EVAL", text, 0, *args), (), durable)
+
+    def _run(self, command: Sequence[Any], after: Sequence[Command], durable: bool) -> Any:
+        if not (durable and self._wait_replicas):
+            return self._pipeline([*after, command], atomic=False)[-1] if after else self.text.execute_command(*command)
+        # WAIT covers what this connection wrote. A resend writes nothing, so a message that replicates stands in.
+        confirm = [("PUBLISH", keys.REPLICATED, ""), ("WAIT", self._wait_replicas, REPLICA_WAIT_MS)]
+        *_, reply, _, replicas = self._pipeline([*after, command, *confirm], atomic=False)
+        if replicas < self._wait_replicas:
+            raise UnansweredError(
+                f"Redis at {self.address} took the change, but {replicas} of {self._wait_replicas} replicas have it, "
+                "so a failover could lose it: bring the replicas back, and send it again."
+            )
+        return reply
 
     def _pipeline(self, commands: Iterable[Sequence[Any]], atomic: bool) -> list[Any]:
         pipeline = self.text.pipeline(transaction=atomic)

@@ -39,6 +39,10 @@ class Lease:
         transaction.unlease(self.inbox, item, self.token, done=True)
         transaction.on_commit.append(partial(self.open.discard, item))
 
+    def fence(self) -> tuple[str, ...]:
+        """What a commit shows to prove that the lease still runs. Its items run out together, so one is enough."""
+        return next(((self.inbox, item, self.token) for item in self.open), ())
+
 
 def claim(store: Store, inbox: str, limit: int, wait_s: float = 0) -> Lease:
     """Leases what is due, first waiting up to `wait_s` for something to be pushed."""

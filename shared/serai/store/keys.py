@@ -6,6 +6,8 @@ FORMAT = "serai:format"
 INDEX = "serai:index"
 EVENTS = "serai:events"
 COUNTERS = "serai:counters"
+# A channel that nobody listens to: see `Store.script`.
+REPLICATED = "serai:replicated"
 
 # Hashes of records, by ID or job key.
 NODES = "serai:nodes"

@@ -11,9 +11,8 @@ from types import FrameType
 
 import redis
 import structlog
-from rq.exceptions import StopRequested
 
-from serai.model.problem import SeraiError, UnavailableError
+from serai.model.problem import UnavailableError
 from serai.store import inbox, keys, wakeups
 from serai.store.connection import FormatError, Store
 from serai.store.inbox import Lease
@@ -29,7 +28,9 @@ LONGEST_WAKE_S = 60.0
 # A worker that is stuck on one batch for this long stops renewing its lease, so that another can try.
 LONGEST_BATCH_S = 120.0
 TEND_EVERY_S = 1.0
-RECONNECT_S = 0.5
+RECONNECT_S = 0.25
+STOP_PATIENCE_S = 3.0
+SIGN_OFF_S = 1.0
 
 log = structlog.get_logger()
 
@@ -59,79 +60,100 @@ def work_until_idle(store: Store, name: str, handle: Handler) -> int:
 
 
 class Worker:
-    def __init__(self, store: Store, name: str, handle: Handler, on_tend: Callable[[], None] = lambda: None) -> None:
+    """One thread works, one tends its lease, and the main one only waits, so that a stop never waits for Redis."""
+
+    def __init__(
+        self, store: Store, name: str, handle: Handler, on_tend: Callable[[Store], None] = lambda store: None
+    ) -> None:
         self._store, self._name, self._handle, self._on_tend = store, name, handle, on_tend
+        self._tending = store.sibling()
         self._process = f"{socket.gethostname()}:{os.getpid()}"
-        self._stopping = threading.Event()
+        self._stopping = False
+        self._failure: BaseException | None = None
         self._sleeper: wakeups.Sleeper | None = None
-        self._asleep = False
+        self._at_inbox = threading.Lock()
         self._lease = Lease(name, "", [])
-        self._leased_at = 0.0
+        self._renew_until = 0.0
 
     def run(self) -> None:
         """Returns after SIGTERM or SIGINT, once the batch in hand is done."""
         for number in (signal.SIGTERM, signal.SIGINT):
             signal.signal(number, self._stop)
         warm_up()
-        wakeups.current_drain.set(self._drain)
-        tender = threading.Thread(target=self._tend_forever, daemon=True)
-        tender.start()
         log.info("worker started", redis=self._store.address)
-        while not self._stopping.is_set():
-            # The tending thread reports an outage, once.
-            with suppress(UnavailableError, redis.RedisError, StopRequested):
-                self._sleep_on_rq()
-            self._stopping.wait(RECONNECT_S)
-        tender.join(TEND_EVERY_S)
-        with suppress(SeraiError):
-            self._store.call("ZREM", keys.workers(self._name), self._process)
+        self._start(self._tend_forever)
+        self._start(self._work_forever)
+        while not self._stopping:
+            time.sleep(0.2)
+        # Every write is atomic, so a batch that has to be left behind is only done again by another worker.
+        self._at_inbox.acquire(timeout=STOP_PATIENCE_S)
+        self._start(self._sign_off).join(SIGN_OFF_S)
+        if self._failure:
+            raise self._failure
         log.info("worker stopped")
 
-    def _sleep_on_rq(self) -> None:
-        self._sleeper = wakeups.sleeper(self._store, self._name)
-        try:
-            self._asleep = True
-            if not self._stopping.is_set():
-                self._sleeper.work(logging_level="CRITICAL")
-        finally:
-            self._asleep = False
-
     def _stop(self, number: int, frame: FrameType | None) -> None:
-        self._stopping.set()
-        if self._sleeper:
-            self._sleeper.stop_after_this_job()
-        if self._asleep:
-            self._asleep = False
-            raise StopRequested
+        self._stopping = True
+
+    def _start(self, target: Callable[[], None]) -> threading.Thread:
+        def guarded() -> None:
+            try:
+                target()
+            except BaseException as error:
+                self._failure, self._stopping = error, True
+
+        thread = threading.Thread(target=guarded, daemon=True)
+        thread.start()
+        return thread
+
+    def _sign_off(self) -> None:
+        with suppress(UnavailableError), self._tending.speaking():
+            self._tending.call("ZREM", keys.workers(self._name), self._process)
+            if self._sleeper:
+                self._sleeper.register_death()
+
+    def _work_forever(self) -> None:
+        wakeups.current_drain.set(self._drain)
+        while not self._stopping:
+            # The tending thread reports an outage, once.
+            with suppress(UnavailableError, redis.RedisError):
+                self._sleeper = wakeups.sleeper(self._store, self._name)
+                self._sleeper.work(logging_level="CRITICAL")
+            # RQ cannot run on a full Redis. The inbox can, and collection is what makes room again.
+            self._drain()
 
     def _drain(self) -> None:
-        self._asleep = False
-        try:
-            with suppress(UnavailableError):
-                self._take_batches()
-        finally:
-            self._asleep = not self._stopping.is_set()
+        with self._at_inbox:
+            woken = busy = time.monotonic()
+            wait_s = 0.0
+            while not self._stopping and time.monotonic() < min(busy + LINGER_S, woken + LONGEST_WAKE_S):
+                try:
+                    lease = self._take_batch(wait_s)
+                except UnavailableError:
+                    time.sleep(RECONNECT_S)
+                    continue
+                if lease.items:
+                    busy = time.monotonic()
+                wait_s = min(0.5, 0.5 if lease.next_due_s is None else lease.next_due_s)
 
-    def _take_batches(self) -> None:
+    def _take_batch(self, wait_s: float) -> Lease:
         inbox.give_back(self._store, self._lease)  # What an outage interrupted.
-        woken = busy = time.monotonic()
-        wait_s = 0.0
-        while not self._stopping.is_set():
-            lease = inbox.claim(self._store, self._name, BATCH_SIZE, wait_s)
-            if lease.items:
-                self._lease, self._leased_at = lease, time.monotonic()
-                work(self._store, lease, self._handle)
-                busy = time.monotonic()
-            if time.monotonic() > min(busy + LINGER_S, woken + LONGEST_WAKE_S):
-                return
-            wait_s = min(0.5, 0.5 if lease.next_due_s is None else lease.next_due_s)
+        lease = inbox.claim(self._store, self._name, BATCH_SIZE, wait_s)
+        if lease.items:
+            self._lease, self._renew_until = lease, time.monotonic() + LONGEST_BATCH_S
+            try:
+                with self._store.fenced(lease.fence):
+                    work(self._store, lease, self._handle)
+            finally:
+                self._renew_until = 0.0
+        return lease
 
     def _tend_forever(self) -> None:
         trouble = ""
-        while not self._stopping.is_set():
+        while not self._stopping or self._renew_until:
             try:
                 self._tend()
-            except SeraiError as error:
+            except UnavailableError as error:
                 if not trouble:
                     log.warning("waiting for Redis", reason=str(error))
                 trouble = str(error)
@@ -139,12 +161,12 @@ class Worker:
                 if trouble:
                     log.info("Redis is back")
                 trouble = ""
-            self._stopping.wait(TEND_EVERY_S)
+            time.sleep(TEND_EVERY_S)
 
     def _tend(self) -> None:
         lease = self._lease
-        working = not self._asleep and time.monotonic() - self._leased_at < LONGEST_BATCH_S
-        held = list(lease.open) if working else []
-        self._on_tend()
-        if self._store.script("tend", self._name, self._process, inbox.LEASE_MS, lease.token, *held):
-            wakeups.wake(self._store, self._name)
+        held = list(lease.open) if time.monotonic() < self._renew_until else []
+        stranded = self._tending.script("tend", self._name, self._process, inbox.LEASE_MS, lease.token, *held)
+        self._on_tend(self._tending)
+        if stranded:
+            wakeups.wake(self._tending, self._name)

@@ -5,12 +5,12 @@ from typing import NamedTuple
 
 from serai.model.evaluation import Evaluation
 from serai.model.event import Event
-from serai.model.problem import UnavailableError
+from serai.model.problem import Problem, UnavailableError
 from serai.model.submission import Submission, Verdict
 from serai.store import inbox, keys
 from serai.store.connection import Command, Store
 from serai.store.inbox import Lease
-from serai.store.transaction import Transaction, commit_each
+from serai.store.transaction import Transaction, commit, commit_each
 
 WAITING = "submissions-waiting"
 MOST_WAITING = 20_000
@@ -41,6 +41,7 @@ def submit(store: Store, submissions: Sequence[Submission]) -> None:
     transactions = []
     for submission in submissions:
         transaction = Transaction()
+        transaction.needs_room = submission.action != "stop"
         transaction.expect_member(keys.RECEIPTS, submission.id, False)
         transaction.expect_below(keys.COUNTERS, WAITING, MOST_WAITING)
         queue(transaction, submission)
@@ -75,6 +76,20 @@ def take(lease: Lease, head: Head) -> Transaction:
         transaction.push(inbox.VALIDATOR, f"job:{head.job}")
     lease.acknowledge(transaction, f"job:{head.job}")
     return transaction
+
+
+def drop_oldest(store: Store, job: str) -> None:
+    """Refuses the submission at the head of a parked job's list, without looking at the job in it."""
+    (head,) = heads(store, [job])
+    if head.text is None:
+        return
+    transaction = Transaction()
+    transaction.expect_member(keys.inbox(inbox.VALIDATOR, "parked"), f"job:{job}", True)
+    transaction.call("LPOP", keys.submissions(job))
+    transaction.call("HINCRBY", keys.COUNTERS, WAITING, -1)
+    refusal = Problem("an operator dropped this submission, which kept crashing the validator")
+    judge(transaction, Submission.model_validate_json(head.text), Verdict(accepted=False, problems=(refusal,)))
+    commit(store, transaction)
 
 
 def judge(transaction: Transaction, submission: Submission, verdict: Verdict) -> None:

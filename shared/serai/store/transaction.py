@@ -37,6 +37,8 @@ class Transaction:
         self._steps: list[tuple[Any, ...]] = []
         self._ledger: dict[str, dict[str, Any]] = {}
         self._indexed = False
+        self.needs_room = False
+        """A full Redis refuses it. Everything else goes on, so that what was accepted is finished and collected."""
         self.on_commit: list[Callable[[], object]] = []
 
     def expect_revision(self, table: str, name: str, revision: int) -> None:
@@ -156,7 +158,11 @@ def _event_text(event: Event) -> str:
 
 def _send(store: Store, transactions: Sequence[Transaction]) -> tuple[int, str]:
     payload = to_json([transaction.payload() for transaction in transactions])
-    applied, _, refusal, sleepy = store.script("commit", keys.FORMAT_VERSION, EVENT_LOG_LENGTH, payload)
+    needs_room = int(any(transaction.needs_room for transaction in transactions))
+    arguments = (keys.FORMAT_VERSION, EVENT_LOG_LENGTH, payload, needs_room, *(store.fence() if store.fence else ()))
+    applied, _, refusal, sleepy = store.script("commit", *arguments, durable=True)
+    if refusal == "lease":
+        raise ConflictError("The lease ran out while the batch was in hand.")
     for transaction in transactions[:applied]:
         for callback in transaction.on_commit:
             callback()

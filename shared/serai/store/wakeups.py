@@ -7,6 +7,7 @@ from typing import Any
 from rq import Queue, SimpleWorker
 from rq.job import Job
 from rq.serializers import JSONSerializer
+from rq.timeouts import TimerDeathPenalty
 
 from serai.store.connection import Store
 
@@ -39,6 +40,8 @@ class Sleeper(SimpleWorker):
     """Runs wake-ups in its own process, so that caches last from one to the next."""
 
     max_connection_wait_time = 1
+    # The default sets a signal handler, which only the main thread may do.
+    death_penalty_class = TimerDeathPenalty
 
     def subscribe(self) -> None:
         """RQ's remote commands are not used, and their thread can hold up a shutdown for a minute."""
@@ -49,8 +52,9 @@ class Sleeper(SimpleWorker):
     def _install_signal_handlers(self) -> None:
         """The worker loop has its own: RQ's talk to Redis, which may be away."""
 
-    def stop_after_this_job(self) -> None:
-        self._stop_requested = True
+    def _set_ip_address(self, connection: Any) -> None:
+        """RQ would ask with CLIENT INFO or CLIENT LIST, which serai's Redis user has no other need of."""
+        self.ip_address = "unknown"
 
 
 def queue(store: Store, inbox: str) -> Queue:

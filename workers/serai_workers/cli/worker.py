@@ -6,6 +6,7 @@ import click
 
 from serai import logs
 from serai_workers.cli.flags import command
+from serai_workers.cli.format_watch import ending_on_newer_format
 from serai_workers.cli.setting_flags import read_settings, setting_flags
 
 
@@ -19,6 +20,7 @@ def __getattr__(name: str) -> click.Command:
     def run(**flags: str | None) -> None:
         settings = read_settings(worker.SETTINGS, flags)
         logs.configure(name, settings.log_level)
-        worker.run(settings)
+        with ending_on_newer_format(settings.redis_url):
+            worker.run(settings)
 
     return run

@@ -32,7 +32,7 @@ RECURRING = ("heartbeats:", "audit:", "receipts:")
 
 def run(settings: KeeperSettings) -> None:
     store = Store.open(settings.redis_url)
-    Worker(store, inbox.KEEPER, handler(store, settings), on_tend=partial(timers.seed, store, RECURRING)).run()
+    Worker(store, inbox.KEEPER, handler(store, settings), on_tend=partial(timers.seed, items=RECURRING)).run()
 
 
 def handler(store: Store, settings: KeeperSettings | None = None) -> Handler:

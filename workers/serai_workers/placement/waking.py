@@ -42,9 +42,11 @@ class Sleepers:
     def __init__(self, store: Store) -> None:
         self._store = store
         self._jobs: dict[str, StoredJob] = {}
+        self._connections = store.connections_made
 
     def forget(self) -> None:
         self._jobs.clear()
+        self._connections = self._store.connections_made
 
     def concerned(self, announced: Announced, rechecked: Iterable[str]) -> list[Sleeper]:
         by_key: dict[str, list[Event]] = {}
@@ -54,7 +56,8 @@ class Sleepers:
         rechecked = set(rechecked)
         names = rechecked.union(fleet.watchers(self._store, by_key))
         states = {key: state for key, state in jobs.states(self._store, names).items() if state.watches}
-        if len(self._jobs) > max(JOBS_CACHED, 2 * len(states)):
+        # A Redis that has lost writes gives the same revisions to other versions.
+        if len(self._jobs) > max(JOBS_CACHED, 2 * len(states)) or self._connections != self._store.connections_made:
             self.forget()
         outdated = [
             key

@@ -18,6 +18,9 @@ local clock = redis.call('TIME')
 local now_ms = clock[1] * 1000 + math.floor(clock[2] / 1000)
 local now = string.format('%.0f', now_ms)
 
+-- Lets the script run on a full Redis: see commit.lua.
+redis.call('DEL', 'serai:nothing')
+
 for _, item in ipairs(redis.call('ZRANGEBYSCORE', leased, '-inf', now)) do
   redis.call('ZREM', leased, item)
   redis.call('HDEL', tokens, item)

@@ -1,5 +1,6 @@
 -- Applies transactions in order, each whole or not at all, and stops at the first that a guard refuses.
--- ARGV: the store's format version, the length of the event log, the transactions (see transaction.py).
+-- ARGV: the store's format version, the length of the event log, the transactions (see transaction.py),
+-- 1 if a full Redis is to refuse them, and from a queue worker its lease: the inbox, one item, the token.
 -- Returns: how many were applied, the store's index, the reason for a refusal, the inboxes that need a wake-up.
 --
 -- Redis does not undo a script's writes, so a transaction is checked in full before any of it is written.
@@ -219,6 +220,19 @@ local function apply(transaction)
     index = math.max(index, revision)
     redis.call('SET', 'serai:index', digits(index))
   end
+end
+
+-- A worker that was paused past its lease has planned on old news, whether or not another has taken over yet.
+if ARGV[5] then
+  local held = guards.equal(inbox_key(ARGV[5], 'tokens'), ARGV[6], ARGV[7])
+  if not held or guards.overdue(inbox_key(ARGV[5], 'leased'), ARGV[6]) then
+    return { 0, index, 'lease', {} }
+  end
+end
+
+-- A full Redis refuses a script at its first write, unless that write is one that cannot take memory.
+if ARGV[4] == '0' then
+  redis.call('DEL', 'serai:nothing')
 end
 
 local applied, refusal = 0, nil

@@ -11,13 +11,17 @@ local function in_ms(delay)
   return string.format('%.0f', now_ms + delay)
 end
 
+-- As the first write, this also lets the script run on a full Redis: see commit.lua.
+redis.call('ZREMRANGEBYSCORE', workers, '-inf', in_ms(-60000))
+redis.call('ZADD', workers, in_ms(0), ARGV[2])
+
+-- A lease that has run out stays so, or a worker that wakes from a pause would revive it.
 for i = 5, #ARGV do
-  if redis.call('HGET', prefix .. 'tokens', ARGV[i]) == ARGV[4] then
+  local held = redis.call('HGET', prefix .. 'tokens', ARGV[i]) == ARGV[4]
+  if held and tonumber(redis.call('ZSCORE', prefix .. 'leased', ARGV[i]) or 0) > now_ms then
     redis.call('ZADD', prefix .. 'leased', in_ms(ARGV[3]), ARGV[i])
   end
 end
-redis.call('ZREMRANGEBYSCORE', workers, '-inf', in_ms(-60000))
-redis.call('ZADD', workers, in_ms(0), ARGV[2])
 
 -- Looking a second ahead has a worker awake when a timer falls due.
 local waiting = redis.call('ZCOUNT', prefix .. 'due', '-inf', in_ms(1000))
