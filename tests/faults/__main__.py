@@ -1,0 +1,30 @@
+"""Injects faults into a real cluster under load, and checks its history. See docs/reliability.md."""
+
+import argparse
+import shutil
+import signal
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from tests.faults.run import run
+
+parser = argparse.ArgumentParser(prog="python -m tests.faults", description=__doc__)
+parser.add_argument("--faults", type=int, default=1000)
+parser.add_argument("--seed", type=int, default=1)
+parser.add_argument("--wait-replicas", type=int, choices=(0, 1), default=1, help="0: a failover may lose submissions")
+parser.add_argument("--keep", action="store_true", help="keep the logs and the history even without a violation")
+options = parser.parse_args()
+
+signal.signal(signal.SIGTERM, signal.default_int_handler)
+folder, started = Path(tempfile.mkdtemp(prefix="serai-faults-")), time.monotonic()
+print(f"Logs and history: {folder}", flush=True)
+record = run(folder, options.faults, options.seed, wait_replicas=options.wait_replicas)
+for what, count in sorted(record.counts.items()):
+    print(f"{count:8,}  {what}")
+print(f"{record.longest_hold_s:8.1f}  seconds, the longest that work was held")
+print(f"{record.counts['faults']:,} faults in {time.monotonic() - started:.0f} s: {len(record.violations)} violations")
+if not (record.violations or options.keep):
+    shutil.rmtree(folder)
+sys.exit(bool(record.violations))
