@@ -77,7 +77,7 @@ def job(name, *blocks, kind="service", attempts=0, delay="100ms"):
     }}"""
 
 
-def web(version="1", *, count=3, deadline="60s", check="", extra="", tags=()):
+def web(version="1", *, count=3, deadline_s=60, check="", extra="", tags=()):
     service = f"""
     count = {count}
     spread {{ attribute = "${{node.unique.name}}" }}
@@ -86,7 +86,8 @@ def web(version="1", *, count=3, deadline="60s", check="", extra="", tags=()):
     }}
     update {{
       min_healthy_time = "500ms"
-      healthy_deadline = "{deadline}"
+      healthy_deadline = "{deadline_s}s"
+      progress_deadline = "{3 * deadline_s}s"
       auto_revert      = true
     }}
     migrate {{ min_healthy_time = "500ms" }}

@@ -6,6 +6,7 @@ from contextlib import contextmanager
 import httpx
 import pytest
 
+import serai
 from tests.support.fleet import events, job, shell, web
 from tests.support.programs import wait_for
 
@@ -99,13 +100,13 @@ def test_a_bad_version_reverts(three):
     three.submit(web("1"))
     deployed(three, 0)
     with sampled(three) as samples:
-        three.submit(web("bad", deadline="3s"))
+        three.submit(web("bad", deadline_s=3))
         deployed(three, 1, "failed")
         deployed(three, 2)
     settled(three, ["1"] * 3)
     assert all(samples)
     (bad,) = [found for found in three.client.allocations("web") if found.job_version == 1]
-    assert any('healthy_deadline of 3s, the check "alive" is critical' in line for line in events(bad, "server"))
+    assert any("Unhealthy: after its healthy_deadline of 3s" in line for line in events(bad, "server"))
 
 
 def test_killing_a_task_then_a_runner_then_a_node_each_ends_at_the_right_count(three):
@@ -122,7 +123,7 @@ def test_killing_a_task_then_a_runner_then_a_node_each_ends_at_the_right_count(t
     pids = {process.pid for process in three.processes()}
     machine.kill_runner()
     machine.start_runner()
-    wait_for("the new runner", lambda: "GET /" in three.output(victim, stderr=True), ignore=(Exception,))
+    wait_for("the new runner", lambda: "GET /" in three.output(victim, stderr=True), ignore=serai.UnavailableError)
     settled(three, ["1"] * 3)
     assert {process.pid for process in three.processes()} == pids
 
@@ -172,3 +173,14 @@ def test_200_short_batch_jobs_flow_through_a_node_that_fits_four(three, tmp_path
         at_once += 1 if sign == "+" else -1
         most = max(most, at_once)
     assert 1 < most <= 4
+
+
+def test_a_task_that_uses_up_its_restarts_is_rescheduled_on_another_node(fleet):
+    fleet.add("one", "two")
+    source = job("mover", shell("main", f"mkdir {fleet.cluster.folder}/once && exit 1; exec sleep 600"))
+    (first,) = fleet.submit(source.replace("unlimited = false", 'unlimited = true\n delay = "5s"')).placements
+    failed = fleet.finished(first)
+    (second,) = fleet.running("mover")
+    assert (failed.client_status, second.previous_id) == ("failed", first.id)
+    assert second.node != first.node
+    assert second.created_at >= failed.state.tasks["main"].finished_at + 5

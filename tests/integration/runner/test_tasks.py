@@ -1,7 +1,6 @@
 """What one raw_exec task gets, and how it starts and ends."""
 
 import io
-import os
 import tarfile
 import time
 from hashlib import sha256
@@ -125,7 +124,8 @@ def test_a_stop_waits_then_signals_then_kills_the_whole_group(fleet):
 
 
 def test_a_replacement_waits_for_its_forerunner_and_keeps_its_sticky_data(fleet):
-    script = "trap 'sleep 1; echo down >> local/log; exit' INT; echo up >> local/log; cat local/log; while :; do sleep 0.05; done"
+    script = "trap 'sleep 1; echo down >> local/log; exit' INT; echo up >> local/log; cat local/log; "
+    script += "while :; do sleep 0.05; done"
     first = fleet.start(job("sticky", shell("main", script)).replace("size = 110", "sticky = true"))
     wait_for("its trap", lambda: fleet.output(first))
     code, said = fleet.cluster.run("alloc", "stop", first.id[:8])
@@ -194,7 +194,7 @@ def test_a_host_volume_is_mounted_read_only(fleet):
     mount = 'volume_mount {\n volume = "v"\n destination = "data"\n }'
     done = fleet.complete(batch("mounted", volume, shell("main", "cat data/greeting; ! touch data/new", extra=mount)))
     assert (done.client_status, fleet.output(done)) == ("complete", "from the volume\n")
-    assert os.listdir(fleet.machines["one"].folder(done) / "main/data") == []
+    assert list((fleet.machines["one"].folder(done) / "main/data").iterdir()) == []
 
 
 def test_a_dispatched_job_gets_its_payload(fleet):

@@ -42,7 +42,8 @@ class Folders:
 
     def make(self, task: str) -> None:
         """A container's user is not known here, so the inner folders are open to all, and the task's folder is shut."""
-        self.root.mkdir(0o711, parents=True, exist_ok=True)
+        self.root.parent.mkdir(0o711, parents=True, exist_ok=True)
+        self.root.mkdir(0o711, exist_ok=True)
         self.task(task).mkdir(0o700, exist_ok=True)
         for path in ("alloc", "alloc/data", "alloc/tmp", f"{task}/local", f"{task}/secrets", f"{task}/tmp"):
             with confined.folder(self.root, PurePosixPath(path), create=True) as folder:

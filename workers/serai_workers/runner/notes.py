@@ -28,9 +28,8 @@ class AssignmentNote(Value):
 
 class ProgressNote(Value):
     state: AllocationState = AllocationState()
-    watched_since: float = 0
-    """When the wait for the health of `watched_version` began."""
     watched_version: int = -1
+    """The job version whose health is, or was last, being judged."""
 
 
 class TaskNote(Value):
@@ -40,6 +39,7 @@ class TaskNote(Value):
     """Set from just before a run starts until it has been cleared away."""
     exited: bool = False
     """The run's end is on record."""
+    address: str = ""
     fetched: bool = False
     start_at: float = 0
     tally: Tally = Tally()

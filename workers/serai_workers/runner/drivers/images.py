@@ -56,12 +56,9 @@ def _pull(api: APIClient, config: DockerConfig, cancelled: threading.Event) -> s
     except ValueError:
         raise RefusedError(f'image_pull_timeout "{config.image_pull_timeout}" is not a duration such as "5m"') from None
     deadline = time.monotonic() + timeout_ns / SECOND
-    auth = config.auth and {
-        "username": config.auth.username,
-        "password": config.auth.password,
-        "email": config.auth.email,
-        "serveraddress": config.auth.server_address,
-    }
+    auth = None
+    if login := config.auth:
+        auth = login.model_dump(exclude={"server_address"}) | {"serveraddress": login.server_address}
     outcome: Future[str] = Future()
 
     def pull() -> None:

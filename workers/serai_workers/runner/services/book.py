@@ -16,14 +16,15 @@ RETRY_S = 2.0
 
 
 class ServiceBook:
-    def __init__(self, providers: Mapping[str, ServiceProvider]) -> None:
+    def __init__(self, providers: Mapping[str, ServiceProvider], offered: Mapping[str, str]) -> None:
         self._providers = providers
         self._lock = threading.Lock()
-        self._owners: dict[str, str] = {}
+        self._owners = dict(offered)
         """The group, and each task whose services are offered, with its driver's address."""
         self._wanted: list[Registration] = []
         self._used: set[str] = set()
         self._tried_at = 0.0
+        self._in_step = False
         self.trouble = ""
         """Why the providers are not in step."""
 
@@ -54,17 +55,17 @@ class ServiceBook:
                 for owner, address in self._owners.items()
                 for registration in registrations(context, context.group.task(owner), address)
             ]
-            if force or self.trouble or wanted != self._wanted:
-                self._wanted = wanted
+            if force or not self._in_step or wanted != self._wanted:
+                self._wanted, self._in_step = wanted, False
                 self._tell_providers(context)
         except SeraiError as error:
             self.trouble = str(error)
             raise
-        self.trouble = ""
+        self.trouble, self._in_step = "", True
 
     def _tell_providers(self, context: Context) -> None:
         """One provider's failure does not keep the news from another."""
-        self._used |= {registration.service.provider for registration in self._wanted}
+        self._used |= {service.provider for service in context.group.all_services()}
         failures: list[SeraiError] = []
         for name in sorted(self._used):
             own = [registration for registration in self._wanted if registration.service.provider == name]

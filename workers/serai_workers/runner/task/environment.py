@@ -62,7 +62,7 @@ def group_variables(context: Context) -> dict[str, str]:
 
 
 def _ports(context: Context) -> dict[str, str]:
-    found = {}
+    found: dict[str, str] = {}
     for port in context.allocation.claim.ports:
         address, inside = port.address or context.node.address, port.to if port.to > 0 else port.value
         values: dict[str, object] = {

@@ -1,0 +1,163 @@
+"""Artifacts and templates, and the folder that they may not leave."""
+
+import gzip
+import io
+import tarfile
+import threading
+import zipfile
+from hashlib import md5
+
+import pytest
+
+from serai.model.job import Artifact, Template
+from serai.model.template import TemplateError, render
+from serai_workers.runner.confined import UNCHANGED, EscapeError
+from serai_workers.runner.errors import RefusedError
+from serai_workers.runner.task import artifacts, templates
+from tests.support.files_server import serving
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "outside").mkdir()
+    (tmp_path / "allocation/task/local").mkdir(parents=True)
+    yield tmp_path / "allocation/task"
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["allocation", "outside"]
+    assert list((tmp_path / "outside").iterdir()) == []
+
+
+def tar(**members):
+    """Bytes make a file, and text a link."""
+    data = io.BytesIO()
+    with tarfile.open(fileobj=data, mode="w") as archive:
+        for name, content in members.items():
+            member = tarfile.TarInfo(name)
+            if isinstance(content, str):
+                member.type, member.linkname = tarfile.SYMTYPE, content
+                archive.addfile(member)
+            else:
+                member.size, member.mode = len(content), 0o4755
+                archive.addfile(member, io.BytesIO(content))
+    return data.getvalue()
+
+
+def zipped(name, content):
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w") as archive:
+        archive.writestr(name, content)
+    return data.getvalue()
+
+
+def fetch(folder, path, body, **fields):
+    with serving({path.partition("?")[0]: body}) as server:
+        artifact = Artifact(source=server.url + path, **fields)
+        artifacts.fetch(artifact, folder.parent, folder, UNCHANGED, 1 << 20, threading.Event())
+    return server.requests[0]
+
+
+def write(folder, **fields):
+    return templates.write(Template(**{"destination": "local/out", **fields}), folder.parent, folder, {}, UNCHANGED)
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "fields", "result"),
+    [
+        ("/a.txt", b"x", {}, "local/a.txt"),
+        ("/a.txt", b"x", {"mode": "file", "destination": "local/b"}, "local/b"),
+        ("/a.txt", b"x", {"destination": "../alloc/data"}, "../alloc/data/a.txt"),
+        ("/a.txt.gz", gzip.compress(b"x"), {}, "local/a.txt"),
+        ("/A.ZIP", zipped("in/a", "x"), {}, "local/in/a"),
+        ("/a.tgz", gzip.compress(tar(a=b"x", b="a")), {}, "local/b"),
+        ("/get?archive=tar", tar(**{"./a": b"x"}), {}, "local/a"),
+        ("/a.zip", b"x", {"options": {"archive": "false"}}, "local/a.zip"),
+        ("/a", b"x", {"options": {"checksum": f"MD5:{md5(b'x').hexdigest().upper()}"}}, "local/a"),
+    ],
+    ids=range(9),
+)
+def test_an_artifact_lands_where_its_options_say(folder, path, body, fields, result):
+    fetch(folder, path, body, **fields)
+    assert (folder / result).read_bytes() == b"x"
+    assert not (folder / result).stat().st_mode & 0o7000
+
+
+def test_a_signed_query_and_headers_reach_the_server_and_our_options_do_not(folder):
+    request = fetch(folder, "/a?sig=a%2Bb+c&archive=false", b"x", headers={"X-Key": "k"})
+    assert (request.path, request.headers["X-Key"]) == ("/a?sig=a%2Bb+c", "k")
+
+
+def test_a_wrong_checksum_leaves_nothing(folder):
+    with pytest.raises(artifacts.ArtifactError, match=f"is {md5(b'x').hexdigest()}, and not 0"):
+        fetch(folder, "/a", b"x", options={"checksum": "md5:" + "0" * 32})
+    assert list((folder / "local").iterdir()) == []
+
+
+@pytest.mark.parametrize(
+    ("path", "body", "fields"),
+    [
+        ("/a", b"x", {"destination": "../../outside"}),
+        ("/a", b"x", {"options": {"filename": "../../../outside/a"}}),
+        ("/a.tar", tar(**{"../../../outside/a": b"x"}), {}),
+        ("/a.tar", tar(**{"up": "../../../outside", "up/a": b"x"}), {}),
+        ("/a.tar", tar(**{"here": ".", "here/up": "..", "here/up/a": b"x"}), {}),
+        ("/a.zip", zipped("../../../outside/a", "x"), {}),
+    ],
+    ids=range(6),
+)
+def test_no_artifact_leaves_the_allocations_folder(folder, path, body, fields):
+    with pytest.raises(EscapeError):
+        fetch(folder, path, body, **fields)
+
+
+@pytest.mark.parametrize("body", [b"0" * (2 << 20), gzip.compress(b"0" * (2 << 20))], ids=["packed", "unpacked"])
+def test_an_artifact_over_the_limit_is_refused(folder, body):
+    with pytest.raises(RefusedError, match="SERAI_MAX_ARTIFACT_MB"):
+        fetch(folder, "/a.gz", body)
+    assert list((folder / "local").iterdir()) == []
+
+
+@pytest.mark.parametrize("path", ["/a.zip", "/a.tar.gz", "/a.xz", "/a.gz"])
+def test_a_damaged_archive_is_named(folder, path):
+    with pytest.raises(artifacts.ArtifactError, match=f"could not unpack .*{path}"):
+        fetch(folder, path, b"<html>not found</html>")
+
+
+@pytest.mark.parametrize(
+    "fields", [{"destination": "../../outside/a"}, {"destination": "local/up/a"}, {"source": "local/link"}]
+)
+def test_no_template_leaves_the_folder_even_through_a_link_that_the_task_made(folder, fields):
+    (folder / "local/up").symlink_to(folder.parents[1] / "outside")
+    (folder / "local/link").symlink_to(__file__)
+    with pytest.raises(EscapeError):
+        write(folder, data="x", **fields)
+
+
+@pytest.mark.parametrize("start", ["", "\ufeff"])
+@pytest.mark.parametrize("end", ["\n", "\r\n"])
+def test_an_env_template_reads_the_same_however_it_was_saved(folder, start, end):
+    data = start + end.join(["A=1", "", "# note", 'export B = "two words"', "C=", "D=$A", ""])
+    assert write(folder, data=data, env=True, perms="600") == {"A": "1", "B": "two words", "C": "", "D": "$A"}
+    assert (folder / "local/out").stat().st_mode & 0o777 == 0o600
+
+
+def test_a_bad_env_line_is_named_by_its_number_alone(folder):
+    with pytest.raises(TemplateError, match=r'"local/out": line 3 is not of the form NAME=value$'):
+        write(folder, data="A=1\n\nhush hush\n", env=True)
+
+
+@pytest.mark.parametrize(
+    ("text", "result"),
+    [
+        ('{{env "A"}}|{{ env `A` }}|{{ env "unset" }}', "1|1|"),
+        ('a \n{{- env "A" -}}\n b', "a1b"),
+        ('a {{/* }} */}} {{ "{{" }} }}', "a  {{ }}"),
+        ('{{ env "B" }}', '{{ env "A" }}'),
+    ],
+)
+def test_templates_take_text_comments_strings_and_env(text, result):
+    assert render(text, {"A": "1", "B": '{{ env "A" }}'}) == result
+
+
+@pytest.mark.parametrize("text", ['{{ key "a" }}', '{{ env "A" | toUpper }}', "{{ .X }}", '{{ env "A"'])
+def test_any_other_action_is_refused_with_its_line(text):
+    with pytest.raises(TemplateError, match="on line 2"):
+        render(f"\n{text}", {})

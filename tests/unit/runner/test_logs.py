@@ -1,0 +1,53 @@
+import os
+from tempfile import TemporaryDirectory
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from serai.model.runner_request import LogPosition
+from serai_workers.runner.confined import EscapeError
+from serai_workers.runner.supervisor.rotation import RotatedLog
+from serai_workers.runner.task.logs import LogReader
+
+WRITES = st.lists(st.text("ab\n", max_size=20).map(str.encode), max_size=8)
+
+
+def log_in(path, max_files=1000):
+    folder = os.open(path, os.O_RDONLY)
+    spec = {"task": "t", "max_files": max_files, "max_file_bytes": 8, "disabled": False}
+    return RotatedLog(folder, "stdout", spec), LogReader(folder, "t", "stdout")
+
+
+@given(WRITES, st.integers(0, 12), st.integers(-30, 30))
+def test_rotated_files_read_as_what_was_written(writes, lines, offset):
+    with TemporaryDirectory() as path:
+        (log, reader), followed, position = log_in(path), b"", LogPosition()
+        for data in writes:
+            log.write(data)
+            piece, position = reader.read(position)
+            followed += piece
+        whole = b"".join(writes)
+        assert followed == whole
+        assert max(entry.stat().st_size for entry in os.scandir(path)) <= 8
+        assert reader.read(reader.at_offset(offset))[0] == whole[offset:]
+        assert reader.read(reader.at_last_lines(lines))[0] == b"".join(whole.splitlines(True)[-lines:] * bool(lines))
+
+
+def test_a_restarted_task_appends_and_only_the_newest_files_stay(tmp_path):
+    for word in (b"one\n", b"two\n", b"three\n", b"four\n"):
+        log, reader = log_in(tmp_path, max_files=2)
+        log.write(word)
+    assert reader.read(LogPosition())[0].endswith(b"three\nfour\n")
+    assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_link_in_a_logs_place_is_neither_written_nor_read(tmp_path):
+    (tmp_path / "logs").mkdir()
+    (tmp_path / "private").write_text("mine")
+    (tmp_path / "logs/t.stdout.0").symlink_to(tmp_path / "private")
+    log, reader = log_in(tmp_path / "logs")
+    log.write(b"x")
+    assert (tmp_path / "private").read_text() == "mine"
+    with pytest.raises(EscapeError):
+        reader.read(LogPosition())
