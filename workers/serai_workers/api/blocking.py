@@ -10,6 +10,7 @@ import json
 import time
 from collections import OrderedDict
 from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
 from typing import Any, NamedTuple, TypeVar
 
 from anyio import CapacityLimiter, to_thread
@@ -31,7 +32,8 @@ LONGEST_REST_S = 1.0
 RESULTS_REMEMBERED = 10_000
 
 
-class Result(NamedTuple):
+@dataclass(frozen=True)
+class Result:
     found: bool
     body: bytes
     next_token: str
@@ -72,7 +74,7 @@ class Reader:
         name = hash(question.key)
         digest, since = self._remembered.pop(name, (b"", 0))
         if digest == result.digest and since <= result.same_since:
-            result = result._replace(same_since=since)
+            result = replace(result, same_since=since)
         self._remembered[name] = result.digest, result.same_since
         if len(self._remembered) > RESULTS_REMEMBERED:
             self._remembered.popitem(last=False)
@@ -85,7 +87,7 @@ class Reader:
         while result.digest == first.digest and min(result.same_since, result.index) <= index:
             left_s = deadline - time.monotonic()
             if left_s <= 0 or await self._watch.moved_from(result.index, left_s) == result.index or await gone():
-                return result._replace(index=min(index, result.index))
+                return replace(result, index=min(index, result.index))
             if question.key not in self._queued:
                 self._queued[question.key] = asyncio.create_task(self._again(question))
             result = await asyncio.shield(self._queued[question.key])

@@ -66,11 +66,11 @@ def _cause(finding: Mapping[str, Any]) -> str:
 async def _unrouted(request: Request, error: HTTPException) -> Response:
     path = request.scope["path"]
     if error.status_code in (404, 405) and path.startswith("/v1/"):
-        return not_implemented(request)
+        return await _refused(request, not_implemented(request))
     response = plain(error.status_code, f"{error.detail}.")
     response.headers.update(error.headers or {})
     return response
 
 
-def not_implemented(request: Request) -> Response:
-    return plain(501, f"serai does not implement {request.method} {request.scope['path']}.")
+def not_implemented(request: Request) -> StatusError:
+    return StatusError(501, f"serai does not implement {request.method} {request.scope['path']}.")

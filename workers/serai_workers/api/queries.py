@@ -62,5 +62,9 @@ class Paged(Read):
     reverse: bool = Field(False, description="List in the opposite order.")
 
 
-class Listing(Paged):
+class Prefixed(Read):
     prefix: str = Field("", description="Only those whose ID starts with this.")
+
+
+class Listing(Paged, Prefixed):
+    pass

@@ -7,11 +7,11 @@ from pydantic import Field
 
 from serai.host.identity import stored_node_id
 from serai.model.record import split_job_key
-from serai.model.scheduler_config import Algorithm
-from serai.store import keys
+from serai.model.scheduler_config import Algorithm, SchedulerConfig
+from serai.store import config, keys
 from serai_workers.api.backend import Cluster
 from serai_workers.api.bodies import Body
-from serai_workers.api.queries import Read
+from serai_workers.api.queries import Index, Prefixed, Query
 from serai_workers.api.routes import Routes, Scoped
 from serai_workers.api.shapes.common import NOMAD_VERSION, Json, indexes
 
@@ -27,8 +27,12 @@ _PREEMPTION = {
 }
 
 
-class Prefixed(Read):
-    prefix: str = ""
+class _Overtaken(Exception):
+    """The configuration is no longer the one that the caller read."""
+
+
+class Checked(Query):
+    cas: Index | None = Field(None, description="Change nothing unless this is the current `ModifyIndex`.")
 
 
 class Preemption(Body):
@@ -50,8 +54,8 @@ def read_agent(cluster: Cluster) -> Json:
     node_id = stored_node_id(cluster.settings.data_dir)
     tags = {"region": REGION, "build": NOMAD_VERSION, "serai": version("serai")}
     return {
-        # With the UI on, the CLI would print links to pages that only Nomad has.
-        "config": {"Region": REGION, "Version": {"Version": NOMAD_VERSION}, "UI": {"Enabled": False}},
+        # With hints on, the CLI would print links to pages that only Nomad has.
+        "config": {"Region": REGION, "Version": {"Version": NOMAD_VERSION}, "UI": {"ShowCLIHints": False}},
         "member": {"Name": socket.gethostname(), "Status": "alive", "Tags": tags},
         "stats": {"client": {"node_id": node_id}} if node_id else {},
     }
@@ -71,15 +75,24 @@ def list_namespaces(cluster: Cluster, query: Prefixed) -> list[Json]:
 
 @routes.read("/operator/scheduler/configuration")
 def read_scheduler_configuration(client: Scoped) -> Json:
-    config = client.scheduler_config()
-    preemption = {field: kind in config.preempting for kind, field in _PREEMPTION.items()}
-    found = {"SchedulerAlgorithm": config.algorithm, "PreemptionConfig": preemption, **indexes(config.revision)}
-    return {"SchedulerConfig": found, "Index": config.revision}
+    current = client.scheduler_config()
+    preemption = {field: kind in current.preempting for kind, field in _PREEMPTION.items()}
+    found = {"SchedulerAlgorithm": current.algorithm, "PreemptionConfig": preemption, **indexes(current.revision)}
+    return {"SchedulerConfig": found, "Index": current.revision}
 
 
 @routes.write("/operator/scheduler/configuration")
-def set_scheduler_configuration(cluster: Cluster, body: Scheduler) -> Json:
+def set_scheduler_configuration(cluster: Cluster, query: Checked, body: Scheduler) -> Json:
     enabled = body.preemption_config.model_dump(by_alias=True)
-    preempting = [kind for kind, field in _PREEMPTION.items() if enabled[field]]
-    cluster.client.configure_scheduler(algorithm=body.scheduler_algorithm, preempting=preempting)
+    preempting = tuple(sorted(kind for kind, field in _PREEMPTION.items() if enabled[field]))
+
+    def change(old: SchedulerConfig) -> SchedulerConfig:
+        if query.cas not in (None, old.revision):
+            raise _Overtaken
+        return old.changed(algorithm=body.scheduler_algorithm, preempting=preempting)
+
+    try:
+        config.update_scheduler(cluster.store, change)
+    except _Overtaken:
+        return {"Updated": False, "Index": cluster.store.index()}
     return {"Updated": True, "Index": cluster.store.index()}

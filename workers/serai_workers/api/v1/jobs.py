@@ -1,12 +1,13 @@
 """Reading jobs."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from itertools import pairwise
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from serai.client.jobs import JobStatus
+from serai.model.job import Job
 from serai.scheduling.diff import version_diff
 from serai_workers.api.paging import Page, page
 from serai_workers.api.queries import Listing, Read
@@ -15,11 +16,25 @@ from serai_workers.api.shapes import allocations, deployments, evaluations, jobs
 from serai_workers.api.shapes.common import Json
 from serai_workers.api.v1.job_id import WholeJobId
 
+# serai has no filter language. These are the two expressions with which the nomad CLI looks a job up.
+CLI_FILTERS: dict[str, Callable[[Job], bool]] = {
+    'ParentID == "" and ParameterizedJob is not nil': lambda job: job.parameterized is not None and job.is_parent,
+    "Periodic is not nil": lambda job: job.periodic is not None,
+}
+
 routes = Routes("Jobs")
 
 
 class JobListing(Listing):
     meta: bool = Field(False, description="Include each job's meta.")
+    filter: str = Field("", description="Only what `nomad job dispatch` and `nomad job periodic force` send.")
+
+    @field_validator("filter")
+    @classmethod
+    def _is_carried_out(cls, expression: str) -> str:
+        if expression and expression not in CLI_FILTERS:
+            raise ValueError("serai does not carry out filter expressions")
+        return expression
 
 
 class Versions(Read):
@@ -38,7 +53,8 @@ def job_page(found: Sequence[JobStatus], query: JobListing) -> Page:
     def stub(each: JobStatus) -> Json:
         return jobs.stub(each, children[each.stored.job.namespace, each.stored.job.id], meta=query.meta)
 
-    return page(found, lambda each: f"{each.stored.job.namespace}.{each.stored.job.id}", query, stub)
+    wanted = (each for each in found if not query.filter or CLI_FILTERS[query.filter](each.stored.job))
+    return page(wanted, lambda each: f"{each.stored.job.namespace}.{each.stored.job.id}", query, stub)
 
 
 @routes.read("/jobs")

@@ -3,7 +3,7 @@
 from operator import attrgetter
 
 from serai_workers.api.paging import Page, page
-from serai_workers.api.queries import Paged
+from serai_workers.api.queries import Paged, Prefixed
 from serai_workers.api.routes import Routes, Scoped
 from serai_workers.api.shapes import services
 from serai_workers.api.shapes.common import Json
@@ -12,8 +12,8 @@ routes = Routes("Services")
 
 
 @routes.read("/services")
-def list_services(client: Scoped) -> list[Json]:
-    return services.catalogue(client.services())
+def list_services(client: Scoped, query: Prefixed) -> list[Json]:
+    return services.catalogue(each for each in client.services() if each.name.startswith(query.prefix))
 
 
 @routes.read("/service/{name}")

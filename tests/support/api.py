@@ -1,0 +1,45 @@
+"""Reaching the api worker of a test cluster, or one that runs in this process."""
+
+import threading
+import time
+from contextlib import contextmanager
+
+import httpx
+
+from tests.support.programs import free_ports, wait_for
+
+
+def connect(port, **options):
+    """An HTTP client for the API, once that listens."""
+    http = httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60, **options)
+    wait_for("the API", lambda: http.get("/healthz"), ignore=httpx.TransportError)
+    return http
+
+
+@contextmanager
+def serving(pipeline, **settings):
+    """A client of the real server, in a thread, on a pipeline whose workers run in another."""
+    from serai_workers.api.backend import Backend
+    from serai_workers.api.settings import ApiSettings
+    from serai_workers.api.worker import Server, listen
+
+    (port,) = free_ports(1)
+    settings = ApiSettings(**{"http_addr": f"127.0.0.1:{port}", "http_token": None, "http_read_token": None} | settings)
+    server = Server(Backend(settings, pipeline.client))
+
+    def work():
+        while not server.should_exit:
+            pipeline.settle()
+            time.sleep(0.02)
+
+    with listen(settings) as listener:
+        threads = [threading.Thread(target=work), threading.Thread(target=server.run, args=([listener],))]
+        for thread in threads:
+            thread.start()
+        try:
+            with httpx.Client(base_url=f"http://127.0.0.1:{port}", trust_env=False, timeout=60) as http:
+                yield http
+        finally:
+            server.should_exit = True
+            for thread in threads:
+                thread.join()
