@@ -10,6 +10,7 @@ from serai.client.planning import PlanCalls
 from serai.client.pools import PoolCalls
 from serai.client.submitting import SubmitCalls
 from serai.client.tasks import TaskCalls
+from serai.client.upkeep import UpkeepCalls
 
 
 class Client(
@@ -23,6 +24,7 @@ class Client(
     EventCalls,
     ExplainCalls,
     OperationCalls,
+    UpkeepCalls,
 ):
     """A connection to a serai cluster, which is to say to its Redis. Safe to share between threads.
 

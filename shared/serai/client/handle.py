@@ -84,7 +84,9 @@ class Handle:
     def _has_workers(self, stage: str) -> bool:
         queue = inbox.status(self._store, stage)
         if f"job:{self._job}" in queue.parked:
-            raise SeraiError(f'Job "{self.job_id}" kept crashing its {stage} worker and is parked: see `serai queue`.')
+            raise SeraiError(
+                f'Job "{self.job_id}" kept crashing its {stage} worker and is parked: see `serai queue status`.'
+            )
         if not submissions.known(self._store, self.eval_id):
             raise SeraiError(f'Redis no longer has the submission of job "{self.job_id}": submit it again.')
         return bool(queue.workers)
