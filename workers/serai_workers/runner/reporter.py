@@ -28,6 +28,9 @@ class Reporter:
         self._services_due = False
         self._awaited: set[str] = set()
         self._sending = False
+        self._told: dict[str, AllocationState] = {}
+        """The last word on each unfinished allocation, to say again to a Redis that may have lost it."""
+        self._connections = store.connections_made
         threading.Thread(target=self._send_forever, name="reporter", daemon=True).start()
 
     def set_state(self, allocation_id: str, state: AllocationState) -> None:
@@ -65,6 +68,9 @@ class Reporter:
         while True:
             with self._changed:
                 self._changed.wait_for(self._due)
+                if self._connections != self._store.connections_made:
+                    self._states, self._connections = self._told | self._states, self._store.connections_made
+                self._told = {name: state for name, state in (self._told | self._states).items() if not state.finished}
                 states, self._states, self._sending = self._states, {}, True
                 services_due, self._services_due = self._services_due, False
                 instances = [instance for own in self._services.values() for instance in own]

@@ -33,6 +33,7 @@ class Roster:
         """When each allocation that still has its folders ended."""
         self._settled: set[str] = set()
         """Those that the store has, and that need no second look."""
+        self._connections = store.connections_made
         self._unreported: set[str] | None = None
         """Those that the store holds to be unfinished. None until it has been reached."""
         self._holds = Holds(store, self.unfinished)
@@ -86,6 +87,9 @@ class Roster:
                 self._ended[runner.id] = time.time()
                 del self._running[runner.id]
             names = runners.allocation_ids(self._store, self._node_id)
+            if self._connections != self._store.connections_made:
+                # This Redis may never have heard how they ended.
+                self._settled, self._connections = set(), self._store.connections_made
             self._settled &= names
             stored = {found.id: found for found in allocations.load(self._store, names - self._settled)}
             self._unreported = {name for name, found in stored.items() if not found.state.finished}
