@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from serai.model.record import Value
 
 
@@ -11,8 +13,9 @@ class LogPosition(Value):
 
 
 class Request(Value):
-    action: Literal["logs", "restart"]
+    action: Literal["logs", "restart", "measure"]
     allocation_id: str
+    """Empty to measure the machine."""
     task: str = ""
     stream: Literal["stdout", "stderr"] = "stdout"
     position: LogPosition | None = None
@@ -27,6 +30,29 @@ class Request(Value):
     """On Redis's clock. A restart must not happen long after its sender has given up."""
 
 
+class TaskUse(Value):
+    cpu_percent: float
+    """Of one core."""
+    rss_bytes: int
+
+
+class DiskUse(Value):
+    mount: str
+    total_bytes: int
+    used_bytes: int
+    free_bytes: int
+
+
+class MachineUse(Value):
+    uptime_s: int
+    core_percents: list[float]
+    memory_bytes: int
+    available_bytes: int
+    free_bytes: int
+    disks: dict[str, DiskUse]
+    """By device."""
+
+
 class Reply(Value):
     error: str = ""
     missing: bool = False
@@ -36,3 +62,5 @@ class Reply(Value):
     """There is more to read right now."""
     ended: bool = False
     """The task will write no more."""
+    machine: MachineUse | None = None
+    tasks: dict[str, TaskUse] = Field(default_factory=dict)

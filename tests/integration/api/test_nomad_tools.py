@@ -1,6 +1,7 @@
 """Nomad's own command line, and python-nomad, against serai."""
 
 import re
+from contextlib import closing
 
 import nomad as python_nomad
 import pytest
@@ -47,16 +48,23 @@ def test_a_service_from_validation_to_its_stop(nomad, cluster):
     name, node = allocation.id[:8], allocation.node_id[:8]
     assert re.search(rf"{name} +{node} .* run +running", nomad("job status we"))
     assert re.search(r"Status += complete", nomad(f"eval status {allocation.eval_id[:8]}"))
-    assert 'Task "app" is "running"' in nomad(f"alloc status -verbose {name}")
+    status = nomad(f"alloc status -verbose {name}")
+    assert 'Task "app" is "running"' in status and re.search(r"[1-9][\d.]* [KM]iB/32 MiB", status)
     assert f":{allocation.claim.ports[0].value}" in nomad("service info shop")
 
     status = nomad(f"node status -verbose {node}")
     assert allocation.id in status and re.search(r"kernel.name += linux", status) and "20/" in status
+    assert "Host Resource Utilization" in status and "error" not in status
     assert allocation.node_id in nomad("node status -self")
     assert re.search(r"all .*\ndefault ", nomad("node pool list"))
 
     assert nomad(f"alloc logs {name}") == "hello\n"
     assert nomad(f"alloc logs -stderr -tail -n 1 {name}") == "trouble\n"
+    logs = f"/v1/client/fs/logs/{allocation.id}?task=app&plain=true"
+    with closing(connect(cluster.api_port, headers={"X-Nomad-Token": TOKEN})) as http:
+        places = ("", "&offset=2", "&origin=end&offset=3", "&origin=end")
+        assert [http.get(logs + place).text for place in places] == ["hello\n", "llo\n", "lo\n", ""]
+        assert http.get(logs.replace("task=app", "task=other")).status_code == 404
     follower, followed = cluster.start("nomad", "alloc", "logs", "-f", "-stdout", name), cluster.folder / "nomad.log"
     wait_for("the first line", lambda: "hello" in followed.read_text())
     next((cluster.folder / "data").glob(f"*/{allocation.id}/**/app/local")).joinpath("go").touch()

@@ -110,6 +110,8 @@ def test_namespaces_keep_jobs_apart(http, run):
     run("web", namespace="team")
     assert [job["Namespace"] for job in http.get("/v1/jobs?namespace=*").json()] == ["default", "team"]
     assert [each["Name"] for each in http.get("/v1/namespaces").json()] == ["default", "team"]
+    http.post("/v1/job/web/scale", json={"Count": 2, "Namespace": "team"}).raise_for_status()
+    assert [http.get(f"/v1/job/web?namespace={name}").json()["Version"] for name in ("", "team")] == [0, 1]
     http.delete("/v1/job/web?namespace=team").raise_for_status()
     assert [http.get(f"/v1/job/web?namespace={name}").json()["Stop"] for name in ("", "team")] == [False, True]
     http.delete("/v1/job/web?purge=true").raise_for_status()
@@ -143,9 +145,8 @@ def test_a_deployment_is_paused_promoted_and_failed(http, run, add_node):
     add_node("one")
     run("web")
     first = deploy(128)
-    assert [each["DeploymentStatus"]["Canary"] for each in http.get(f"/v1/deployment/allocations/{first}").json()] == [
-        1
-    ]
+    (canary,) = http.get(f"/v1/deployment/allocations/{first}").json()
+    assert canary["DeploymentStatus"]["Canary"]
     for pause, expected in ((True, "paused"), (False, "running")):
         http.put(f"/v1/deployment/pause/{first}", json={"Pause": pause}).raise_for_status()
         assert status(first) == expected

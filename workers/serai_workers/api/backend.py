@@ -14,8 +14,8 @@ from serai_workers.api.node_cache import NodeCache
 from serai_workers.api.node_list import NodeList
 from serai_workers.api.settings import ApiSettings
 
-LOG_READS_AT_ONCE = 32
-"""Each holds a thread and a connection while its task is quiet. Further followers take turns."""
+RUNNER_REQUESTS_AT_ONCE = 32
+"""Each holds a thread and a connection until its runner answers. Further followers of logs take turns."""
 
 
 class Backend:
@@ -26,7 +26,7 @@ class Backend:
         self.watch = IndexWatch(self.store)
         self.reader = Reader(self.store, self.watch)
         self.node_list = NodeList()
-        self.log_threads = CapacityLimiter(LOG_READS_AT_ONCE)
+        self.runner_threads = CapacityLimiter(RUNNER_REQUESTS_AT_ONCE)
         # A connection of its own, so that a new one means a lost one, and not that the shared pool grew.
         self.fleet = NodeCache(self.store.sibling())
         self.jobs = JobIndex(self.store)

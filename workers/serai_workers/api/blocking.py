@@ -5,7 +5,6 @@ again when the index moves, and answered only if its result differs.
 """
 
 import asyncio
-import hashlib
 import json
 import time
 from collections import OrderedDict
@@ -37,7 +36,7 @@ class Result:
     found: bool
     body: bytes
     next_token: str
-    digest: bytes
+    digest: int
     index: int
     """It holds every change up to this index."""
     same_since: int
@@ -64,7 +63,7 @@ class Reader:
         self._threads = CapacityLimiter(READS_AT_ONCE)
         self._slots = asyncio.Semaphore(REREADS_AT_ONCE)
         self._queued: dict[str, asyncio.Task[Result]] = {}
-        self._remembered: OrderedDict[int, tuple[bytes, int]] = OrderedDict()
+        self._remembered: OrderedDict[int, tuple[int, int]] = OrderedDict()
 
     async def in_thread(self, read: Callable[[], T]) -> T:
         return await to_thread.run_sync(read, limiter=self._threads)
@@ -72,7 +71,7 @@ class Reader:
     async def now(self, question: Question) -> Result:
         result = await self.in_thread(lambda: self._read(question))
         name = hash(question.key)
-        digest, since = self._remembered.pop(name, (b"", 0))
+        digest, since = self._remembered.pop(name, (None, 0))
         if digest == result.digest and since <= result.same_since:
             result = replace(result, same_since=since)
         self._remembered[name] = result.digest, result.same_since
@@ -112,5 +111,5 @@ class Reader:
             found, body = True, encode(value, question.pretty)
         except NotFoundError as error:
             found, body, token = False, str(error).encode(), ""
-        digest = hashlib.sha256(body).digest() + token.encode()
-        return Result(found, body, token, digest, index, self._store.index())
+        # A digest never leaves this process, and a body that comes from a cache remembers its hash.
+        return Result(found, body, token, hash((body, token)), index, self._store.index())

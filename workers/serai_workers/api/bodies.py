@@ -5,6 +5,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, model_validator
 from pydantic.alias_generators import to_pascal
 
+from serai.model.problem import SeraiError
 from serai_workers.api.queries import Namespace
 
 _ENVELOPE = ("region", "secretid", "authtoken")
@@ -29,3 +30,8 @@ class Body(BaseModel):
             for key, value in given.items()
             if value is not None and (key.lower() in declared or (value and key.lower() not in _ENVELOPE))
         }
+
+
+def must_agree(kind: str, in_path: str | None, in_body: str) -> None:
+    if in_path and in_body and in_path != in_body:
+        raise SeraiError(f'The path names the {kind} "{in_path}", and the body "{in_body}".')

@@ -1,7 +1,7 @@
 """The list of nodes, of which only those that changed are encoded again."""
 
-from collections.abc import Iterable
-from operator import attrgetter
+from collections.abc import Callable, Mapping
+from functools import cached_property
 
 from pydantic_core import to_json
 
@@ -10,25 +10,45 @@ from serai_workers.api import paging
 from serai_workers.api.queries import Paged
 from serai_workers.api.shapes import nodes
 
-SPARE_ENTRIES = 1000
+
+class _Edition:
+    """One state of the fleet, encoded."""
+
+    def __init__(self, fleet: Mapping[str, Node], last: "_Edition | None", resources: bool, os: bool) -> None:
+        known, encoded = (last.fleet, last.stubs) if last else ({}, {})
+        self.fleet = fleet
+        self.ids = sorted(fleet)
+        self.stubs: dict[str, bytes] = {
+            name: encoded[name] if known.get(name) is node else to_json(nodes.stub(node, resources=resources, os=os))
+            for name, node in fleet.items()
+        }
+
+    def join(self, ids: list[str]) -> bytes:
+        return b"[%b]" % b",".join(map(self.stubs.__getitem__, ids))
+
+    @cached_property
+    def whole(self) -> bytes:
+        return self.join(self.ids)
 
 
 class NodeList:
-    """Threads may share it: at worst, two of them encode the same node."""
+    """Threads may share it: at worst, two of them encode the same change."""
 
     def __init__(self) -> None:
-        self._forms: dict[tuple[bool, bool], dict[str, tuple[Node, bytes]]] = {}
+        self._editions: dict[tuple[bool, bool], _Edition] = {}
 
-    def page(self, wanted: Iterable[Node], fleet_size: int, query: Paged, resources: bool, os: bool) -> paging.Page:
-        encoded = self._forms.get((resources, os))
-        # Starting afresh is what drops the nodes that have been purged.
-        if encoded is None or len(encoded) > fleet_size + SPARE_ENTRIES:
-            encoded = self._forms[resources, os] = {}
-        shown, token = paging.cut(wanted, attrgetter("id"), query)
-        parts = []
-        for node in shown:
-            entry = encoded.get(node.id)
-            if entry is None or entry[0] is not node:
-                entry = encoded[node.id] = node, to_json(nodes.stub(node, resources=resources, os=os))
-            parts.append(entry[1])
-        return paging.Page(b"[%b]" % b",".join(parts), token)
+    def page(
+        self,
+        fleet: Mapping[str, Node],
+        query: Paged,
+        wanted: Callable[[Node], bool] | None = None,
+        *,
+        resources: bool = False,
+        os: bool = False,
+    ) -> paging.Page:
+        edition = self._editions.get((resources, os))
+        if edition is None or edition.fleet is not fleet:
+            edition = self._editions[resources, os] = _Edition(fleet, edition, resources, os)
+        ids = [name for name in edition.ids if wanted(fleet[name])] if wanted else edition.ids
+        shown, token = paging.cut(ids, str, query)
+        return paging.Page(edition.whole if shown == edition.ids else edition.join(shown), token)

@@ -3,15 +3,17 @@
 import logging
 import signal
 import socket
+from contextlib import suppress
 
 import structlog
 import uvicorn
 
 from serai.client import Client
-from serai.model.problem import SeraiError
+from serai.model.problem import SeraiError, UnavailableError
 from serai_workers.api.access import Tokens
 from serai_workers.api.app import create_app
 from serai_workers.api.backend import Backend
+from serai_workers.api.queries import Paged
 from serai_workers.api.settings import ApiSettings, is_loopback, split_address
 
 SETTINGS = ApiSettings
@@ -50,13 +52,17 @@ class _ToStructlog(logging.Handler):
 
 def run(settings: ApiSettings) -> None:
     logging.getLogger().addHandler(_ToStructlog(logging.WARNING))
-    with Client(settings.redis_url) as client, listen(settings) as listener:
-        server = Server(Backend(settings, client))
+    with Client(settings.redis_url) as client:
+        server = Server(backend := Backend(settings, client))
         # uvicorn sends itself the signal again once it has stopped, which must not make the exit an unclean one.
         for number in (signal.SIGINT, signal.SIGTERM):
             signal.signal(number, server.handle_exit)
-        log.info("listening", url=f"http://{settings.http_addr}")
-        server.run([listener])
+        # Before it listens, so that the workers that share its port take the requests meanwhile.
+        with suppress(UnavailableError):
+            backend.node_list.page(backend.fleet.current().nodes, Paged())
+        with listen(settings) as listener:
+            log.info("listening", url=f"http://{settings.http_addr}")
+            server.run([listener])
     log.info("stopped")
 
 

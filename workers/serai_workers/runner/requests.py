@@ -1,4 +1,4 @@
-"""Answering operators: logs and restarts."""
+"""Answering operators: logs, restarts and measurements."""
 
 import base64
 import threading
@@ -12,6 +12,7 @@ from serai.model.problem import NotFoundError, SeraiError
 from serai.model.runner_request import LogPosition, Reply, Request
 from serai.store import runners
 from serai.store.connection import Store
+from serai_workers.runner import meter
 from serai_workers.runner.folders import Folders
 from serai_workers.runner.roster import Roster
 from serai_workers.runner.task.logs import PIECE_BYTES, LogReader
@@ -48,7 +49,7 @@ def serve(store: Store, node_id: str, roster: Roster) -> None:
 
 def reply_to(request: Request, roster: Roster) -> Reply:
     try:
-        return _logs(request, roster) if request.action == "logs" else _restart(request, roster)
+        return {"logs": _logs, "restart": _restart, "measure": _measure}[request.action](request, roster)
     except (SeraiError, OSError) as error:
         return Reply(error=sentence(error), missing=isinstance(error, NotFoundError))
 
@@ -70,6 +71,14 @@ def _restart(request: Request, roster: Roster) -> Reply:
     for task in active:
         task.end("restart", "An operator asked for a restart")
     return Reply()
+
+
+def _measure(request: Request, roster: Roster) -> Reply:
+    if not request.allocation_id:
+        return Reply(machine=meter.machine_use())
+    allocation = roster.running(request.allocation_id)
+    tasks = allocation.tasks if allocation else {}
+    return Reply(tasks=meter.task_use({name: pid for name, task in tasks.items() if (pid := task.pid())}))
 
 
 def _logs(request: Request, roster: Roster) -> Reply:

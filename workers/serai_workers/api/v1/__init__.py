@@ -12,8 +12,22 @@ from serai_workers.api.v1 import (
     nodes,
     pools,
     services,
+    stats,
 )
 
 # /v1/node/pools must be tried before /v1/node/{node_id}.
-_MODULES = (jobs, job_changes, evaluations, allocations, logs, deployments, pools, nodes, services, events, agent)
+_MODULES = (
+    jobs,
+    job_changes,
+    evaluations,
+    allocations,
+    logs,
+    deployments,
+    pools,
+    nodes,
+    services,
+    stats,
+    events,
+    agent,
+)
 ROUTERS = tuple(module.routes.router for module in _MODULES)

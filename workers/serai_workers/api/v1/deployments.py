@@ -4,7 +4,7 @@ from pydantic import Field
 
 from serai.model.deployment import Deployment
 from serai.model.problem import SeraiError
-from serai_workers.api.bodies import Body
+from serai_workers.api.bodies import Body, must_agree
 from serai_workers.api.paging import Page, by_age
 from serai_workers.api.queries import Listing
 from serai_workers.api.routes import Routes, Scoped
@@ -50,6 +50,7 @@ def list_deployment_allocations(client: Scoped, deployment_id: str) -> list[Json
 
 @routes.write("/deployment/promote/{deployment_id}")
 def promote_deployment(client: Scoped, deployment_id: str, body: Promotion) -> Json:
+    must_agree("deployment", deployment_id, body.deployment_id)
     if not body.all and not body.groups:
         raise SeraiError('Say which canaries to promote: "All": true, or "Groups".')
     return _receipt(client.promote_deployment(deployment_id, () if body.all else body.groups))
@@ -57,9 +58,11 @@ def promote_deployment(client: Scoped, deployment_id: str, body: Promotion) -> J
 
 @routes.write("/deployment/pause/{deployment_id}")
 def pause_deployment(client: Scoped, deployment_id: str, body: Pausing) -> Json:
+    must_agree("deployment", deployment_id, body.deployment_id)
     return _receipt((client.pause_deployment if body.pause else client.resume_deployment)(deployment_id))
 
 
 @routes.write("/deployment/fail/{deployment_id}")
 def fail_deployment(client: Scoped, deployment_id: str, body: Steering | None = None) -> Json:
+    must_agree("deployment", deployment_id, body.deployment_id if body else "")
     return _receipt(client.fail_deployment(deployment_id))

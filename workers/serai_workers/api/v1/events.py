@@ -1,5 +1,6 @@
 """The event stream."""
 
+import asyncio
 import time
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import suppress
@@ -19,6 +20,7 @@ from serai.store import allocations, evaluations, events, keys, nodes, pools
 from serai.store.connection import Store
 from serai_workers.api import shapes
 from serai_workers.api.backend import Backend, Cluster
+from serai_workers.api.blocking import LONGEST_REST_S
 from serai_workers.api.job_versions import JobVersions
 from serai_workers.api.queries import Index, Query
 from serai_workers.api.routes import Routes
@@ -57,10 +59,14 @@ async def _lines(cluster: Backend, index: int, query: Stream) -> AsyncIterator[b
     # An outage ends the stream. Its reader comes back with the last index that it saw.
     with suppress(UnavailableError):
         while not cluster.watch.closed:
+            started = time.monotonic()
             index, lines = await cluster.reader.in_thread(partial(read, index))
+            took_s = time.monotonic() - started
             if lines or time.monotonic() >= heartbeat_at:
                 yield lines or b"{}\n"
                 heartbeat_at = time.monotonic() + HEARTBEAT_S
+            # Resting as long as its turn took, a crowd of streams reads in larger batches and leaves threads free.
+            await asyncio.sleep(min(took_s, LONGEST_REST_S))
             await cluster.watch.moved_from(index, heartbeat_at - time.monotonic())
 
 

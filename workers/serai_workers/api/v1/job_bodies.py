@@ -5,9 +5,9 @@ from typing import Any
 from pydantic import Base64Bytes, Field
 
 from serai import jobspec
+from serai.client import Client
 from serai.model.job import Job
-from serai.model.problem import SeraiError
-from serai_workers.api.bodies import Body
+from serai_workers.api.bodies import Body, must_agree
 from serai_workers.api.queries import Index, Query
 
 
@@ -17,8 +17,7 @@ class WithJob(Body):
     def read(self, query: Query, job_id: str | None = None) -> Job:
         """As in Nomad, the URL's namespace goes before the body's, and that before the job's own."""
         job = jobspec.parse_job(self.job, base_dir=None)
-        if job_id not in (None, job.id):
-            raise SeraiError(f'The path names the job "{job_id}", and the body "{job.id}".')
+        must_agree("job", job_id, job.id)
         if namespace := next((name for name in (query.namespace, self.namespace) if name not in ("", "*")), None):
             job.namespace = namespace
         return job
@@ -44,9 +43,10 @@ class Source(Body):
 class AboutJob(Body):
     job_id: str = ""
 
-    def check(self, job_id: str) -> None:
-        if self.job_id not in ("", job_id):
-            raise SeraiError(f'The path names the job "{job_id}", and the body "{self.job_id}".')
+    def scope(self, client: Client, query: Query, job_id: str) -> Client:
+        """The client for the job's namespace, which the body may name if the URL does not."""
+        must_agree("job", job_id, self.job_id)
+        return client.in_namespace(query.namespace or self.namespace or "default")
 
 
 class Target(Body):

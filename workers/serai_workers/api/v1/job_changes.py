@@ -108,15 +108,15 @@ def plan_job(client: Scoped, job_id: str, query: Query, body: Planning) -> Json:
 
 
 @routes.write("/job/{job_id:path}/scale")
-def scale_job(client: Scoped, job_id: str, body: Scaling) -> Json:
-    body.check(job_id)
+def scale_job(client: Scoped, job_id: str, query: Query, body: Scaling) -> Json:
+    client = body.scope(client, query, job_id)
     check_index = body.job_modify_index or None
     return _receipt(client, client.scale(job_id, body.count, group=body.target.group, check_index=check_index))
 
 
 @routes.write("/job/{job_id:path}/revert")
-def revert_job(client: Scoped, job_id: str, body: Reversion) -> Json:
-    body.check(job_id)
+def revert_job(client: Scoped, job_id: str, query: Query, body: Reversion) -> Json:
+    client = body.scope(client, query, job_id)
     check_index = None
     if body.enforce_prior_version is not None:
         stored = client.job(job_id).stored
@@ -128,7 +128,7 @@ def revert_job(client: Scoped, job_id: str, body: Reversion) -> Json:
 
 @routes.write("/job/{job_id:path}/dispatch")
 def dispatch_job(client: Scoped, job_id: str, query: Once, body: Dispatch) -> Json:
-    body.check(job_id)
+    client = body.scope(client, query, job_id)
     handle = client.dispatch(job_id, meta=body.meta, payload=body.payload, idempotency_key=query.idempotency_token)
     receipt = _receipt(client, handle)
     return receipt | {"DispatchedJobID": handle.job_id, "JobCreateIndex": receipt["Index"]}

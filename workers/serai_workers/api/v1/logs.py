@@ -39,7 +39,7 @@ async def stream_logs(cluster: Cluster, alloc_id: str, query: Annotated[Logs, fa
         offset=-query.offset if from_end else query.offset,
         last_lines=0 if from_end and not query.offset else None,
     )
-    pieces = await to_thread.run_sync(ask, limiter=cluster.log_threads)
+    pieces = await to_thread.run_sync(ask, limiter=cluster.runner_threads)
     kind = "text/plain" if query.plain else "application/json"
     return StreamingResponse(_frames(cluster, pieces, query), media_type=kind)
 
@@ -47,7 +47,7 @@ async def stream_logs(cluster: Cluster, alloc_id: str, query: Annotated[Logs, fa
 async def _frames(cluster: Backend, pieces: Iterator[bytes], query: Logs) -> AsyncIterator[bytes]:
     offset = query.offset if query.origin == "start" else 0
     while not (query.follow and cluster.watch.closed):
-        piece = await to_thread.run_sync(lambda: next(pieces, None), limiter=cluster.log_threads)
+        piece = await to_thread.run_sync(lambda: next(pieces, None), limiter=cluster.runner_threads)
         if piece is None:
             return
         offset += len(piece)

@@ -1,6 +1,5 @@
 """Nodes."""
 
-from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from fastapi import Request
@@ -10,7 +9,7 @@ from serai.host.identity import stored_node_id
 from serai.model.node import Node
 from serai.model.problem import SeraiError
 from serai_workers.api.backend import Backend, Cluster
-from serai_workers.api.bodies import Body
+from serai_workers.api.bodies import Body, must_agree
 from serai_workers.api.job_versions import JobVersions
 from serai_workers.api.paging import Page
 from serai_workers.api.queries import Listing, Query, Read
@@ -34,7 +33,7 @@ class MetaRead(Read):
     node_id: NodeId = ""
 
 
-class MetaWrite(Query):
+class OfNode(Query):
     node_id: NodeId = ""
 
 
@@ -61,11 +60,11 @@ class Metadata(AboutNode):
 
 
 def node_page(cluster: Backend, query: NodeListing, pool: str | None = None) -> Page:
-    fleet = cluster.fleet.current().nodes
-    wanted: Iterable[Node] = fleet.values()
-    if query.prefix or pool:
-        wanted = (node for node in wanted if node.id.startswith(query.prefix) and pool in (None, node.node_pool))
-    return cluster.node_list.page(wanted, len(fleet), query, query.resources, query.os)
+    def wanted(node: Node) -> bool:
+        return node.id.startswith(query.prefix) and pool in (None, node.node_pool)
+
+    fleet, narrowed = cluster.fleet.current().nodes, query.prefix or pool
+    return cluster.node_list.page(fleet, query, wanted if narrowed else None, resources=query.resources, os=query.os)
 
 
 def _receipt(cluster: Backend) -> Json:
@@ -73,7 +72,7 @@ def _receipt(cluster: Backend) -> Json:
     return {"EvalIDs": None, "EvalCreateIndex": 0, "NodeModifyIndex": index, "Index": index}
 
 
-def _named_or_own(cluster: Backend, node_id: str) -> str:
+def named_or_own(cluster: Backend, node_id: str) -> str:
     if found := node_id or stored_node_id(cluster.settings.data_dir):
         return found
     raise SeraiError("The API's machine is not a node: name one with node_id.")
@@ -102,6 +101,7 @@ def list_node_allocations(cluster: Cluster, node_id: str) -> list[Json]:
 
 @routes.write("/node/{node_id}/drain")
 def drain_node(cluster: Cluster, node_id: str, body: Draining) -> Json:
+    must_agree("node", node_id, body.node_id)
     client = cluster.client
     if spec := body.drain_spec:
         deadline_s = max(0, spec.deadline) / 1e9 if spec.deadline else None
@@ -113,6 +113,7 @@ def drain_node(cluster: Cluster, node_id: str, body: Draining) -> Json:
 
 @routes.write("/node/{node_id}/eligibility")
 def set_node_eligibility(cluster: Cluster, node_id: str, body: Eligibility) -> Json:
+    must_agree("node", node_id, body.node_id)
     cluster.client.set_eligibility(node_id, body.eligibility == "eligible")
     return _receipt(cluster)
 
@@ -125,10 +126,10 @@ def purge_node(cluster: Cluster, node_id: str) -> Json:
 
 @routes.read("/client/metadata")
 def read_node_meta(cluster: Cluster, query: MetaRead) -> Json:
-    return nodes.metadata(cluster.client.node(_named_or_own(cluster, query.node_id)))
+    return nodes.metadata(cluster.client.node(named_or_own(cluster, query.node_id)))
 
 
 @routes.write("/client/metadata")
-def apply_node_meta(cluster: Cluster, query: MetaWrite, body: Metadata) -> Json:
-    node_id = _named_or_own(cluster, query.node_id or body.node_id)
+def apply_node_meta(cluster: Cluster, query: OfNode, body: Metadata) -> Json:
+    node_id = named_or_own(cluster, query.node_id or body.node_id)
     return nodes.metadata(cluster.client.apply_node_meta(node_id, body.meta))

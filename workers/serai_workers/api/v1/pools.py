@@ -7,10 +7,9 @@ from pydantic import Field
 
 from serai.client.base import not_found
 from serai.model.pool import DEFAULT, Pool, Profile
-from serai.model.problem import SeraiError
 from serai.store import pools
 from serai_workers.api.backend import Backend, Cluster
-from serai_workers.api.bodies import Body
+from serai_workers.api.bodies import Body, must_agree
 from serai_workers.api.paging import Page, page
 from serai_workers.api.queries import Listing
 from serai_workers.api.routes import Routes, Scoped
@@ -81,8 +80,7 @@ def apply_pool(cluster: Cluster, body: Specification) -> Json:
 
 @routes.write("/node/pool/{name}")
 def update_pool(cluster: Cluster, name: str, body: Specification) -> Json:
-    if name != body.name:
-        raise SeraiError(f'The path names the pool "{name}", and the body "{body.name}".')
+    must_agree("pool", name, body.name)
     return apply_pool(cluster, body)
 
 

@@ -142,6 +142,10 @@ class Docker:
         except TimeoutError:
             raise DockerError(f"The command did not finish within {timeout_s:g}s") from None
 
+    def pid(self, run: Run) -> int | None:
+        with self._speaking("look at the container"):
+            return self.api.inspect_container(_name(run))["State"]["Pid"] or None
+
     def remove(self, run: Run) -> None:
         try:
             self._remove(_name(run))

@@ -111,5 +111,8 @@ class Driver(Protocol):
     def execute(self, run: Run, order: Callable[[], Order], argv: Sequence[str], timeout_s: float) -> tuple[int, str]:
         """Run a command beside the task, as its user and in its environment: the exit code, and the output's start."""
 
+    def pid(self, run: Run) -> int | None:
+        """The first process of a task that is running."""
+
     def remove(self, run: Run) -> None:
         """Forget a run, once its exit is on record."""

@@ -89,6 +89,10 @@ class RawExec:
             raise SeraiError(f"The command failed: {ending.reason}")
         return ending.code, output[:MAX_OUTPUT_BYTES].decode(errors="replace")
 
+    def pid(self, run: Run) -> int | None:
+        started = Supervisor(run.notes).started()
+        return started["pid"] if started else None
+
     def remove(self, run: Run) -> None:
         shutil.rmtree(run.notes, ignore_errors=True)
 

@@ -208,6 +208,11 @@ class TaskRunner:
         except OSError as error:
             raise SeraiError(f"The command could not be run: {error}") from error
 
+    def pid(self) -> int | None:
+        note = self.note
+        running = note.state.state == "running" and note.driver
+        return self._machine.driver(note.driver).pid(self._run()) if running else None
+
     def _current_order(self) -> Order:
         """Worked out again for a run that an earlier runner started."""
         if self._order is None:
