@@ -2,10 +2,10 @@ ARG BASE_IMAGE=docker.io/library/python:3.12-slim
 
 FROM ${BASE_IMAGE} AS build
 WORKDIR /source
-COPY pyproject.toml README.md ./
+COPY pyproject.toml requirements-dev.txt LICENSE README.md ./
 COPY shared shared
 COPY workers workers
-RUN python3 -m venv /opt/serai && /opt/serai/bin/pip install --no-cache-dir .
+RUN python3 -m venv /opt/serai && /opt/serai/bin/pip install --no-cache-dir --constraint requirements-dev.txt .
 
 FROM ${BASE_IMAGE}
 COPY --from=build /opt/serai /opt/serai

@@ -2,9 +2,11 @@
 
 PYTHON ?= python3
 CONDA ?= $(firstword $(foreach name,micromamba mamba conda,$(shell command -v $(name))))
+LOCK := requirements-dev.txt
+INSTALL := .venv/bin/pip install --quiet --disable-pip-version-check
 export PATH := $(CURDIR)/.venv/bin:$(PATH):$(CURDIR)/.tools/bin
 
-.PHONY: demo test lint tools
+.PHONY: demo test lint lock tools
 
 demo: .venv/.installed
 	.venv/bin/python examples/demo.py
@@ -17,6 +19,12 @@ lint: .venv/.installed-dev
 	.venv/bin/ruff format --check .
 	.venv/bin/mypy
 	.venv/bin/lint-imports
+
+# Brings the pins in line with pyproject.toml, moving as few as it can. ARGS=--upgrade takes the newest of each.
+lock: | .venv/bin/pip
+	$(INSTALL) --constraint $(LOCK) uv
+	.venv/bin/uv pip compile --quiet --universal --python-version 3.11 --extra dev --no-annotate \
+		--custom-compile-command 'make lock' --output-file $(LOCK) $(ARGS) pyproject.toml
 
 # The real programs that integration tests run. Whatever is not on PATH goes into .tools; without it, its tests skip.
 tools:
@@ -41,10 +49,10 @@ tools:
 	@$(PYTHON) -c 'import sys; sys.exit(0 if sys.version_info >= (3, 11) else "serai needs Python 3.11 or later: set PYTHON.")'
 	$(PYTHON) -m venv .venv
 
-.venv/.installed: pyproject.toml | .venv/bin/pip
-	.venv/bin/pip install --quiet --disable-pip-version-check --editable .
+.venv/.installed: pyproject.toml $(LOCK) | .venv/bin/pip
+	$(INSTALL) --constraint $(LOCK) --editable .
 	@touch $@
 
-.venv/.installed-dev: pyproject.toml | .venv/bin/pip
-	.venv/bin/pip install --quiet --disable-pip-version-check --editable '.[dev]'
+.venv/.installed-dev: pyproject.toml $(LOCK) | .venv/bin/pip
+	$(INSTALL) --constraint $(LOCK) --editable '.[dev]'
 	@touch $@ .venv/.installed
