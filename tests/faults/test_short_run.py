@@ -1,6 +1,3 @@
-import tempfile
-from pathlib import Path
-
 import pytest
 
 from tests.faults.faults import ONE_OF_EACH
@@ -8,10 +5,8 @@ from tests.faults.run import run
 
 
 @pytest.mark.timeout(900)
-def test_one_fault_of_each_kind_breaks_no_promise():
-    # pytest's own folder has too long a path for a Unix socket.
-    with tempfile.TemporaryDirectory(prefix="serai-faults-") as folder:
-        record = run(Path(folder), len(ONE_OF_EACH), seed=1)
+def test_one_fault_of_each_kind_breaks_no_promise(tmp_path):
+    record = run(tmp_path, len(ONE_OF_EACH), seed=1)
     assert record.violations == []
     assert record.counts["faults"] == len(ONE_OF_EACH)
     assert record.counts["submissions acknowledged"] > 10

@@ -1,0 +1,89 @@
+"""Shows that the harness can fail: breaks a copy of the code in one way at a time, and expects the right violation."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from typing import NamedTuple
+
+from tests.support.programs import ROOT
+
+STORE = "shared/serai/store"
+
+
+class Mutation(NamedTuple):
+    file: str
+    sound: str
+    broken: str
+    violation: str
+
+
+MUTATIONS = {
+    "a retry is not recognised": Mutation(
+        f"{STORE}/submissions.py", "transaction.expect_member(keys.RECEIPTS, submission.id, False)", "pass", "twice"
+    ),
+    "no replica is waited for": Mutation(f"{STORE}/transaction.py", "durable=True", "durable=False", "is lost"),
+    "a commit does not check capacity": Mutation(
+        f"{STORE}/lua/commit.lua", "used[i] > entry.limit[i]", "false", "over-booked"
+    ),
+    "a commit does not check that the node is unchanged": Mutation(
+        f"{STORE}/lua/commit.lua", "return nil, 'revision'", "", "no longer suits"
+    ),
+    "a job forgets its allocations": Mutation(
+        f"{STORE}/plans.py",
+        "keys.job_allocations(case.key), placed)",
+        "keys.job_allocations(case.key), placed[1:])",
+        "job",
+    ),
+    "freed capacity wakes nothing": Mutation(
+        f"{STORE}/lua/commit.lua", "announce(node, 'capacity', entry.event)", "", "would fit"
+    ),
+    "a change during planning is missed": Mutation(
+        f"{STORE}/lua/commit.lua", "'last-change') or 0) > position", "'last-change') or 0) < 0", "would fit"
+    ),
+    "a lease lasts 30 s": Mutation(f"{STORE}/inbox.py", "LEASE_MS = 4000", "LEASE_MS = 30000", "held for over"),
+    "a lease is not checked": Mutation(
+        f"{STORE}/lua/commit.lua",
+        "return (redis.call('HGET', hash, field) or '') == wanted",
+        "return string.find(hash, ':tokens') or (redis.call('HGET', hash, field) or '') == wanted",
+        "its commit was applied",
+    ),
+    "an outage excuses no silence": Mutation(
+        "workers/serai_workers/keeper/node_duties.py", "if now_ms >= excused_ms:", "if True:", "marked down"
+    ),
+}
+
+
+def violations_with(mutation, faults, seed):
+    with tempfile.TemporaryDirectory(prefix="serai-mutant-") as name:
+        copy = Path(name)
+        for part in ("shared", "workers", "tests", "docs"):
+            shutil.copytree(ROOT / part, copy / part)
+        file = copy / mutation.file
+        file.write_text(file.read_text().replace(mutation.sound, mutation.broken))
+        env = os.environ | {"PYTHONPATH": f"{copy}/shared:{copy}/workers", "TMPDIR": name}
+        argv = [sys.executable, "-m", "tests.faults", f"--faults={faults}", f"--seed={seed}"]
+        output = subprocess.run(argv, cwd=copy, env=env, stdout=subprocess.PIPE, text=True).stdout
+    return [line for line in output.splitlines() if line.startswith("VIOLATION")]
+
+
+def main():
+    parser = argparse.ArgumentParser(prog="python -m tests.faults.mutations", description=__doc__)
+    parser.add_argument("words", nargs="*", help="only the mutations whose name holds one of these")
+    parser.add_argument("--faults", type=int, default=160)
+    parser.add_argument("--seed", type=int, default=1)
+    options, missed = parser.parse_args(), False
+    for name, mutation in MUTATIONS.items():
+        if any(word in name for word in options.words or [""]):
+            found = violations_with(mutation, options.faults, options.seed)
+            expected = [line for line in found if mutation.violation in line]
+            missed |= not expected
+            print(f"{'caught' if expected else 'MISSED'}: {name}", *(expected or found)[:1], sep="\n    ", flush=True)
+    return missed
+
+
+if __name__ == "__main__":
+    sys.exit(main())

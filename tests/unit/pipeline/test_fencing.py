@@ -1,0 +1,59 @@
+import pytest
+
+from serai.store import inbox, keys
+from serai.store.transaction import ConflictError, Transaction, commit
+from serai_workers.placement.waking import Sleepers
+from tests.support.shell_jobs import job
+
+
+@pytest.fixture
+def lease(store):
+    inbox.push(store, "placement", "node:a")
+    return inbox.claim(store, "placement", 10)
+
+
+def run_out(store):
+    store.call("ZADD", keys.inbox("placement", "leased"), 1, "node:a")
+
+
+def write(store, lease):
+    """Like the plan of a woken job, it acknowledges nothing."""
+    transaction = Transaction()
+    transaction.call("INCR", "written")
+    with store.fenced(lease.fence):
+        commit(store, transaction)
+
+
+def test_nothing_is_committed_once_the_lease_has_run_out(store, lease):
+    write(store, lease)
+    run_out(store)
+    with pytest.raises(ConflictError):
+        write(store, lease)
+    assert store.call("GET", "written") == "1"
+
+
+def test_nothing_is_committed_once_another_worker_has_the_lease(store, lease):
+    run_out(store)
+    assert inbox.claim(store, "placement", 10).items == ["node:a"]
+    with pytest.raises(ConflictError):
+        write(store, lease)
+
+
+def test_a_late_renewal_does_not_revive_a_lease(store, lease):
+    run_out(store)
+    store.script("tend", "placement", "worker", inbox.LEASE_MS, lease.token, "node:a")
+    with pytest.raises(ConflictError):
+        write(store, lease)
+
+
+def test_a_cached_job_is_read_again_after_a_reconnection(pipeline, store):
+    pipeline.run(job())
+    sleepers = Sleepers(store)
+    sleepers.concerned({}, ["default/web"])
+    # Another version under the same revision, as a Redis that lost writes can hold.
+    store.call(
+        "HSET", keys.JOBS, "default/web", store.call("HGET", keys.JOBS, "default/web").replace("/bin/sh", "/new")
+    )
+    store.connections_made += 1
+    (sleeper,) = sleepers.concerned({}, ["default/web"])
+    assert sleeper.stored.job.groups[0].tasks[0].config["command"] == "/new"
