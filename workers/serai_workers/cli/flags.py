@@ -3,6 +3,7 @@
 import functools
 import os
 from collections.abc import Callable
+from difflib import get_close_matches
 from typing import Any, TypeVar
 
 import click
@@ -20,7 +21,14 @@ class Command(click.Command):
                 kept.append(argument)
             elif click.BOOL.convert(value, None, ctx):
                 kept.append(name)
-        return super().parse_args(ctx, kept)
+        try:
+            return super().parse_args(ctx, list(kept))
+        except click.NoSuchOption as error:
+            # click takes an unknown `-word` for a run of one-letter flags, and would name only the first letter.
+            known = [name for parameter in self.get_params(ctx) for name in parameter.opts]
+            typed = (argument.partition("=")[0] for argument in kept if argument.startswith(error.option_name))
+            name = next((each for each in typed if each not in known), error.option_name)
+            raise click.NoSuchOption(name, possibilities=get_close_matches(name, known, n=1), ctx=ctx) from None
 
 
 def command(function: Callable[..., int | None]) -> click.Command:
