@@ -10,7 +10,7 @@ from serai.model.problem import SeraiError
 from serai_workers.api.backend import Cluster
 from serai_workers.api.dashboard.census import Tally
 from serai_workers.api.dashboard.fleet import node_row
-from serai_workers.api.dashboard.replies import Json, matching, paged, reply
+from serai_workers.api.dashboard.replies import Json, matching, natural, paged, reply
 
 MOST_VALUES = 20
 MOST_COMPARED = 6
@@ -42,7 +42,7 @@ def attribute(cluster: Cluster, key: str, value: str | None = None, unset: bool 
     key = key.strip().removeprefix("${").removesuffix("}")
     key = key if key.startswith(("attr.", "meta.", "node.")) else f"attr.{key}"
     read = reader(f"${{{key}}}")
-    nodes = sorted(cluster.fleet.current().nodes.values(), key=attrgetter("name"))
+    nodes = sorted(cluster.fleet.current().nodes.values(), key=lambda node: natural(node.name))
     counts = Counter(map(read, nodes))
     lacking = counts.pop(None, 0)
 
@@ -66,10 +66,8 @@ def attribute(cluster: Cluster, key: str, value: str | None = None, unset: bool 
 @router.get("/compare")
 def compare(cluster: Cluster, nodes: str = "") -> Response:
     names = list(dict.fromkeys(filter(None, map(str.strip, nodes.split(",")))))
-    if len(names) > MOST_COMPARED:
-        raise SeraiError(f"At most {MOST_COMPARED} nodes can be compared at once.")
-    found, problems = [], []
-    for name in names:
+    found, problems = [], [f"Only the first {MOST_COMPARED} nodes are shown."] if names[MOST_COMPARED:] else []
+    for name in names[:MOST_COMPARED]:
         try:
             found.append(cluster.client.node(name))
         except SeraiError as error:

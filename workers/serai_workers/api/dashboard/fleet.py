@@ -12,7 +12,7 @@ from pydantic_core import to_json
 from serai.model.allocation import Usage
 from serai.model.node import Node
 from serai_workers.api.backend import Cluster
-from serai_workers.api.dashboard.replies import Json, matching, paged, reply
+from serai_workers.api.dashboard.replies import Json, matching, natural, paged, reply
 from serai_workers.api.standing import NODE_STATUSES, node_status
 
 DIMENSIONS = ("cpu", "memory", "disk")
@@ -42,7 +42,7 @@ def fleet(
 ) -> Response:
     """`layout` is the digest of the names that the page already has. They are most of the answer, and seldom change."""
     state = cluster.fleet.current()
-    nodes = sorted(matching(q, list(state.nodes.values()), _words), key=attrgetter("name"))
+    nodes = sorted(_chosen(q, list(state.nodes.values())), key=lambda node: natural(node.name))
     lines = [_line(node, state.usage.get(node.id, IDLE)) for node in nodes]
     statuses = Counter(line.status for line in lines)
     lines = [line for line in lines if status in ("", line.status)]
@@ -68,6 +68,17 @@ def fleet(
 def node_row(node: Node) -> Json:
     fields = {"id": node.id, "name": node.name, "pool": node.node_pool, "datacenter": node.datacenter}
     return fields | {"class": node.node_class, "status": node_status(node)}
+
+
+def _chosen(query: str, nodes: Sequence[Node]) -> Sequence[Node]:
+    """A word such as `pool:gpu` asks for exactly that value."""
+    for word in query.split():
+        field, colon, value = word.partition(":")
+        if colon and field in _GROUPINGS:
+            nodes = [node for node in nodes if getattr(node, _GROUPINGS[field]) == value]
+        else:
+            nodes = matching(word, nodes, _words)
+    return nodes
 
 
 def _words(node: Node) -> str:

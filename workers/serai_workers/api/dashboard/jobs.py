@@ -13,15 +13,15 @@ from serai.model.stored_job import GroupSummary, JobState
 from serai.store import allocations, deployments, evaluations, jobs
 from serai.store.job_index import Heading, JobLine
 from serai_workers.api.backend import Cluster
-from serai_workers.api.dashboard.replies import Json, allocation_page, event_row, matching, paged, reply
+from serai_workers.api.dashboard.replies import Json, allocation_page, event_row, matching, natural, paged, reply
 from serai_workers.api.reasons import unplaced
 from serai_workers.api.standing import JOB_STATUSES, job_status
 
 LATEST = 10
 
 _ORDERS: dict[str, Callable[[JobLine], Any]] = {
-    "name": lambda line: line.key,
-    "status": lambda line: JOB_STATUSES.index(job_status(line)),
+    "name": lambda line: (natural(line.job.id), line.job.namespace),
+    "status": lambda line: (JOB_STATUSES.index(job_status(line)), natural(line.job.id)),
     "priority": lambda line: -line.job.priority,
     "submitted": lambda line: -line.job.submitted_at,
 }

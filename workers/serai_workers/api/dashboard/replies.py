@@ -1,7 +1,9 @@
 """Filtering, paging and sending a view's data."""
 
 import math
+import re
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any, TypeVar
 
 from fastapi import Response
@@ -32,6 +34,12 @@ def matching(query: str, items: Sequence[T], text: Callable[[T], str]) -> Sequen
     """Those whose text holds every word of the query, in any case."""
     words = query.casefold().split()
     return [item for item in items if all(map(text(item).casefold().__contains__, words))] if words else items
+
+
+@lru_cache(maxsize=2**15)
+def natural(name: str) -> str:
+    """A key that sorts web-2 before web-10."""
+    return re.sub(r"[0-9]+", lambda digits: digits[0].zfill(12), name)
 
 
 def event_row(event: Event) -> Json:

@@ -11,6 +11,7 @@ T = TypeVar("T")
 MOST_KEPT = 512
 REST_FACTOR = 20
 """While the fleet keeps changing, an answer stands for this many times as long as it took."""
+LONGEST_REST_S = 60
 
 
 class Answer(NamedTuple, Generic[T]):
@@ -39,7 +40,7 @@ class SlowAnswers(Generic[T]):
         def worked_out() -> Answer[T]:
             started = self._clock()
             value, ended = work(), self._clock()
-            answer = Answer(value, subject, circumstances, ended + (ended - started) * REST_FACTOR)
+            answer = Answer(value, subject, circumstances, ended + min((ended - started) * REST_FACTOR, LONGEST_REST_S))
             self._kept.pop(name, None)
             self._kept[name] = answer
             if len(self._kept) > MOST_KEPT:

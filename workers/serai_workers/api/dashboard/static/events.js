@@ -16,7 +16,7 @@ export function about(event) {
   return h("span.run",
     event.job_id && jobLink(`${event.namespace}/${event.job_id}`) || null,
     event.node_id && nodeLink(event.node || event.node_id.slice(0, 8), event.node_id) || null,
-    event.key && h("span", h("code", event.key), " ", change(event)) || null,
+    event.key && h("span", h("code", event.key), muted(": "), change(event)) || null,
     details,
   );
 }

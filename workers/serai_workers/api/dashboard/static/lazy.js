@@ -1,4 +1,5 @@
-// Slow answers, fetched one at a time after the view is shown. The last one stays up while the next is on its way.
+// Slow answers, fetched after the view is shown, one of a kind at a time.
+// The last answer stays up while the next is on its way.
 
 import { get } from "./api.js";
 import { queryOf } from "./route.js";
@@ -9,7 +10,7 @@ export class Lazy {
   #entries = new Map();
   #wanted = [];
   #round = 0;
-  #busy = false;
+  #busy = new Set();
 
   constructor(onAnswer) {
     this.onAnswer = onAnswer;
@@ -30,7 +31,7 @@ export class Lazy {
   during(render) {
     this.#wanted = [];
     const result = render(this.want);
-    this.#work();
+    for (const { name } of this.#wanted) this.#work(name);
     return result;
   }
 
@@ -38,11 +39,11 @@ export class Lazy {
     this.#round += 1;
   }
 
-  async #work() {
-    if (this.#busy) return;
-    this.#busy = true;
+  async #work(name) {
+    if (this.#busy.has(name)) return;
+    this.#busy.add(name);
     try {
-      for (let entry; (entry = this.#stalest()); this.onAnswer()) {
+      for (let entry; (entry = this.#stalest(name)); this.onAnswer()) {
         entry.round = this.#round;
         entry.answer = await get(entry.name, entry.params).then(
           (value) => ({ value }),
@@ -50,11 +51,12 @@ export class Lazy {
         );
       }
     } finally {
-      this.#busy = false;
+      this.#busy.delete(name);
     }
   }
 
-  #stalest() {
-    return this.#wanted.filter((entry) => entry.round < this.#round).sort((a, b) => a.round - b.round)[0];
+  #stalest(name) {
+    const stale = this.#wanted.filter((entry) => entry.name === name && entry.round < this.#round);
+    return stale.sort((a, b) => a.round - b.round)[0];
   }
 }

@@ -2,8 +2,8 @@
 
 const TITLE_PX = 26;
 const GROUP_GAP_PX = 12;
-const WANTED_HEIGHT_PX = 400;
-const [SMALLEST_PX, LARGEST_PX] = [7, 36];
+const WANTED_HEIGHT_PX = 280;
+const [SMALLEST_PX, LARGEST_PX] = [7, 32];
 
 /** `groups` are `[name, count]`, in the order of the nodes. */
 export function layOut(groups, width) {

@@ -16,9 +16,12 @@ export const badge = (status, tone = toneOf(status)) => h(`span.badge.${tone}`, 
 export const muted = (...text) => h("span.muted", text);
 export const valueOf = (value) => (value === null ? h("span.unset", "not set") : h("code", value === "" ? '""' : value));
 
-export const jobName = (key) => key.replace(/^default\/(?!.*\/)/s, "");
-export const jobLink = (key) => h("a.name", { href: href("job", { job: key }) }, jobName(key));
-export const nodeLink = (name, id = name) => h("a.name", { href: href("node", { node: id }) }, name);
+export function jobLink(key) {
+  const [, namespace, id] = key.match(/^([^/]*)\/?(.*)$/s);
+  return h("a.name", { href: href("job", { job: key }), title: id }, id, namespace !== "default" && muted(` in ${namespace}`));
+}
+
+export const nodeLink = (name, id = name) => h("a.name", { href: href("node", { node: id }), title: name }, name);
 export const keyLink = (key) => h("a.key", { href: href("attribute", { key }) }, key);
 
 export const empty = (title, text = "") => h("div.empty", h("strong", title), h("p", withCode(text)));

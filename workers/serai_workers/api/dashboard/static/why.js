@@ -17,18 +17,22 @@ export function why({ value, error }, { brief = false } = {}) {
 
 function explainGroup(group, brief, named) {
   const blockers = group.conditions.filter((each) => each.passing < each.nodes).sort((a, b) => a.passing - b.passing);
-  const shown = brief ? blockers.slice(0, BRIEF_BLOCKERS) : blockers;
+  // Beside a condition that no node meets, one that most nodes meet is noise.
+  const fatal = blockers.filter((each) => each.passing === 0);
+  const shown = brief ? (fatal.length ? fatal : blockers).slice(0, BRIEF_BLOCKERS) : blockers;
+  const said = new Set();
   const fixes = brief ? group.fixes.slice(0, 1) : group.fixes;
   const met = group.conditions.filter((each) => each.passing === each.nodes);
   return h("div.why",
     h("div",
       h("h3", "Why", named && muted(` · group ${group.group}, ${number(group.unplaced)} unplaced`)),
       group.never_fits ? h("p.problem", `No node could ever take it: ${group.never_fits}.`) : null,
-      h("ul.blockers", shown.map((each, place) => blocker(each, brief && place > 0))),
-      blockers.length > shown.length && h("p.muted", `and ${counted(blockers.length - shown.length, "more condition")}`),
+      h("ul.blockers", shown.map((each, place) => blocker(each, !(brief && place > 0) && said))),
+      blockers.length > shown.length &&
+        h("p.muted.more", `and ${counted(blockers.length - shown.length, "more condition")} that some nodes fail`),
       !brief && met.length > 0 && h("details",
         h("summary", `${counted(met.length, "condition")} that every node meets`),
-        h("ul.blockers", met.map((each) => blocker(each, true))),
+        h("ul.blockers", met.map((each) => blocker(each))),
       ),
     ),
     h("div",
@@ -39,13 +43,14 @@ function explainGroup(group, brief, named) {
   );
 }
 
-function blocker(condition, terse) {
+/** Without `said`, the set of the details that were already shown, it leaves out its own. */
+function blocker(condition, said) {
   const key = condition.wanted.match(/\$\{((?:attr|meta|node)\.[^}]+)\}/)?.[1];
   const seen = condition.seen.map((each, place) => [place ? ", " : "", valueOf(each.value), ` on ${number(each.nodes)}`]);
   const details = [
     condition.implied_by && `implied by ${condition.implied_by}`,
     seen.length && ["found ", seen],
-    ...condition.details.map(withCode),
+    ...condition.details.filter((detail) => said && !said.has(detail) && said.add(detail)).map(withCode),
   ];
   return h("li",
     key ? h("a.key", { href: href("attribute", { key }) }, condition.wanted) : h("code", condition.wanted),
@@ -53,7 +58,7 @@ function blocker(condition, terse) {
       `${number(condition.passing)} of ${counted(condition.nodes, "node")}`,
       meter(condition.passing / condition.nodes),
     ),
-    !terse && details.filter(Boolean).map((detail) => h("p.muted", detail)),
+    said && details.filter(Boolean).map((detail) => h("p.muted", detail)),
   );
 }
 

@@ -11,7 +11,8 @@ const NODES = [
   ["Node", (row) => nodeLink(row.name, row.id)],
   ["Status", (row) => badge(row.status)],
   ["Pool", (row) => row.pool],
-  ["Value", (row) => [valueOf(row.value), row.note ? h("div.muted", row.note) : null], WIDE],
+  ["Value", (row) => valueOf(row.value), { kind: "wrap" }],
+  ["Its probe says", (row) => muted(row.note), WIDE],
 ];
 
 export const tab = "attributes";
@@ -38,7 +39,7 @@ export function render(data, params) {
         table(columns, [...(data.lacking ? [[null, data.lacking]] : []), ...data.values], { none: "No nodes" }),
         data.distinct > data.values.length && h("p.muted", `and ${counted(data.distinct - data.values.length, "rarer value")}`),
       ),
-      section(which, pagedTable(NODES, data.nodes, { key: (row) => row.id, none: "No such node" })),
+      section(which, pagedTable(NODES, data.nodes, { key: (row) => row.id, none: chosen === null ? "No node lacks it" : "No nodes" })),
     ),
   ];
 }

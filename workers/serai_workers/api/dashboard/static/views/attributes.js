@@ -42,6 +42,6 @@ export function render(data, params) {
 function commonest({ key, nodes, values, commonest: pairs }) {
   if (values === nodes && nodes > pairs.length) return muted("another on each node");
   return h("span.run",
-    pairs.map(([value, count]) => h("a.value", { href: href("attribute", { key, value }) }, valueOf(value), muted(number(count)))),
+    pairs.map(([value, count]) => h("a.value", { href: href("attribute", { key, value }) }, valueOf(value), muted(`×${number(count)}`))),
   );
 }

@@ -44,7 +44,7 @@ export function render(data, params) {
       stat("Nodes", number(data.cells.length), data.cells.length < data.all ? `of ${number(data.all)}` : "in the cluster"),
       useStats(data.used, data.usable),
     ),
-    toolbar(filter("Filter by name, pool, datacenter or class"), choices("Status", "status", withCounts(data.statuses))),
+    toolbar(filter("Filter by name or address, or pool:NAME"), choices("Status", "status", withCounts(data.statuses))),
     data.cells.length > 0 && h("div.card.map", { "data-key": "map" },
       h("div.toolbar",
         choices("Colour", "colour", [["fullest"], ["cpu", "CPU"], ["memory"], ["disk"]], labelled),

@@ -5,7 +5,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { about } from "../events.js";
 import { ago, counted, number } from "../format.js";
-import { badge, facts, heading, jobLink, jobName, meter, muted, section } from "../parts.js";
+import { badge, facts, heading, jobLink, meter, muted, section } from "../parts.js";
 import { href } from "../route.js";
 import { NUMBER, table, WIDE } from "../table.js";
 import { why } from "../why.js";
@@ -40,7 +40,7 @@ const VERSIONS = [
 ];
 
 export const tab = "jobs";
-export const title = (data) => jobName(data.job.job);
+export const title = (data) => data.job.id;
 export const load = ({ job, page }) => get("job", { job, page });
 
 export function render(data, params, want) {

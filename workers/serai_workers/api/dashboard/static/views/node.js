@@ -5,7 +5,7 @@ import { get } from "../api.js";
 import { h } from "../dom.js";
 import { change } from "../events.js";
 import { ago } from "../format.js";
-import { badge, facts, filter, heading, keyLink, muted, section, toolbar, useStats, valueOf } from "../parts.js";
+import { badge, choices, facts, filter, heading, keyLink, muted, section, toolbar, useStats, valueOf } from "../parts.js";
 import { href } from "../route.js";
 import { table, WIDE } from "../table.js";
 
@@ -49,9 +49,11 @@ export function render(data, params) {
     ]),
     h("div.stats", useStats(data.used, data.usable)),
     node.notes.length > 0 && section("What its probes say", table(NOTES, node.notes)),
-    section("Allocations", allocationTable(data.allocations, "job")),
-    toolbar(filter("Filter attributes and history")),
-    h("div.columns", { "data-key": "attributes" },
+    toolbar(
+      choices("Show", "show", [["", "Attributes", data.properties.length], ["allocations", "Allocations", data.allocations.total]]),
+      !params.show && filter("Filter attributes and history"),
+    ),
+    params.show ? allocationTable(data.allocations, "job") : h("div.columns", { "data-key": "attributes" },
       section("Attributes", table(attributes, data.properties.filter((pair) => matches(...pair)), { key: ([key]) => key })),
       section("History",
         table(HISTORY, data.history.filter((event) => matches(`attr.${event.key}`, event.old, event.new)), { key: (event) => event.index, none: "No changes" }),

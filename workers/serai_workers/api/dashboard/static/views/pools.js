@@ -8,10 +8,11 @@ import { href } from "../route.js";
 import { NUMBER, pagedTable, table, WIDE } from "../table.js";
 
 const POOLS = [
-  ["Pool", (pool) => [h("a.name", { href: href("fleet", { q: pool.name }) }, pool.name), h("div.muted", pool.description)]],
-  ["Nodes", (pool) => [number(pool.nodes), pool.up < pool.nodes && h("div.muted", `${number(pool.nodes - pool.up)} down`)], NUMBER],
+  ["Pool", (pool) => [h("a.name", { href: href("fleet", { q: `pool:${pool.name}` }) }, pool.name), h("div.muted", pool.description)]],
+  ["Nodes", (pool) => number(pool.nodes), NUMBER],
+  ["Down", (pool) => (pool.up < pool.nodes ? badge(number(pool.nodes - pool.up), "bad") : muted("0")), NUMBER],
   ["Sysctls match on", matching],
-  ["Rollout", rollout, { kind: "wrap" }],
+  ["Rollout", rollout],
   ["Settings", settings, WIDE],
 ];
 const ALLOCATIONS = [
@@ -56,8 +57,8 @@ function matching(pool) {
 
 function rollout({ rollout: state, applying }) {
   if (!state) return muted("none");
-  const note = state.status === "halted" ? state.description : `${counted(applying, "node")} opted in`;
-  return [badge(state.status), h("div.muted", note)];
+  if (state.status === "halted") return [badge(state.status), h("p.reason", state.description)];
+  return [badge(state.status), muted(` ${counted(applying, "node")} opted in`)];
 }
 
 function settings({ sysctls, meta, taints, algorithm }) {
