@@ -23,7 +23,11 @@ print(f"Logs and history: {folder}", flush=True)
 record = run(folder, options.faults, options.seed, wait_replicas=options.wait_replicas)
 for what, count in sorted(record.counts.items()):
     print(f"{count:8,}  {what}")
-print(f"{record.longest_hold_s:8.1f}  seconds, the longest that work was held")
+if takeovers_s := sorted(record.takeovers_s.values()):
+    middle_s, longest_s = takeovers_s[len(takeovers_s) // 2], takeovers_s[-1]
+    print(
+        f"{len(takeovers_s):8,}  batches taken over from a killed worker, in {middle_s:.1f} s (at most {longest_s:.1f})"
+    )
 print(f"{record.counts['faults']:,} faults in {time.monotonic() - started:.0f} s: {len(record.violations)} violations")
 if not (record.violations or options.keep):
     shutil.rmtree(folder)

@@ -23,6 +23,8 @@ AMBUSH_S = 4
 COMMIT, CLAIM = b'"guards"', b"\r\nBLPOP\r\n"
 # What is in the request with which each kind of worker stores its work.
 RESULTS = {"validator": b'"put"', "placement": b'"put"', "keeper": b'heartbeats-checked-ms",', "runner": b""}
+_ID = re.compile(rb"[0-9a-f]{8}-[0-9a-f-]{27}")
+"""The last in a commit is its lease's token."""
 _APPLIED = re.compile(rb"\*4\r\n:(\d+)\r\n")
 
 
@@ -100,8 +102,8 @@ class Injector:
         return [worker.name for worker in self._crew.of(kind) if worker.name != f"probe-{MACHINES[0]}"]
 
     def _ambush(self, names, pattern, patience_s=AMBUSH_S):
-        until = self._stopwatch.fair_s + patience_s
-        return self._servers.proxy.catch(names, pattern, lambda: self._stopwatch.fair_s < until and not self.abandoned)
+        until = self._stopwatch.up_s + patience_s
+        return self._servers.proxy.catch(names, pattern, lambda: self._stopwatch.up_s < until and not self.abandoned)
 
     def _choose(self, kind, random):
         """Mostly a worker in the act of storing its work, with that request. Else any worker, at any moment."""
@@ -129,7 +131,7 @@ class Injector:
             if caught:
                 caught.drop()
         if caught and kind in QUEUE_KINDS:
-            self._record.counts["workers killed holding work"] += 1
+            self._record.orphaned[_ID.findall(caught.request)[-1].decode()] = self._stopwatch.up_s
         time.sleep(random.uniform(0, 0.5))
         worker.start()
         self._wait_until_heard(worker, silence)

@@ -11,7 +11,8 @@ class Record:
         self._file = stack.enter_context((folder / "record.jsonl").open("w", buffering=1))
         self._lock = threading.Lock()
         self.violations, self.counts = [], Counter()
-        self.longest_hold_s = 0.0
+        self.orphaned, self.takeovers_s = {}, {}
+        """By the token of a lease whose worker was killed: when, and how long until another took its work."""
 
     def note(self, what, **details):
         with self._lock:

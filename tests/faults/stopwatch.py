@@ -1,6 +1,8 @@
 """Times how long work is held or left waiting, on a clock that runs only while serai could get on with it."""
 
+import os
 import time
+from pathlib import Path
 
 import redis
 
@@ -10,12 +12,19 @@ LIMIT_S = 10
 TICK_S = 0.2
 
 
+def _share():
+    """1, unless more than three threads want each processor."""
+    runnable = int(Path("/proc/loadavg").read_text().split()[3].partition("/")[0])
+    return min(1, 3 * len(os.sched_getaffinity(0)) / max(runnable, 1))
+
+
 class Stopwatch:
-    """The faults leave one worker of each kind alone, so only Redis's absence and a starved machine stop the clock."""
+    """The faults leave one worker of each kind alone, so only Redis's absence and a starved machine slow the clock."""
 
     def __init__(self, servers, record):
         self._servers, self._record = servers, record
-        self.fair_s = 0.0
+        self.up_s = self.fair_s = 0.0
+        """How long Redis has been up, and that less what other programs took of the processors."""
         self._since = {}
 
     def tick(self):
@@ -27,11 +36,12 @@ class Stopwatch:
             seen = [found for kind in QUEUE_KINDS for found in self._work(kind)]
         except redis.RedisError:
             return
-        self.fair_s += min(time.monotonic() - started, 1.25 * TICK_S)
-        self._since = {found: self._since.get(found, self.fair_s) for found in seen}
-        for (kind, state, item, _), since in self._since.items():
-            if state == "held":
-                self._record.longest_hold_s = max(self._record.longest_hold_s, self.fair_s - since)
+        self.up_s += (passed_s := time.monotonic() - started)
+        self.fair_s += min(passed_s, 1.25 * TICK_S) * _share()
+        self._since = {found: self._since.get(found, (self.up_s, self.fair_s)) for found in seen}
+        for (kind, state, item, token), (up_since, since) in self._since.items():
+            if token in self._record.orphaned:
+                self._record.takeovers_s[token] = self.up_s - max(up_since, self._record.orphaned[token])
             if state == "parked":
                 self._record.violation(f"{kind} parked {item}, which is sound")
             elif self.fair_s - since > LIMIT_S:

@@ -44,12 +44,16 @@ class Lease:
         return next(((self.inbox, item, self.token) for item in self.open), ())
 
 
-def claim(store: Store, inbox: str, limit: int, wait_s: float = 0) -> Lease:
-    """Leases what is due, first waiting up to `wait_s` for something to be pushed."""
-    token = new_id()
+def claim(store: Store, inbox: str, limit: int, wait_s: float = 0, *, token: str = "", again: bool = False) -> Lease:
+    """Leases what is due, first waiting up to `wait_s` for something to be pushed.
+
+    `again` says that a claim with this token went unanswered, and frees whatever that one took.
+    """
+    token = token or new_id()
     # Sent together, the claim runs the moment the bell rings, and shares the pusher's write to disk.
     wait = [("BLPOP", keys.inbox(inbox, "bell"), f"{wait_s:.3f}")] if wait_s >= 0.001 else []
-    items, next_due_ms = store.script("claim", inbox, token, limit, LEASE_MS, FAILURES_THAT_PARK, after=wait)
+    arguments = (inbox, token, limit, LEASE_MS, FAILURES_THAT_PARK, int(again))
+    items, next_due_ms = store.script("claim", *arguments, after=wait)
     return Lease(inbox, token, items, None if next_due_ms < 0 else next_due_ms / 1000)
 
 

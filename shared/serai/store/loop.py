@@ -13,6 +13,7 @@ import redis
 import structlog
 
 from serai.model.problem import UnavailableError
+from serai.model.record import new_id
 from serai.store import inbox, keys, wakeups
 from serai.store.connection import FormatError, Store
 from serai.store.inbox import Lease
@@ -74,6 +75,8 @@ class Worker:
         self._at_inbox = threading.Lock()
         self._lease = Lease(name, "", [])
         self._renew_until = 0.0
+        self._unanswered = ""
+        """The token of a claim whose reply has not come."""
 
     def run(self) -> None:
         """Returns after SIGTERM or SIGINT, once the batch in hand is done."""
@@ -138,7 +141,9 @@ class Worker:
 
     def _take_batch(self, wait_s: float) -> Lease:
         inbox.give_back(self._store, self._lease)  # What an outage interrupted.
-        lease = inbox.claim(self._store, self._name, BATCH_SIZE, wait_s)
+        again, self._unanswered = bool(self._unanswered), self._unanswered or new_id()
+        lease = inbox.claim(self._store, self._name, BATCH_SIZE, wait_s, token=self._unanswered, again=again)
+        self._unanswered = ""
         if lease.items:
             self._lease, self._renew_until = lease, time.monotonic() + LONGEST_BATCH_S
             try:

@@ -57,3 +57,10 @@ def test_a_cached_job_is_read_again_after_a_reconnection(pipeline, store):
     store.connections_made += 1
     (sleeper,) = sleepers.concerned({}, ["default/web"])
     assert sleeper.stored.job.groups[0].tasks[0].config["command"] == "/new"
+
+
+def test_a_claim_whose_reply_was_lost_is_made_again_at_once(store, lease):
+    inbox.push(store, "placement", "node:b")
+    inbox.claim(store, "placement", 10, token="lost")
+    assert inbox.claim(store, "placement", 10, token="lost", again=True).items == ["node:b"]
+    assert not store.call("HGETALL", keys.inbox("placement", "failures"))

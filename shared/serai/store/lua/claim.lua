@@ -1,5 +1,6 @@
 -- Leases a batch of the items that are due in one inbox.
--- ARGV: the inbox's name, the lease's token, the most items, the lease in ms, the failures that park an item.
+-- ARGV: the inbox's name, the lease's token, the most items, the lease in ms, the failures that park an item,
+-- and 1 if a claim with this token was sent before and its reply was lost.
 -- Returns: the items, and the ms until the next one is due (-1 for none).
 --
 -- An inbox has these parts:
@@ -21,11 +22,22 @@ local now = string.format('%.0f', now_ms)
 -- Lets the script run on a full Redis: see commit.lua.
 redis.call('DEL', 'serai:nothing')
 
-for _, item in ipairs(redis.call('ZRANGEBYSCORE', leased, '-inf', now)) do
+local function take_back(item)
   redis.call('ZREM', leased, item)
   redis.call('HDEL', tokens, item)
-  redis.call('HINCRBY', failures, item, 1)
   redis.call('ZADD', due, 'LT', now, item)
+end
+
+-- The worker never saw these, so they need not sit out their lease, and are not to blame.
+if ARGV[6] == '1' then
+  for _, item in ipairs(redis.call('ZRANGE', leased, 0, -1)) do
+    if redis.call('HGET', tokens, item) == ARGV[2] then take_back(item) end
+  end
+end
+
+for _, item in ipairs(redis.call('ZRANGEBYSCORE', leased, '-inf', now)) do
+  take_back(item)
+  redis.call('HINCRBY', failures, item, 1)
 end
 
 local items, more = {}, false
