@@ -4,7 +4,6 @@ import base64
 import time
 import uuid
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -23,6 +22,8 @@ from serai.store.connection import UnansweredError
 JobSource = Job | str | PathLike[str] | dict[str, Any]
 
 RESENDS = 2
+# After a slower failure the caller has waited long enough, and an api that is stopping has no time for more.
+RESEND_WITHIN_S = 1.5
 LARGEST_PAYLOAD_BYTES = 1 << 20
 
 
@@ -106,10 +107,14 @@ class SubmitCalls(Connected):
     def _send(self, batch: list[Submission]) -> list[Handle]:
         handles = [Handle(self._store, submission) for submission in batch]
         # The reply may be what was lost. Sending again is safe, because a submission's ID counts once.
+        started = time.monotonic()
         for _ in range(RESENDS):
-            with suppress(UnansweredError):
+            try:
                 submissions.submit(self._store, batch)
                 return handles
+            except UnansweredError:
+                if time.monotonic() - started > RESEND_WITHIN_S:
+                    raise
             time.sleep(0.1)
         submissions.submit(self._store, batch)
         return handles

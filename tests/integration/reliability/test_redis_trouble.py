@@ -51,9 +51,10 @@ def test_a_full_redis_refuses_new_work_and_finishes_what_it_took(cluster, primar
 def test_a_submission_is_not_acknowledged_until_a_replica_has_it(primary, replica):
     client = serai.Client(url_of(primary, "?wait_replicas=1"))
     replica.process.send_signal(signal.SIGSTOP)
-    # The resends find it stored already, and must not take that for enough.
-    with pytest.raises(UnavailableError, match="0 of 1 replicas have it"):
-        client.submit(job(), idempotency_key="once")
+    # The second try, on a new connection, finds it stored already, and must not take that for enough.
+    for _ in range(2):
+        with client, pytest.raises(UnavailableError, match="0 of 1 replicas have it"):
+            client.submit(job(), idempotency_key="once")
     replica.process.send_signal(signal.SIGCONT)
     wait_for("acknowledgement", lambda: client.submit(job(), idempotency_key="once"), ignore=(UnavailableError,))
     assert replica.admin.llen(keys.submissions("default/web")) == 1

@@ -1,6 +1,10 @@
+import time
+
 import pytest
 
+from serai.client import submitting
 from serai.store import inbox, keys
+from serai.store.connection import UnansweredError
 from serai.store.transaction import ConflictError, Transaction, commit
 from serai_workers.placement.waking import Sleepers
 from tests.support.shell_jobs import job
@@ -64,3 +68,18 @@ def test_a_claim_whose_reply_was_lost_is_made_again_at_once(store, lease):
     inbox.claim(store, "placement", 10, token="lost")
     assert inbox.claim(store, "placement", 10, token="lost", again=True).items == ["node:b"]
     assert not store.call("HGETALL", keys.inbox("placement", "failures"))
+
+
+def test_a_submission_that_timed_out_is_not_sent_again(pipeline, monkeypatch):
+    tries = []
+
+    def hang(store, batch):
+        tries.append(batch)
+        time.sleep(0.02)
+        raise UnansweredError("timeout")
+
+    monkeypatch.setattr(submitting, "RESEND_WITHIN_S", 0.01)
+    monkeypatch.setattr(submitting.submissions, "submit", hang)
+    with pytest.raises(UnansweredError):
+        pipeline.client.submit(job())
+    assert len(tries) == 1
