@@ -11,12 +11,15 @@ from pathlib import Path
 import pytest
 
 from serai.host.docker import connect
+from serai.model.runner_request import Request
+from serai.store import runners
 from serai_workers.runner.drivers.container import Permissions
 from serai_workers.runner.drivers.engine import Docker
 from serai_workers.runner.drivers.protocol import Order, Run
 from serai_workers.runner.extensions import Network
 from serai_workers.runner.folders import Folders
-from serai_workers.runner.supervisor.handle import Launcher
+from serai_workers.runner.supervisor.handle import Launcher, Supervisor
+from tests.integration.runner.registry import registry
 from tests.support.contexts import context_of
 from tests.support.files_server import serving
 from tests.support.fleet import events, job, text
@@ -24,6 +27,8 @@ from tests.support.hosts import Lab
 from tests.support.programs import cni_plugins, require, wait_for
 
 IMAGE = "localhost/tiny:1"
+REGISTRY_PORT = 5000
+REGISTRY = f"127.0.0.1:{REGISTRY_PORT}"
 PROGRAMS = ("sh", "cat", "dd", "httpd", "id", "ip", "nsenter", "seq", "sleep", "touch")
 
 
@@ -35,7 +40,9 @@ class Podman:
             f'[network]\nnetwork_backend = "cni"\nnetwork_config_dir = "{folder}/net"\n'
             f'cni_plugin_dirs = ["{cni_plugins()}"]\n'
         )
-        with tarfile.open(folder / "image.tar", "w", dereference=True) as image:
+        (folder / "registries.conf").write_text(f'[[registry]]\nlocation = "{REGISTRY}"\ninsecure = true\n')
+        self.files = folder / "image.tar"
+        with tarfile.open(self.files, "w", dereference=True) as image:
             image.add(require("busybox"), "bin/busybox")
             for name in PROGRAMS:
                 link = tarfile.TarInfo(f"bin/{name}")
@@ -45,9 +52,12 @@ class Podman:
             --cgroup-manager cgroupfs --events-backend file --runtime {require("runc")}"""
         # conmon leaves a file in its working folder when a container runs out of memory.
         self._command = ["env", f"--chdir={folder}", require("podman"), *flags.split()]
-        self._env = {"CONTAINERS_CONF": f"{folder}/containers.conf"}
+        self._env = {
+            "CONTAINERS_CONF": f"{folder}/containers.conf",
+            "CONTAINERS_REGISTRIES_CONF": f"{folder}/registries.conf",
+        }
         self._log = folder / "podman.log"
-        self.run("import", folder / "image.tar", IMAGE)
+        self.run("import", self.files, IMAGE)
         self.serve()
 
     def run(self, *words):
@@ -74,7 +84,13 @@ def podman():
 
 @pytest.fixture(scope="module")
 def fleet(podman, shared_fleet):
-    shared_fleet.add("one", DOCKER_HOST=podman.address, CONSUL_HTTP_TOKEN="runner-only")
+    (volume := shared_fleet.cluster.folder / "volume").mkdir()
+    shared_fleet.add(
+        "one",
+        SERAI_HOST_VOLUMES=f'{{"shared": "{volume}"}}',
+        DOCKER_HOST=podman.address,
+        CONSUL_HTTP_TOKEN="runner-only",
+    )
     wait_for("the driver", lambda: "driver.docker" in shared_fleet.client.node("one").attributes)
     return shared_fleet
 
@@ -107,6 +123,9 @@ def test_a_container_answers_on_its_mapped_port_and_is_removed_when_stopped(flee
     limits = podman.api.inspect_container(found["Id"])["HostConfig"]
     assert (found["Labels"]["team"], limits["Memory"], limits["CpuShares"]) == ("site", 32 << 20, 100)
 
+    request = Request(action="measure", allocation_id=allocation.id)
+    assert runners.ask(fleet.client._store, allocation.node_id, "one", request).tasks["main"].rss_bytes
+
     fleet.client.stop("site")
     assert "Terminated: The task exited with code 0" in events(fleet.finished(allocation))
     assert podman.containers(allocation) == []
@@ -127,13 +146,49 @@ def test_a_container_killed_for_memory_says_so(fleet):
     assert "more than its 32 MB of memory" in done.state.description
 
 
-def test_a_missing_image_is_named_and_its_password_is_not(fleet, podman):
+def test_an_image_is_pulled_with_its_password_which_no_failure_shows(fleet, podman):
+    def pulled(name, image, password):
+        config = f'network_mode = "none"\n auth {{\n username = "me"\n password = "{password}"\n }}'
+        return fleet.complete(job(name, container("echo pulled", config, image=f"{REGISTRY}/{image}"), kind="batch"))
+
     with ExitStack() as stack:
-        registry = podman.host.call(stack.enter_context, serving({}))
-        image, auth = f"127.0.0.1:{registry.server_port}/none:1", 'auth {\n username = "me"\n password = "hush"\n }'
-        done = fleet.complete(job("imageless", container("true", auth, image=image), kind="batch"))
-    assert f'Could not pull the image "{image}"' in done.state.description
-    assert "hush" not in done.state.model_dump_json() + fleet.cluster.logs()
+        podman.host.call(stack.enter_context, registry(podman.files.read_bytes(), REGISTRY_PORT, "me:hush"))
+        missing, refused = pulled("missing", "none:1", "hush"), pulled("wrong", "private:1", "hush-not")
+        assert fleet.output(pulled("right", "private:1", "hush")) == "pulled\n"
+    assert f'Could not pull the image "{REGISTRY}/none:1"' in missing.state.description
+    assert "unauthorized" in refused.state.description
+    assert "hush" not in missing.state.model_dump_json() + refused.state.model_dump_json() + fleet.cluster.logs()
+
+
+def test_an_image_can_be_loaded_from_an_artifact(fleet, podman, tmp_path):
+    podman.run("tag", IMAGE, f"{REGISTRY}/saved:1")
+    podman.run("save", "--output", tmp_path / "saved.tar", f"{REGISTRY}/saved:1")
+    podman.run("untag", IMAGE, f"{REGISTRY}/saved:1")
+    with serving({"/saved.tar": (tmp_path / "saved.tar").read_bytes()}) as server:
+        artifact = f'artifact {{ source = "{server.url}/saved.tar?archive=false" }}'
+        config = 'network_mode = "none"\n load = "saved.tar"'
+        task = container("echo loaded", config, image=f"{REGISTRY}/saved:1", extra=artifact)
+        assert fleet.output(fleet.complete(job("loaded", task, kind="batch"))) == "loaded\n"
+
+
+def test_a_container_gets_its_host_volume_and_the_options_that_confine_it(fleet):
+    volume = 'volume "v" {\n type = "host"\n source = "shared"\n }'
+    mount = 'volume_mount {\n volume = "v"\n destination = "/data"\n }'
+    config = """network_mode = "none"
+        hostname = "box"
+        readonly_rootfs = true
+        work_dir = "/data"
+        ulimit = { nofile = "99:100", nproc = 1024 }
+        sysctl = { "net.core.somaxconn" = 77 }
+        mount {
+          type   = "tmpfs"
+          target = "/scratch"
+        }"""
+    script = "! touch /no && touch made /scratch/a && ulimit -n && "
+    script += "cat /proc/sys/kernel/hostname /proc/sys/net/core/somaxconn"
+    done = fleet.complete(job("confined", volume, container(script, config, extra=mount), kind="batch"))
+    assert fleet.output(done).split() == ["99", "box", "77"], events(done)
+    assert (fleet.cluster.folder / "volume/made").exists()
 
 
 @pytest.mark.parametrize(
@@ -188,3 +243,18 @@ def test_a_container_starts_inside_a_given_network_namespace(podman, tmp_path, j
         driver.remove(run)
     assert f"inet {other.address}/24" in (folders.shared / "logs/main.stdout.0").read_text()
     assert not [each for each in podman.api.containers(all=True) if run.allocation_id in each["Names"][0]]
+
+
+def test_attaching_just_after_a_containers_end_does_not_lose_its_exit_code(podman, tmp_path):
+    context = context_of(container("exit 7"), tmp_path)
+    task, folders = context.group.tasks[0], Folders.of(tmp_path, context.allocation.id)
+    folders.make(task.name)
+    with closing(Launcher()) as launcher:
+        driver = Docker(launcher, Permissions(), IMAGE, {"DOCKER_HOST": podman.address})
+        run = Run(context.allocation.id, task, 1, folders)
+        driver.start(run, Order(context, task, {}, (), (), threading.Event(), print)).wait()
+        Supervisor(run.notes).join()
+        driver.copy_output(run)
+        assert driver.attach(run).wait().code == 7
+        driver.remove(run)
+    assert podman.containers(context.allocation) == []

@@ -1,5 +1,7 @@
-"""Which finished allocations lose their folders."""
+"""Giving back the disk and the memory of finished allocations."""
 
+import ctypes
+import gc
 import shutil
 import time
 from collections.abc import Mapping
@@ -19,10 +21,22 @@ def expired(ended_at: Mapping[str, float], keep: int, max_age_s: float, now: flo
 
 
 def keep_tidy(roster: Roster, settings: RunnerSettings) -> None:
+    seen: set[str] = set()
     while True:
         time.sleep(EVERY_S)
         disk, max_age_s = shutil.disk_usage(settings.data_dir), settings.keep_allocations_hours * 3600
         if disk.used > FULL_DISK * (disk.used + disk.free):
             max_age_s = min(max_age_s, GRACE_S)
-        for name in expired(roster.removable(), settings.keep_allocations, max_age_s, time.time()):
+        finished = roster.removable()
+        if finished.keys() - seen:
+            _release_memory()
+        seen = set(finished)
+        for name in expired(finished, settings.keep_allocations, max_age_s, time.time()):
             roster.remove(name)
+
+
+def _release_memory() -> None:
+    """An allocation and its tasks refer to each other, and glibc keeps what their threads freed until it is asked."""
+    gc.collect()
+    if trim := getattr(ctypes.CDLL(None), "malloc_trim", None):
+        trim(0)

@@ -1,5 +1,6 @@
 """The runner worker: one a machine. It runs the allocations that were placed here, and reports on them."""
 
+import gc
 import signal
 import threading
 import time
@@ -43,6 +44,7 @@ def run(settings: RunnerSettings) -> None:
         extensions = replace(extensions, providers={**extensions.providers, "nomad": Catalogue(reporter)})
         machine = Machine(settings, extensions, reporter.set_state)
         roster = Roster(store, identity, machine)
+        gc.freeze()  # Or each collection would walk every imported module.
         _take_over(roster, extensions)
         log.info("worker started", node=identity, redis=store.address, allocations=len(roster.unfinished()))
         for target, *arguments in (

@@ -28,6 +28,12 @@ from serai_workers.runner.supervisor.spec import Spec
 RETRY_S = 0.5
 ENTER_TIMEOUT_S = 30
 LAST_OUTPUT_S = 2
+_UNSTARTED = ("created", "configured", "initialized")
+
+
+def _ended_at(state: Mapping[str, Any]) -> float:
+    """0 if it never has."""
+    return max(0, datetime.fromisoformat(state["FinishedAt"]).timestamp())
 
 
 def _name(run: Run) -> str:
@@ -118,7 +124,8 @@ class Docker:
             return None
         except (*FAILURES, DockerError) as error:
             raise UnavailableError(str(unreachable(error, self._environ))) from None
-        return None if details["State"]["Status"] in ("created", "configured") else Container(self, run, details)
+        never_ran = details["State"]["Status"] in _UNSTARTED and not _ended_at(details["State"])
+        return None if never_ran else Container(self, run, details)
 
     def execute(self, run: Run, order: Callable[[], Order], argv: Sequence[str], timeout_s: float) -> tuple[int, str]:
         """The engine cannot end a command, so one that hangs is only given up on."""
@@ -178,7 +185,7 @@ class Container:
         while True:
             try:
                 state = api.inspect_container(self._name)["State"]
-                if state["Status"] in ("exited", "stopped", "dead"):
+                if state["Status"] in ("exited", "stopped", "dead", *_UNSTARTED):
                     return self._exit(state)
                 with suppress(*FAILURES, DockerError):
                     self._driver.copy_output(self._run)
@@ -192,9 +199,20 @@ class Container:
         supervisor, deadline = Supervisor(self._run.notes), time.monotonic() + LAST_OUTPUT_S
         while supervisor.alive() and time.monotonic() < deadline:
             time.sleep(0.01)
-        code = state["ExitCode"]
-        ended_at = datetime.fromisoformat(state["FinishedAt"]).timestamp()
-        return Exit(ended_at if ended_at > 0 else time.time(), code, out_of_memory=bool(code and state["OOMKilled"]))
+        ended_at = _ended_at(state) or time.time()
+        if state["Status"] in _UNSTARTED:
+            return self._logged_exit(ended_at)
+        return Exit(ended_at, state["ExitCode"], out_of_memory=bool(state["ExitCode"] and state["OOMKilled"]))
+
+    def _logged_exit(self, ended_at: float) -> Exit:
+        """Podman resets a container that is attached to just after its end. Then only its events have the code."""
+        wanted: dict[str, Any] = {"container": self._name}
+        since, until = int(ended_at) - 1, int(time.time()) + 1
+        with closing(self._driver.api.events(since, until, wanted, decode=True)) as events:
+            for event in events:
+                if event["Action"] == "die":
+                    return Exit(ended_at, int(event["Actor"]["Attributes"]["exitCode"]))
+        return Exit(ended_at, reason="the engine has forgotten how its container ended")
 
     def signal(self, number: int) -> None:
         with suppress(*FAILURES):
