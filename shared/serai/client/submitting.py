@@ -17,7 +17,7 @@ from serai.model.problem import JobError, Problem
 from serai.model.record import new_id
 from serai.model.submission import Submission
 from serai.store import submissions
-from serai.store.connection import UnansweredError
+from serai.store.failures import UnansweredError
 
 JobSource = Job | str | PathLike[str] | dict[str, Any]
 

@@ -6,15 +6,15 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from importlib.resources import files
-from typing import Any, ClassVar, TypeVar
+from typing import Any, TypeVar
 
 import redis
 from pydantic import BaseModel
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from serai.model.problem import SeraiError, UnavailableError
 from serai.store import address, keys
+from serai.store.failures import FormatError, ReplicaError, UnansweredError, explain
 
 Command = Sequence[str | int | float]
 R = TypeVar("R", bound=BaseModel)
@@ -24,25 +24,6 @@ CONNECT_TIMEOUT_S = 3.0
 FIELDS_A_COMMAND = 2000
 RECHECK_S = 2.0
 REPLICA_WAIT_MS = 2000
-
-
-class FormatError(SeraiError):
-    """The store was written by a release with another format."""
-
-    listeners: ClassVar[list[Callable[["FormatError"], None]]] = []
-    """Each is told when any store of this process meets one."""
-
-    def __init__(self, found: str) -> None:
-        super().__init__(
-            f"This Redis holds a serai store of format {found}, and this release reads format "
-            f"{keys.FORMAT_VERSION}: upgrade serai."
-        )
-        for listener in self.listeners:
-            listener(self)
-
-
-class UnansweredError(UnavailableError):
-    """No reply came, so the command may or may not have been carried out."""
 
 
 @cache
@@ -126,7 +107,10 @@ class Store:
                 self._recheck()
             yield
         except (redis.RedisError, OSError) as error:
-            raise self._explain(error) from None
+            failure = explain(error, self.address)
+            if isinstance(failure, ReplicaError):
+                self.text.connection_pool.disconnect(inuse_connections=False)
+            raise failure from None
 
     def _recheck(self) -> None:
         """What can change under an open connection: which server is the primary, and the store's format."""
@@ -142,29 +126,6 @@ class Store:
             raise FormatError(found)
         # Sentinels that time out must not take most of the time of a primary that works.
         self._recheck_at = time.monotonic() + max(RECHECK_S, 10 * asking_s)
-
-    def _explain(self, error: Exception) -> SeraiError:
-        # redis-py puts the whole failed command of a pipeline, and so users' data, before this phrase.
-        _, piped, cause = str(error).rpartition("caused error: ")
-        cause = (cause.strip("(',)") if piped else cause).rstrip(".")
-        where = f"Redis at {self.address}"
-        if cause.startswith("FORMAT "):
-            return FormatError(cause.split()[1])
-        if isinstance(error, redis.sentinel.MasterNotFoundError):
-            # Its text describes each Sentinel's client, with the options that it was given.
-            if "Authentication" in cause:
-                return UnavailableError(f"Sentinel at {self.address} refused the login: check sentinel_password.")
-            return UnansweredError(f"No Sentinel at {self.address} answers with a primary of that name that is up.")
-        if isinstance(error, redis.AuthenticationError):
-            return UnavailableError(f"{where} refused the user name or password: check SERAI_REDIS_URL.")
-        if isinstance(error, redis.OutOfMemoryError) or "OOM command not allowed" in cause:
-            return UnavailableError(f"{where} is out of memory and takes no new work: raise its maxmemory.")
-        if isinstance(error, redis.ReadOnlyError) or "READONLY" in cause:
-            self.text.connection_pool.disconnect(inuse_connections=False)
-            return UnavailableError(f"{where} is a read-only replica: point SERAI_REDIS_URL at the primary.")
-        if isinstance(error, redis.ResponseError):
-            return UnavailableError(f"{where} refused a command: {cause}.")
-        return UnansweredError(f"Cannot reach {where} ({cause}): start it, or set SERAI_REDIS_URL.")
 
     def call(self, *command: str | int | float) -> Any:
         with self.speaking():

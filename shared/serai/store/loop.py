@@ -15,7 +15,8 @@ import structlog
 from serai.model.problem import UnavailableError
 from serai.model.record import new_id
 from serai.store import inbox, keys, wakeups
-from serai.store.connection import FormatError, Store
+from serai.store.connection import Store
+from serai.store.failures import FormatError
 from serai.store.inbox import Lease
 from serai.store.transaction import ConflictError
 from serai.warm_up import warm_up
@@ -113,7 +114,7 @@ class Worker:
         with suppress(UnavailableError), self._tending.speaking():
             self._tending.call("ZREM", keys.workers(self._name), self._process)
             if self._sleeper:
-                self._sleeper.register_death()
+                self._sleeper.register_death()  # type: ignore[no-untyped-call]
 
     def _work_forever(self) -> None:
         wakeups.current_drain.set(self._drain)

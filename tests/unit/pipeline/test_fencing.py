@@ -4,7 +4,7 @@ import pytest
 
 from serai.client import submitting
 from serai.store import inbox, keys
-from serai.store.connection import UnansweredError
+from serai.store.failures import UnansweredError
 from serai.store.transaction import ConflictError, Transaction, commit
 from serai_workers.placement.waking import Sleepers
 from tests.support.shell_jobs import job

@@ -4,7 +4,7 @@ import serai
 from serai.client import handle
 from serai.model.submission import Submission
 from serai.store import keys, submissions
-from serai.store.connection import FormatError
+from serai.store.failures import FormatError
 from tests.support.offline import fake_store
 from tests.support.samples import job, node
 

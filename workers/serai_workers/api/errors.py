@@ -8,7 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from serai.model.problem import NotFoundError, SeraiError, UnavailableError
-from serai.store.connection import FormatError
+from serai.store.failures import FormatError
 
 MOST_CAUSES = 10
 LONGEST_NAME = 200

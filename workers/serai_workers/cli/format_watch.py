@@ -7,7 +7,8 @@ from collections.abc import Iterator
 from contextlib import closing, contextmanager, suppress
 
 from serai.model.problem import SeraiError
-from serai.store.connection import FormatError, Store
+from serai.store.connection import Store
+from serai.store.failures import FormatError
 
 
 @contextmanager
