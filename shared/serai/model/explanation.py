@@ -55,6 +55,8 @@ class GroupExplanation(Value):
     group: str
     unplaced: int
     conditions: tuple[Condition, ...]
+    note: str = ""
+    """What these allocations are, if not plain copies: an update, canaries, or an older version."""
     never_fits: str = ""
     """Why no node could take it even if it were empty."""
     nearest: tuple[NearNode, ...] = ()

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from serai.model.evaluation import Evaluation
 from serai.model.stored_job import JobState
 from serai.scheduling.plan import JobView
+from serai.scheduling.reconcile.reasons import FINAL
 
 # A busy job keeps only this many finished records of each kind, whatever their age, so that memory is bounded.
 MOST_KEPT = 100
@@ -73,10 +74,12 @@ def garbage_of(view: JobView, state: JobState, past: Past, retention: Retention,
         return names
 
     # A finished allocation of the current version is the memory that its work is done, or has failed for good.
+    awaited = _awaiting_successors(view, state)
     garbage.allocations = expired(
         (each.id, max(each.modified_at, each.state.modified_at))
         for each in view.allocations
-        if each.desired_status != "run" or (each.state.finished and each.job_version != stored.version)
+        if each.id not in awaited
+        and (each.desired_status != "run" or (each.state.finished and each.job_version != stored.version))
     )
     # The latest evaluation stays, so that a job can always say what last happened to it.
     finished = (each for each in past.evaluations[:-1] if each.status not in ("pending", "blocked"))
@@ -86,3 +89,11 @@ def garbage_of(view: JobView, state: JobState, past: Past, retention: Retention,
     needed = {each.job_version for each in view.allocations if each.id not in gone}.union(state.stable_versions[-2:])
     garbage.versions = [number for number in sorted(past.versions)[:-VERSIONS_KEPT] if number not in needed]
     return garbage
+
+
+def _awaiting_successors(view: JobView, state: JobState) -> set[str]:
+    """A replacement that is blocked will take its attempts, its version and its sticky node from these."""
+    if not state.blocked_eval or view.stored.job.is_system:
+        return set()
+    latest = {(each.group, each.index, each.canary): each for each in view.allocations}
+    return {each.id for each in latest.values() if not each.next_id and each.desired_description not in FINAL}

@@ -1,5 +1,6 @@
 """Make a job's allocations match its wishes."""
 
+from serai.model.change import CAPACITY
 from serai.scheduling import wake
 from serai.scheduling.plan import Context, JobView, Plan
 from serai.scheduling.reconcile.departures import stop_displaced
@@ -28,10 +29,18 @@ def evaluate(view: JobView, table: NodeTable, context: Context) -> Plan:
         pass
     rollout.finish()
     plan = draft.finish()
-    plan.watches = wake.watches(draft.job, plan.failures)
-    if draft.update_blocked:
-        plan.watches |= {wake.REPLACING}
+    plan.watches = _watches(draft, plan)
     return plan
+
+
+def _watches(draft: Draft, plan: Plan) -> frozenset[str]:
+    watches = wake.watches(draft.job, plan.failures)
+    if any(want.kind == "destructive" for wants in plan.unplaced.values() for want in wants):
+        watches |= {wake.REPLACING, CAPACITY}
+    if watches:
+        for older in draft.older_jobs.values():
+            watches |= wake.watches(older, plan.failures) | {wake.OLDER_VERSION, CAPACITY}
+    return watches
 
 
 def _make_pass(draft: Draft, rollout: Rollout) -> bool:

@@ -16,13 +16,14 @@ from serai.scheduling.column import Rows
 from serai.scheduling.demand import Demand, demand_of
 from serai.scheduling.distinct import Quota, distinct_rules
 from serai.scheduling.failure import failure_of
-from serai.scheduling.filters import conditions_of, filters_of, passing, scope_of
+from serai.scheduling.filters import filters_of, passing, scope_of
 from serai.scheduling.plan import Context
-from serai.scheduling.preemption import Cost, cost_of, evictable, may_preempt, victims_on
+from serai.scheduling.preemption import Cost, cost_of, may_preempt
 from serai.scheduling.preferences import affinity_scores
 from serai.scheduling.ranking import Ranking
 from serai.scheduling.room import claim_on, exclusive_shortage, sizes_on, with_room
 from serai.scheduling.table import NodeTable
+from serai.scheduling.tenants import Tenants
 
 # Looking at a node's allocations costs a trip to the store, so preemption compares this many nodes at a time.
 PREEMPTION_BATCH = 256
@@ -67,8 +68,7 @@ class Placer:
     def __init__(self, job: Job, table: NodeTable, context: Context, live: Iterable[Allocation] = ()) -> None:
         self._job, self._table, self._context = job, table, context
         self._copies: defaultdict[str, Counter[int]] = defaultdict(Counter)
-        self._evictable: dict[int, list[Allocation]] = {}
-        self._conditions: dict[int, tuple[TaskGroup, list[Check]]] = {}
+        self._tenants = Tenants(job, table, context)
         self._count(live, 1)
 
     def release(self, allocations: Iterable[Allocation]) -> None:
@@ -83,15 +83,14 @@ class Placer:
         self._table.take(allocations)
         self._count(allocations, 1)
 
-    def suits(self, group: TaskGroup, node: Node) -> bool:
-        """Whether the node meets the group's conditions, whether or not it is available or has room."""
-        if id(group) not in self._conditions:
-            self._conditions[id(group)] = group, conditions_of(self._job, group)
-        return all(check.passes(node) for check in self._conditions[id(group)][1])
-
-    def suiting(self, group: TaskGroup) -> set[str]:
-        mask = passing(self._table, conditions_of(self._job, group), self._table.present)
-        return {self._table.at(row).id for row in mask.nonzero()[0].tolist()}
+    def has_room(self, group: TaskGroup, node_id: str) -> bool:
+        """Whether the node takes new allocations and has room for a copy, if need be by preempting."""
+        row = self._table.row_of(node_id)
+        if row is None or not self._table.available[row]:
+            return False
+        if may_preempt(self._job, self._context.config):
+            self._tenants.look_at([row])
+        return self._tenants.victims(demand_of(group), row) is not None
 
     def quotas(self, group: TaskGroup) -> list[Quota]:
         rules = distinct_rules(self._job, group)
@@ -112,6 +111,18 @@ class Placer:
             spots += placed.spots
         return Placed(spots, None)
 
+    def place_all_or_none(self, group: TaskGroup, count: int) -> list[Spot]:
+        """Without preempting. If not every copy fits, nothing is booked."""
+        round_ = self._round(group)
+        if len(rows := self._candidates(round_)):
+            self._fill(round_, rows, count, ())
+        if len(round_.spots) == count:
+            return round_.spots
+        for spot in round_.spots:
+            self._table.release_claim(spot.node.id, spot.claim)
+            self._count_one(group.name, spot.node.id, -1)
+        return []
+
     def place_on_each(self, group: TaskGroup, skip: Collection[str] = ()) -> Placed:
         """One copy on every node that suits, but for those in `skip`. It fails if one lacks room, or if none suits."""
         table, round_ = self._table, self._round(group)
@@ -129,9 +140,12 @@ class Placer:
                 self._book(round_, row)
                 wanting[row] = False
         if full and may_preempt(self._job, self._context.config):
-            self._look_at(self._large_enough(demand, np.array(full, np.intp)).tolist())
+            self._tenants.look_at(self._large_enough(demand, np.array(full, np.intp)).tolist())
             for row in full:
-                if all(quota.allows(row) for quota in quotas) and (victims := self._victims(demand, row)) is not None:
+                if (
+                    all(quota.allows(row) for quota in quotas)
+                    and (victims := self._tenants.victims(demand, row)) is not None
+                ):
                     self._book(round_, row, victims)
                     wanting[row] = False
         unplaced = sum(bool(wanting[row]) and all(quota.allows(row) for quota in quotas) for row in full)
@@ -143,12 +157,15 @@ class Placer:
 
     def _count(self, allocations: Iterable[Allocation], step: int) -> None:
         for allocation in allocations:
-            row = self._table.row_of(allocation.node_id)
-            if row is not None:
-                copies = self._copies[allocation.group]
-                copies[row] += step
-                if copies[row] <= 0:
-                    del copies[row]
+            self._count_one(allocation.group, allocation.node_id, step)
+
+    def _count_one(self, group: str, node_id: str, step: int) -> None:
+        row = self._table.row_of(node_id)
+        if row is not None:
+            copies = self._copies[group]
+            copies[row] += step
+            if copies[row] <= 0:
+                del copies[row]
 
     def _round(self, group: TaskGroup, index: int | None = None) -> _Round:
         demand = demand_of(group)
@@ -203,9 +220,7 @@ class Placer:
         table = self._table
         node = table.at(row)
         if victims:
-            table.release(victims)
-            gone = {victim.id for victim in victims}
-            self._evictable[row] = [other for other in self._evictable[row] if other.id not in gone]
+            self._tenants.evict(row, victims)
         claim = round_.claim or claim_on(round_.demand, node, table.held[row], self._context.random)
         table.book(row, claim)
         round_.copies[row] += 1
@@ -226,13 +241,13 @@ class Placer:
         offers: list[tuple[Cost, int, float, int, tuple[Allocation, ...]]] = []
 
         def offer(row: int) -> None:
-            if (victims := self._victims(demand, row)) is not None:
+            if (victims := self._tenants.victims(demand, row)) is not None:
                 heapq.heappush(offers, (cost_of(victims), round_.copies[row], -liking[row], row, victims))
 
         while (wanted := count - len(round_.spots)) > 0 and (offers or waiting):
             if waiting and len(offers) < wanted:
                 batch, waiting = waiting[:PREEMPTION_BATCH], waiting[PREEMPTION_BATCH:]
-                self._look_at(batch)
+                self._tenants.look_at(batch)
                 for row in batch:
                     offer(row)
                 continue
@@ -244,15 +259,3 @@ class Placer:
     def _large_enough(self, demand: Demand, rows: Rows) -> Rows:
         large: Rows = rows[(sizes_on(demand, self._table, rows) <= self._table.usable[:, rows]).all(axis=0)]
         return large
-
-    def _look_at(self, rows: Sequence[int]) -> None:
-        unseen: dict[str, list[Allocation]] = {}
-        for row in rows:
-            if row not in self._evictable:
-                unseen[self._table.at(row).id] = self._evictable[row] = []
-        for allocation in self._context.occupants(list(unseen)) if unseen else ():
-            if allocation.node_id in unseen and evictable(self._job, allocation):
-                unseen[allocation.node_id].append(allocation)
-
-    def _victims(self, demand: Demand, row: int) -> tuple[Allocation, ...] | None:
-        return victims_on(demand, self._table.at(row), self._table.usage_at(row), self._evictable.get(row, ()))

@@ -1,8 +1,10 @@
 """What an evaluation reads, and what it decides."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
+from typing import Literal, NamedTuple
 
 from serai.model.allocation import Allocation
 from serai.model.deployment import Deployment
@@ -39,10 +41,23 @@ class Context:
     """The live allocations of any job on these nodes. It costs a trip to the store."""
 
 
+Kind = Literal["place", "migrate", "destructive", "canary"]
+"""Why an allocation is created. These are fields of `GroupChanges`."""
+
+
+class Want(NamedTuple):
+    """An allocation to create. While a deployment is held, it may be of an older version."""
+
+    version: int
+    kind: Kind
+
+
 @dataclass
 class Plan:
     placements: list[Allocation] = field(default_factory=list)
     failures: dict[str, Failure] = field(default_factory=dict)
+    unplaced: dict[str, Counter[Want]] = field(default_factory=dict)
+    """What each group's failure stands for. Its reasons are those of the first."""
     updates: list[Allocation] = field(default_factory=list)
     """New contents, at most once each, for allocations of this job. One that no longer is to run frees its claim."""
     evictions: list[Allocation] = field(default_factory=list)

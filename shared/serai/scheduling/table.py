@@ -33,6 +33,7 @@ class NodeTable:
         self._rows = {node.id: row for row, node in enumerate(listed)}
         self._vacant: list[int] = []
         self._columns: dict[Reading, Column] = {}
+        self._shares_columns = False
         self.held = [_NOTHING] * len(listed)
         self.present: Mask = np.ones(len(listed), np.bool_)
         self.available: Mask = np.array([node.available for node in listed], np.bool_)
@@ -60,6 +61,8 @@ class NodeTable:
 
     def upsert(self, node: Node) -> None:
         """Add a node, or replace the one with its ID. What is taken on it stays taken."""
+        if self._shares_columns:
+            self._own_columns()
         row = self._rows.get(node.id)
         if row is None:
             row = self._rows[node.id] = self._vacant.pop() if self._vacant else self._new_row()
@@ -75,6 +78,8 @@ class NodeTable:
                 del self._columns[reading]
 
     def remove(self, node_id: str) -> None:
+        if self._shares_columns:
+            self._own_columns()
         self.set_usage(node_id, Usage())
         row = self._rows.pop(node_id, None)
         if row is not None:
@@ -102,6 +107,9 @@ class NodeTable:
     def release(self, allocations: Iterable[Allocation]) -> None:
         self._book_allocations(allocations, -1)
 
+    def release_claim(self, node_id: str, claim: Claim) -> None:
+        self.book(self._rows[node_id], claim, -1)
+
     def book(self, row: int, claim: Claim, sign: int = 1) -> None:
         """Take a claim on one row, or with a sign of -1 give it back."""
         used = self.used
@@ -121,11 +129,21 @@ class NodeTable:
 
     def copy(self) -> "NodeTable":
         """A table to try things on. The two share only the immutable nodes."""
-        twin = NodeTable()
-        for name, value in vars(self).items():
-            setattr(twin, name, value.copy())
-        twin._columns = {reading: column.copy() for reading, column in self._columns.items()}
+        twin = self.fork()
+        twin._own_columns()
         return twin
+
+    def fork(self) -> "NodeTable":
+        """A quicker copy, of a table whose nodes will not change. They share their columns until the fork's do."""
+        twin = NodeTable.__new__(NodeTable)
+        for name, value in vars(self).items():
+            setattr(twin, name, value if name in ("_columns", "_shares_columns") else value.copy())
+        twin._shares_columns = True
+        return twin
+
+    def _own_columns(self) -> None:
+        self._columns = {reading: column.copy() for reading, column in self._columns.items()}
+        self._shares_columns = False
 
     def _book_allocations(self, allocations: Iterable[Allocation], sign: int) -> None:
         for allocation in allocations:

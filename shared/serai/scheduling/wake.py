@@ -23,6 +23,9 @@ _FEW = 24
 REPLACING = "replacing"
 """No change has this key. Among a job's watches, it says that the job can also use the room of its own old copies."""
 
+OLDER_VERSION = "older-version"
+"""Nor this. It says that a held deployment has the job place an older version, of which the test here knows nothing."""
+
 
 def watches(job: Job, failures: Mapping[str, Failure]) -> frozenset[str]:
     """The keys of the changes that can give the job more allocations. A system job always follows its nodes."""
@@ -50,6 +53,8 @@ def worth_waking(
 
     It is also true when a node suits a group but is full, and the job does not yet watch CAPACITY.
     """
+    if OLDER_VERSION in watches:
+        return True
     evicts = may_preempt(job, config)
     for group in filter(None, map(job.group, groups)):
         # A node that changes its value, or leaves, frees the old value for every other node.

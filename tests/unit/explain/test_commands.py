@@ -28,7 +28,7 @@ SSD = 'constraint {\n attribute = "${meta.disk}"\n value = "ssd"\n}'
 
 @pytest.fixture
 def run(pipeline, monkeypatch):
-    monkeypatch.setattr(Store, "open", lambda url: pipeline.store)
+    monkeypatch.setattr(Store, "open", lambda url, **options: pipeline.store)
     monkeypatch.setattr(Store, "close", lambda self: None)
 
     def invoke(*words):

@@ -12,7 +12,7 @@ import click
 from serai.client import Client
 from serai.client.handle import PATIENCE_S
 from serai.model.deployment import Deployment
-from serai.model.problem import UnavailableError
+from serai.model.problem import NotFoundError, UnavailableError
 from serai_workers.cli import output
 from serai_workers.cli.deployment_view import show_deployment
 from serai_workers.cli.placement_failures import job_words, show_failures, why_hint
@@ -35,6 +35,16 @@ class DeploymentMonitor:
     def say(self, text: str) -> None:
         if not self.quiet:
             output.line(text)
+
+    def recall(self, ended: Deployment) -> int:
+        """The exit code for an unchanged job, whose deployment had already ended."""
+        if ended.status != "failed":
+            return 0
+        self.say(f"The job is unchanged, and its deployment had failed: {ended.description}")
+        if all(each.job_version == ended.job_version for each in self.client.allocations(ended.job_id) if each.live):
+            return 0
+        self.say("An older version still runs. Change the job to start a new deployment.")
+        return FAILED
 
     def follow_if_attended(self, deployment: Deployment) -> tuple[int, Deployment]:
         """Where no runner will report on the allocations there is no progress to wait for."""
@@ -89,7 +99,10 @@ class DeploymentMonitor:
     def _has_runners(self, deployment: Deployment) -> bool:
         allocations = self.client.allocations(deployment.job_id)
         node_ids = {each.node_id for each in allocations if each.desired_status == "run"}
-        nodes = [self.client.node(*node_ids)] if len(node_ids) == 1 else self.client.nodes()
+        try:
+            nodes = [self.client.node(*node_ids)] if len(node_ids) == 1 else self.client.nodes()
+        except NotFoundError:
+            return False
         return any(node.has_runner and node.id in node_ids for node in nodes)
 
     def _is_blocked(self, deployment: Deployment) -> bool:

@@ -28,7 +28,7 @@ def stop(
     for job_id in job_ids:
         client.job(job_id)
     handles = [client.stop(job_id, purge=purge) for job_id in dict.fromkeys(job_ids)]
-    return max(monitor.report(client, each, detach=detach, verbose=verbose, as_json=as_json) for each in handles)
+    return monitor.report(client, *handles, detach=detach, verbose=verbose, as_json=as_json)
 
 
 @command
@@ -96,6 +96,7 @@ def force(client: Client, job_id: str, **how: bool) -> int:
 
 def _report_child(client: Client, handle: Handle, label: str, *, detach: bool, verbose: bool, as_json: bool) -> int:
     if not as_json:
+        monitor.warn_if_unserved(client, detach=True)
         handle.accepted()
         output.fields([(label, handle.job_id), ("Evaluation ID", output.short(handle.eval_id, verbose))])
         if detach:

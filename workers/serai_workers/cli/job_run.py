@@ -56,8 +56,8 @@ def run(
     if len(jobs) < len(files):
         return FAILED
     if print_only:
-        for job in jobs:
-            output.print_json({"Job": job.to_api()})
+        documents = [{"Job": job.to_api()} for job in jobs]
+        output.print_json(documents if len(documents) > 1 else documents[0])
         return 0
     _refuse_duplicates(jobs)
     if preserve_counts:
@@ -68,6 +68,7 @@ def run(
     handle = client.submit(jobs[0], check_index=check_index)
     try:
         if (detach or jobs[0].is_parent) and not as_json:
+            monitor.warn_if_unserved(client, detach=True)
             _show_registration(jobs[0], handle)
             return 0
         return monitor.report(client, handle, detach=detach, verbose=verbose, as_json=as_json)
@@ -108,6 +109,8 @@ def _run_several(
 ) -> int:
     accepted: list[Handle] = []
     evaluations: list[Evaluation] = []
+    if not as_json:
+        monitor.warn_if_unserved(client, detach=detach)
     for file, handle in _tracked(list(zip(files, handles, strict=True)), "Submitting" if detach else "Placing"):
         try:
             if detach:

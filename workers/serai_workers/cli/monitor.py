@@ -29,35 +29,53 @@ def monitor_flags(function: Callable[..., Any]) -> Callable[..., Any]:
     return switch("detach", "Return once the request is accepted.")(verbose_switch(json_switch(function)))
 
 
-def report(client: Client, handle: Handle, *, detach: bool, verbose: bool, as_json: bool) -> int:
-    """The whole output of a command that changes one job. Returns its exit code."""
-    if detach:
+def warn_if_unserved(client: Client, *, detach: bool) -> None:
+    """Says at once what a wait would otherwise say only when it gives up."""
+    needed = ("validator",) if detach else ("validator", "placement")
+    if idle := [queue.name for queue in client.queues() if queue.name in needed and not queue.workers]:
+        output.line(
+            f"The request is queued, but no {' or '.join(idle)} worker is running. Waiting for one to start...",
+            err=True,
+        )
+
+
+def report(client: Client, *handles: Handle, detach: bool, verbose: bool, as_json: bool) -> int:
+    """The whole output of a command that changes jobs, one after another: in JSON, a list if they are several."""
+    if not as_json:
+        warn_if_unserved(client, detach=detach)
+    code, documents = 0, []
+    for handle in handles:
         handle.accepted()
-        if as_json:
-            output.print_json(receipt(handle))
+        if detach:
+            documents.append(receipt(handle))
+            if not as_json:
+                output.line(f"Evaluation ID: {handle.eval_id}")
         else:
-            output.line(f"Evaluation ID: {handle.eval_id}")
-        return 0
-    outcome = follow(client, handle.wait(), verbose=verbose, quiet=as_json)
+            outcome = _follow(client, handle, verbose=verbose, quiet=as_json)
+            documents.append(outcome.as_json())
+            code = max(code, outcome.code)
     if as_json:
-        output.print_json(outcome.as_json())
-    return outcome.code
+        output.print_json(documents if len(documents) > 1 else documents[0])
+    return code
 
 
 def receipt(handle: Handle) -> dict[str, object]:
     return {"job_id": handle.job_id, "eval_id": handle.eval_id}
 
 
-def follow(client: Client, evaluation: Evaluation, *, verbose: bool, quiet: bool) -> Outcome:
-    client = client.in_namespace(evaluation.namespace)
+def _follow(client: Client, handle: Handle, *, verbose: bool, quiet: bool) -> Outcome:
     if not quiet:
-        show_evaluation(client, evaluation, verbose)
+        output.line(f'==> Monitoring evaluation "{output.short(handle.eval_id, verbose)}"')
+        output.line(f'    Evaluation triggered by job "{handle.job_id}"')
+    evaluation = handle.wait()
+    if not quiet:
+        _show_evaluation(client.in_namespace(evaluation.namespace), evaluation, verbose)
     return conclude(client, evaluation, verbose=verbose, quiet=quiet)
 
 
 def conclude(client: Client, evaluation: Evaluation, *, verbose: bool, quiet: bool) -> Outcome:
     """Sees the evaluation's deployment to its end, unless the job is blocked or nobody runs its tasks."""
-    code = code_of(evaluation)
+    code = FAILED if evaluation.status == "failed" else BLOCKED if evaluation.failures else 0
     if not evaluation.deployment_id:
         return Outcome(code, evaluation)
     monitor = DeploymentMonitor(client.in_namespace(evaluation.namespace), verbose=verbose, quiet=quiet)
@@ -65,23 +83,15 @@ def conclude(client: Client, evaluation: Evaluation, *, verbose: bool, quiet: bo
     if code:
         return Outcome(code, evaluation, deployment)
     if not deployment.active and deployment.modified_at < evaluation.modified_at:
-        if deployment.status == "failed":
-            monitor.say(f"The job is unchanged, and its deployment had failed: {deployment.description}")
-        return Outcome(0, evaluation, deployment)
+        return Outcome(monitor.recall(deployment), evaluation, deployment)
     code, deployment = monitor.follow_if_attended(deployment)
     return Outcome(code, evaluation, deployment)
 
 
-def code_of(evaluation: Evaluation) -> int:
-    return FAILED if evaluation.status == "failed" else BLOCKED if evaluation.failures else 0
-
-
-def show_evaluation(client: Client, evaluation: Evaluation, verbose: bool) -> None:
+def _show_evaluation(client: Client, evaluation: Evaluation, verbose: bool) -> None:
     def name(identifier: str | None) -> str:
         return f'"{output.short(identifier, verbose)}"'
 
-    output.line(f"==> Monitoring evaluation {name(evaluation.id)}")
-    output.line(f'    Evaluation triggered by job "{evaluation.job_id}"')
     if evaluation.deployment_id:
         output.line(f"    Evaluation within deployment: {name(evaluation.deployment_id)}")
     touched = [("created", each) for each in evaluation.placements]
@@ -95,6 +105,8 @@ def show_evaluation(client: Client, evaluation: Evaluation, verbose: bool) -> No
     output.line(f"{ending} but failed to place all allocations:" if evaluation.failures else ending)
     if evaluation.description:
         output.line(f"    {evaluation.description}")
+    elif evaluation.type.endswith("batch") and evaluation.triggered_by == "job-register" and not evaluation.changes:
+        output.line("    Nothing was left to run: a batch job that has finished runs again only if it is changed.")
     show_failures(evaluation.failures, "    ")
     if evaluation.blocked_eval:
         output.line(

@@ -41,6 +41,8 @@ def show_explanation(explanation: Explanation, verbose: bool = False) -> None:
 
 def _show_group(group: GroupExplanation, verbose: bool) -> None:
     output.heading(f'Group "{group.group}" ({group.unplaced:,} unplaced)')
+    if group.note:
+        output.line(f"  Note: {group.note}.")
     if group.never_fits:
         output.line(f"  No node could ever take it: {group.never_fits}.")
     conditions = group.conditions if verbose else sorted(group.blockers, key=lambda condition: condition.passing)

@@ -8,8 +8,9 @@ from random import Random
 from serai.model.allocation import Allocation
 from serai.model.job import Job
 from serai.model.node import Node
+from serai.scheduling.checks import Check
 from serai.scheduling.evaluate import evaluate
-from serai.scheduling.explain.spelling import known_keys
+from serai.scheduling.explain.spelling import corrected, known_keys
 from serai.scheduling.plan import Context, JobView, Plan
 from serai.scheduling.table import NodeTable
 
@@ -20,6 +21,7 @@ class Fleet:
     def __init__(self, table: NodeTable, context: Context) -> None:
         self.table, self.context = table, context
         self._occupants: dict[str, list[Allocation]] = {}
+        self._corrections: dict[Check, tuple[str, str] | None] = {}
 
     @cached_property
     def nodes(self) -> list[Node]:
@@ -28,6 +30,11 @@ class Fleet:
     @cached_property
     def keys(self) -> set[str]:
         return known_keys(self.nodes)
+
+    def correction(self, check: Check) -> tuple[str, str] | None:
+        if check not in self._corrections:
+            self._corrections[check] = corrected(check, self.nodes, self.keys)
+        return self._corrections[check]
 
     def occupants(self, node_ids: Sequence[str]) -> list[Allocation]:
         unseen = [node_id for node_id in node_ids if node_id not in self._occupants and self.table.get(node_id)]
@@ -41,7 +48,7 @@ class Trial:
     """A what-if: change its table, its config or a job, then run the scheduler."""
 
     def __init__(self, fleet: Fleet) -> None:
-        self.table, self.config = fleet.table.copy(), fleet.context.config
+        self.table, self.config = fleet.table.fork(), fleet.context.config
         self.jobs: dict[str, Job] = {}
         """Edited jobs, by key."""
         self._fleet = fleet
@@ -57,7 +64,9 @@ class Trial:
     def run(self, view: JobView) -> Plan:
         if edited := self.jobs.get(view.stored.key):
             # Under the same version its allocations stay as they are, so the trial counts on none of their room.
-            view = replace(view, stored=view.stored.changed(job=edited))
+            paced_alike = [each.update for each in edited.groups] == [each.update for each in view.stored.job.groups]
+            deployment = view.deployment if paced_alike else None
+            view = replace(view, stored=view.stored.changed(job=edited), deployment=deployment)
         # Ties fall the same way in every trial, so that only the change makes a difference.
         context = replace(self._fleet.context, config=self.config, random=Random(0), occupants=self.occupants)
         plan = evaluate(view, self.table, context)

@@ -1,55 +1,21 @@
-"""Runs the scheduler on a job as things are, and again with a proposed change."""
+"""Runs the scheduler with a proposed change, to see what it would place."""
 
-from bisect import bisect_left
+import math
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 from typing import NamedTuple
 
 from serai.model.explanation import Fix
+from serai.scheduling.explain.case import Case
 from serai.scheduling.explain.fleet import Fleet, Trial
 from serai.scheduling.explain.proposals import Proposal
-from serai.scheduling.explain.survey import Survey
-from serai.scheduling.filters import conditions_of, passing
-from serai.scheduling.placer import Placer
-from serai.scheduling.plan import JobView, Plan
-
-
-class Case(NamedTuple):
-    """A job, and what the scheduler makes of it with nothing changed."""
-
-    view: JobView
-    plan: Plan
-    surveys: list[Survey]
-    """One for each group that fails."""
 
 
 class Proof(NamedTuple):
     fix: Fix
     unblocked: list[str]
     helped: list[str]
-
-
-def examine(view: JobView, fleet: Fleet) -> Case:
-    trial, job = Trial(fleet), view.stored.job
-    plan, table = trial.run(view), trial.table
-    after = {allocation.id: allocation for allocation in (*view.allocations, *plan.updates, *plan.placements)}
-    live = [allocation for allocation in after.values() if allocation.live]
-    placer, surveys = Placer(job, table, fleet.context, live), []
-    for group in job.groups:
-        if group.name in plan.failures:
-            own = [allocation for allocation in live if allocation.group == group.name]
-            asked = table.present.copy()
-            if job.is_system:
-                done = [a for a in after.values() if a.group == group.name and a.client_status == "complete"]
-                rows = (table.row_of(a.node_id) for a in (*own, *(done if job.is_batch else ())))
-                asked[[row for row in rows if row is not None]] = False
-                # It waits for the very nodes that suit it but are full. No other node can stand in for those.
-                if plan.failures[group.name].dimension_exhausted:
-                    asked &= passing(table, conditions_of(job, group), table.available)
-            index = min(set(range(len(own) + 1)) - {allocation.index for allocation in own})
-            surveys.append(Survey(job, group, index, table, placer.quotas(group), fleet, asked))
-    return Case(view, plan, surveys)
 
 
 def prove(proposal: Proposal, cases: Sequence[Case], fleet: Fleet, group: str | None = None) -> Proof | None:
@@ -88,11 +54,26 @@ def prove(proposal: Proposal, cases: Sequence[Case], fleet: Fleet, group: str | 
         )
         return Proof(fix, unblocked, helped)
 
-    number = min(1, len(names))
-    while attempt(number).fix.unplaced and number < len(names):
-        number = min(2 * number, len(names))
-    best = attempt(number).fix.places
+    number = _fewest(lambda number: attempt(number).fix, len(names))
+    return attempt(number) if attempt(number).fix.places else None
+
+
+def _fewest(outcome: Callable[[int], Fix], most: int) -> int:
+    """The least number of nodes, up to `most`, that places as much as any.
+
+    Each outcome costs a run of the scheduler, so it guesses that every node does as much good as those before it.
+    """
+    low, high = 0, min(1, most)
+    while (fix := outcome(high)).unplaced and high < most:
+        guess = math.ceil(high * (fix.places + fix.unplaced) / fix.places) if fix.places else 2 * high
+        low, high = high, min(max(guess, math.ceil(high * 1.25)), most)
+    best = fix.places
     if not best:
-        return None
-    fewer = range(1, number)
-    return attempt(min(number, 1 + bisect_left(fewer, best, key=lambda n: attempt(n).fix.places)))
+        return high
+    if low and outcome(low).places >= best:
+        low, high = 0, low
+    probe = high - 1
+    while high - low > 1:
+        low, high = (low, probe) if outcome(probe).places >= best else (probe, high)
+        probe = (low + high) // 2
+    return high

@@ -7,6 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Literal
 
+from serai.model.job import Job, TaskGroup
 from serai.model.node import Node
 from serai.model.record import job_key
 from serai.scheduling.explain.advice import BUILT_IN
@@ -53,10 +54,12 @@ def proposals_for(survey: Survey, most_nodes: int) -> list[Proposal]:
     found: list[Proposal | None] = []
     for rows in islice(survey.alike(), MAX_KINDS_OF_NODE):
         found += [_near_miss(survey, rows[:most].tolist(), in_job) for in_job in (False, True)]
-    found += [_preemption(survey), _new_nodes(survey, most)]
+    found += [_no_canaries(survey), _preemption(survey), _new_nodes(survey, most)]
     unique: dict[tuple[str, ...], Proposal] = {}
     for proposal in filter(None, found):
-        unique.setdefault(proposal.key, proposal)
+        # No edit of the job reaches a version that is already stored.
+        if proposal.where != "job" or survey.purpose != "older-version":
+            unique.setdefault(proposal.key, proposal)
     return sorted(unique.values(), key=lambda proposal: proposal.effort)
 
 
@@ -118,6 +121,18 @@ def _edit_job(survey: Survey, edits: Sequence[JobEdit], trial: Trial) -> None:
     for group in job.groups:
         for edit in edits if group.name == survey.group.name else ():
             edit.apply(job, group)
+
+
+def _no_canaries(survey: Survey) -> Proposal | None:
+    if survey.purpose != "canary":
+        return None
+
+    def apply(job: Job, group: TaskGroup) -> None:
+        group.update = group.update and group.update.model_copy(update={"canary": 0, "auto_promote": False})
+
+    text = "In the job, update without canaries, so that each new copy may take the place of an old one"
+    edit, key = JobEdit(text, 2.2, apply), ("canary", survey.job.namespace, survey.job.id, survey.group.name)
+    return Proposal("job", key, edit.effort, lambda names: [text], once=[partial(_edit_job, survey, [edit])])
 
 
 def _preemption(survey: Survey) -> Proposal | None:

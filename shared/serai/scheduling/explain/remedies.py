@@ -1,15 +1,20 @@
 """The changes that would unblock the most jobs."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from itertools import chain, zip_longest
 
 from serai.model.explanation import Remedies, Remedy
+from serai.scheduling.demand import demand_of
+from serai.scheduling.distinct import distinct_rules
+from serai.scheduling.explain.case import Case, examine
 from serai.scheduling.explain.fleet import Fleet
-from serai.scheduling.explain.proof import Case, examine, prove
+from serai.scheduling.explain.proof import prove
 from serai.scheduling.explain.proposals import MAX_NODES, Change, Proposal, proposals_for
-from serai.scheduling.plan import Context, JobView
+from serai.scheduling.explain.survey import constraints_of
+from serai.scheduling.filters import conditions_of
+from serai.scheduling.plan import Context, JobView, Plan
 from serai.scheduling.table import NodeTable
 
 MAX_REMEDIES = 10
@@ -17,6 +22,8 @@ MAX_TRIED = 24
 
 # A proposal keeps a copy of the table alive, so of the jobs that propose one change, only this many name its nodes.
 MAX_SPEAKERS = 16
+
+_Key = tuple[str, ...]
 
 
 @dataclass
@@ -28,13 +35,13 @@ class _Backing:
 def remedies(views: Iterable[JobView], table: NodeTable, context: Context) -> Remedies:
     """Each change is tried on all the jobs that proposed it at once, in the order in which they would be woken."""
     fleet, blocked = Fleet(table, context), []
-    backings: dict[tuple[str, ...], _Backing] = {}
-    for view in sorted(views, key=lambda view: (-view.stored.job.priority, view.stored.submitted_at, view.stored.key)):
-        case = examine(view, fleet)
-        if case.surveys:
-            blocked.append(view.stored.key)
-        for key, proposal in {proposal.key: proposal for proposal in _proposals(case, 1)}.items():
-            backings.setdefault(key, _Backing(proposal.effort)).cases.append(case._replace(surveys=[]))
+    backings: dict[_Key, _Backing] = {}
+    in_turn = sorted(views, key=lambda view: (-view.stored.job.priority, view.stored.submitted_at, view.stored.key))
+    for case, efforts in _heard(in_turn, fleet):
+        if case.plan.failures:
+            blocked.append(case.view.stored.key)
+        for key, effort in efforts.items():
+            backings.setdefault(key, _Backing(effort)).cases.append(case)
 
     found: list[tuple[Proposal, Remedy]] = []
     for key in sorted(backings, key=lambda key: (-len(backings[key].cases), backings[key].effort))[:MAX_TRIED]:
@@ -50,6 +57,40 @@ def remedies(views: Iterable[JobView], table: NodeTable, context: Context) -> Re
             found.append((replace(proposal, once=(), moves={}), remedy))
     found.sort(key=lambda pair: (-len(pair[1].unblocks), -len(pair[1].helps), pair[0].effort))
     return Remedies(blocked=tuple(blocked), remedies=tuple(remedy for _, remedy in found[:MAX_REMEDIES]))
+
+
+def _heard(views: Iterable[JobView], fleet: Fleet) -> Iterator[tuple[Case, dict[_Key, float]]]:
+    """Each job, with the effort of each change that it proposes.
+
+    Of jobs that ask the same, only the first few are examined: an edit to a later one could not make the list.
+    """
+    earlier: dict[Hashable, list[tuple[Plan, dict[_Key, float]]]] = {}
+    for view in views:
+        alike = earlier.setdefault(_request(view), [])
+        if len(alike) >= MAX_REMEDIES:
+            plan, efforts = alike[0]
+            yield Case(view, plan, []), efforts
+            continue
+        case = examine(view, fleet)
+        proposals = _proposals(case, 1)
+        alike.append((case.plan, {each.key: each.effort for each in proposals if each.where != "job"}))
+        yield case._replace(surveys=[]), {each.key: each.effort for each in proposals}
+
+
+def _request(view: JobView) -> Hashable:
+    """Equal for jobs that have nothing placed and ask the same of the fleet."""
+    job = view.stored.job
+    if view.allocations or view.stored.stop or job.is_parent:
+        return view.stored.key
+    groups = (
+        (
+            (group.name, group.count, demand_of(group)),
+            (*conditions_of(job, group), *distinct_rules(job, group)),
+            tuple(bool(constraint.implied_by) for constraint in constraints_of(job, group)),
+        )
+        for group in job.groups
+    )
+    return job.type, job.priority, *groups
 
 
 def _proposals(case: Case, most_nodes: int) -> list[Proposal]:

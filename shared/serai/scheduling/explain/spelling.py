@@ -3,6 +3,7 @@
 import re
 from collections.abc import Collection, Iterable
 from difflib import SequenceMatcher
+from functools import lru_cache
 
 from serai.model.node import Node
 from serai.scheduling.checks import Check
@@ -14,18 +15,27 @@ _ALIKE = 0.74
 _MAX_LENGTH = 128
 
 
+@lru_cache(maxsize=4096)
 def _plain(text: str) -> str:
     return re.sub(r"[\s._-]", "", text.casefold())
+
+
+@lru_cache(maxsize=4096)
+def _unnumbered(text: str) -> str:
+    return re.sub(r"\d+", "0", text)
 
 
 def _likeness(written: str, known: str) -> float:
     if _plain(written) == _plain(known):
         return 1
     # dc1 and dc2 are two things, and not one misspelt.
-    if re.sub(r"\d+", "0", written) == re.sub(r"\d+", "0", known) or max(len(written), len(known)) > _MAX_LENGTH:
+    if _unnumbered(written) == _unnumbered(known) or max(len(written), len(known)) > _MAX_LENGTH:
         return 0
     if len(written) > 2 and sorted(written) == sorted(known):
         return 0.9
+    # Most names are told apart by their letters alone, which is far quicker than matching them.
+    if sum(map(known.casefold().__contains__, written.casefold())) < _ALIKE * (len(written) + len(known)) / 2:
+        return 0
     matcher = SequenceMatcher(None, written.casefold(), known.casefold())
     return matcher.ratio() if matcher.quick_ratio() >= _ALIKE else 0
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from itertools import chain
+from typing import Literal
 
 import numpy as np
 
@@ -14,13 +15,15 @@ from serai.scheduling.demand import WantedPort, demand_of
 from serai.scheduling.distinct import Quota
 from serai.scheduling.explain.advice import effort_of
 from serai.scheduling.explain.fleet import Fleet
-from serai.scheduling.explain.spelling import corrected
 from serai.scheduling.filters import DISTINCT_OPERATORS, check_of, conditions_of
 from serai.scheduling.ports import collides, lacks_dynamic_ports
 from serai.scheduling.room import DIMENSIONS, free_cores, sizes_on
 from serai.scheduling.table import NodeTable
 
 UNITS = {"cpu": "MHz", "memory": "MB", "disk": "MB"}
+
+Purpose = Literal["copy", "update", "canary", "older-version"]
+"""What the allocations that found no node were to be."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,9 +63,10 @@ class Survey:
         quotas: Sequence[Quota],
         fleet: Fleet,
         asked: Mask,
+        purpose: Purpose,
     ) -> None:
         self.job, self.group, self.table, self.fleet = job, group, table, fleet
-        self.demand = demand_of(group)
+        self.demand, self.purpose = demand_of(group), purpose
         self.asked = asked
         """Every node or, for a system job, those without an allocation."""
         self.sizes = sizes_on(self.demand, table, np.arange(len(table.present)))
@@ -112,9 +116,7 @@ class Survey:
 
     def _line(self, check: Check) -> Line:
         passing, implied_by = check.where(self.table) & self.table.present, self._origin(check)
-        correction = None
-        if not implied_by and not passing.any():
-            correction = corrected(check, self.fleet.nodes, self.fleet.keys)
+        correction = None if implied_by or passing.any() else self.fleet.correction(check)
         effort = 0.1 if correction else effort_of(check)
         return Line(check.kind, check.wanted, passing, effort, check, implied_by=implied_by, correction=correction)
 

@@ -1,10 +1,11 @@
 """Why one job is not placed, and the smallest changes that would place it."""
 
 from serai.model.explanation import Explanation, Fix, GroupExplanation, NearNode
+from serai.scheduling.explain.case import Case, examine
 from serai.scheduling.explain.conditions import condition_of, never_fits
 from serai.scheduling.explain.fleet import Fleet
 from serai.scheduling.explain.needs import need_text
-from serai.scheduling.explain.proof import Case, examine, prove
+from serai.scheduling.explain.proof import prove
 from serai.scheduling.explain.proposals import Proposal, proposals_for
 from serai.scheduling.explain.survey import Survey
 from serai.scheduling.explain.wording import counted
@@ -53,6 +54,15 @@ def _settled(view: JobView) -> str:
     return "; ".join(parts)
 
 
+def _note(case: Case, survey: Survey) -> str:
+    version, _ = next(iter(case.plan.unplaced[survey.group.name]))
+    return {
+        "update": "this is an update: the old copies keep running, and the room that one would leave counts as free",
+        "canary": "these are canaries: they need room beside the copies that run",
+        "older-version": f"the deployment is held, so missing copies come back as version {version}",
+    }.get(survey.purpose, "")
+
+
 def _explain(case: Case, survey: Survey, fleet: Fleet) -> GroupExplanation:
     name = survey.group.name
     unplaced = case.plan.failures[name].unplaced
@@ -73,6 +83,7 @@ def _explain(case: Case, survey: Survey, fleet: Fleet) -> GroupExplanation:
         group=name,
         unplaced=unplaced,
         conditions=tuple(condition_of(survey, line) for line in survey.lines),
+        note=_note(case, survey),
         never_fits=never_fits(survey),
         nearest=tuple(nearest),
         fixes=tuple(sorted(fixes, key=lambda fix: fix.unplaced > 0)[:MAX_FIXES]),

@@ -2,20 +2,18 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
-from typing import Any, Literal
+from dataclasses import replace
+from typing import Any
 
 from serai.model.allocation import UNREPORTED, Allocation
 from serai.model.evaluation import Failure, GroupChanges
 from serai.model.job import Job, TaskGroup
 from serai.model.record import new_ids
 from serai.scheduling.placer import Placer, Spot
-from serai.scheduling.plan import Context, JobView, Plan
-from serai.scheduling.reconcile import reasons
+from serai.scheduling.plan import Context, JobView, Kind, Plan, Want
+from serai.scheduling.reconcile import reasons, suitability
 from serai.scheduling.reconcile.in_place import fits_in_place
 from serai.scheduling.table import NodeTable
-
-Kind = Literal["place", "migrate", "destructive", "canary"]
-"""Why an allocation is created. These are fields of `GroupChanges`."""
 
 
 class Draft:
@@ -36,14 +34,16 @@ class Draft:
             self.groups[allocation.group][allocation.id] = allocation
         self.edits = 0
         """Goes up with every change, so that a step can tell whether it needs repeating."""
+        self.older_jobs: dict[int, Job] = {}
+        """The older versions that it has tried to place."""
         self._created: dict[str, Allocation] = {}
         self._updated: dict[str, Allocation] = {}
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        self._unplaced: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._placer: Placer | None = None
         self._placer_version = self.version
         self._compatible: dict[tuple[int, str], bool] = {}
-        self._suiting: dict[str, set[str]] = {}
+        self._passing: dict[str, set[str]] = {}
+        self._surplus: set[str] | None = None
 
     def wanted(self, group: str) -> list[Allocation]:
         """The group's allocations that nobody has stopped, finished ones included."""
@@ -72,10 +72,16 @@ class Draft:
         node = self.table.get(allocation.node_id)
         return node is not None and node.has_runner
 
+    def node_passes(self, group: TaskGroup, allocation: Allocation) -> bool:
+        if group.name not in self._passing:
+            self._passing[group.name] = suitability.passing_nodes(self.job, group, self.table)
+        return allocation.node_id in self._passing[group.name]
+
     def node_suits(self, group: TaskGroup, allocation: Allocation) -> bool:
-        if group.name not in self._suiting:
-            self._suiting[group.name] = self.placer().suiting(group)
-        return allocation.node_id in self._suiting[group.name]
+        """Whether the current version may be where it is: its node passes, and has not too many copies."""
+        if self._surplus is None:
+            self._surplus = suitability.surplus(self.job, self.version, self.table, self._live())
+        return allocation.id not in self._surplus and self.node_passes(group, allocation)
 
     def needs_replacing(self, group: TaskGroup, allocation: Allocation) -> bool:
         """Whether it runs an older version, and cannot take the current one in place."""
@@ -93,10 +99,20 @@ class Draft:
         """Built on first use, since most evaluations place nothing. Only one exists at a time, so none goes stale."""
         version = self.version if version is None else version
         if self._placer is None or version != self._placer_version:
-            live = [each for group in self.groups.values() for each in group.values() if each.live]
-            self._placer = Placer(self.job_at(version) or self.job, self.table, self.context, live)
-            self._placer_version = version
+            job = self.job_at(version) or self.job
+            context = self._context_after_evictions() if self.plan.evictions else self.context
+            self._placer, self._placer_version = Placer(job, self.table, context, self._live()), version
+            if job is not self.job:
+                self.older_jobs[version] = job
         return self._placer
+
+    def _live(self) -> list[Allocation]:
+        return [each for group in self.groups.values() for each in group.values() if each.live]
+
+    def _context_after_evictions(self) -> Context:
+        """The store still lists this plan's victims, whose room is already given away."""
+        gone, stored = {each.id for each in self.plan.evictions}, self.context.occupants
+        return replace(self.context, occupants=lambda ids: [each for each in stored(ids) if each.id not in gone])
 
     def check_at(self, time: float) -> None:
         if self.plan.check_at is None or time < self.plan.check_at:
@@ -175,23 +191,20 @@ class Draft:
             )
         )
 
-    def fail(self, group: str, kind: Kind, failure: Failure | None) -> None:
+    def fail(self, group: str, version: int, kind: Kind, failure: Failure | None) -> None:
         if failure is None:
             return
-        self._unplaced[group][kind] += failure.unplaced
+        self.plan.unplaced.setdefault(group, Counter())[Want(version, kind)] += failure.unplaced
         earlier = self.plan.failures.get(group)
         self.plan.failures[group] = (
             earlier.changed(unplaced=earlier.unplaced + failure.unplaced) if earlier else failure
         )
 
-    @property
-    def update_blocked(self) -> bool:
-        return any(unplaced["destructive"] for unplaced in self._unplaced.values())
-
     def start_pass(self) -> None:
         """Forget what an earlier pass could not place, since this one tries it all again."""
         self.plan.failures.clear()
-        self._unplaced.clear()
+        self.plan.unplaced.clear()
+        self._surplus = None
 
     def finish(self) -> Plan:
         self.plan.placements = list(self._created.values())
@@ -199,10 +212,11 @@ class Draft:
         for allocation in self.view.allocations:
             if allocation.live and allocation.id not in self._updated:
                 self._counts[allocation.group]["ignore"] += 1
-        for group, unplaced in self._unplaced.items():
+        for group, unplaced in self.plan.unplaced.items():
             counts = self._counts[group]
-            counts.update(unplaced)
+            for want, number in unplaced.items():
+                counts[want.kind] += number
             # An allocation whose replacement found no room is untouched, but is counted as the update that it awaits.
-            counts["ignore"] = max(0, counts["ignore"] - unplaced["destructive"])
+            counts["ignore"] = max(0, counts["ignore"] - unplaced[Want(self.version, "destructive")])
         self.plan.changes = {group: GroupChanges(**counts) for group, counts in self._counts.items()}
         return self.plan

@@ -6,9 +6,11 @@ from itertools import chain, count, islice
 
 from serai.model.allocation import Allocation
 from serai.model.job import SECOND, TaskGroup
+from serai.scheduling.plan import Kind
 from serai.scheduling.reconcile import disconnects, reasons, succession
 from serai.scheduling.reconcile.departures import keeps_place
-from serai.scheduling.reconcile.draft import Draft, Kind
+from serai.scheduling.reconcile.draft import Draft
+from serai.scheduling.reconcile.replacing import Replacer
 from serai.scheduling.reconcile.rollout import Rollout
 
 Vacancy = tuple[int, Allocation | None]
@@ -94,35 +96,17 @@ class ReplicatedGroup:
         if not outdated:
             return False
         allowance = self.rollout.allowance(self.group, self.copies.values())
-        replaced, refused = False, 0
-        for old in sorted(outdated, key=lambda each: (draft.health(each) is not False, each.index)):
-            # One that is unhealthy serves nobody, so replacing it need not wait.
-            if allowance <= 0 and draft.health(old) is not False:
-                break
-            # After one refusal, only the room that another copy gives up can change the answer.
-            if refused and not draft.node_suits(self.group, old):
-                draft.fail(self.group.name, "destructive", draft.plan.failures[self.group.name].changed(unplaced=1))
-            elif new := self._replace(old):
-                replaced = True
+        outdated.sort(key=lambda each: (draft.health(each) is not False, each.index))
+        unattended = not any(node.has_runner for node in draft.table.nodes())
+        replacer, done, replaced = Replacer(draft, self.group), 0, False
+        # One that is unhealthy serves nobody, so replacing it need not wait.
+        while done < len(outdated) and (allowance > 0 or draft.health(outdated[done]) is False):
+            size = len(outdated) if unattended and allowance > 0 else max(allowance, 1)
+            for new in replacer.replace(outdated[done : done + size]):
+                self.copies[new.index], replaced = new, True
                 allowance -= draft.health(new) is not True
-            else:
-                refused += 1
+            done += size
         return replaced
-
-    def _replace(self, old: Allocation) -> Allocation | None:
-        """The old allocation stops only if the new one has somewhere to go, which may be the room that it leaves."""
-        draft, placer = self.draft, self.draft.placer()
-        placer.release([old])
-        placed = placer.place(self.group, 1, [succession.wish(draft, self.group, old.index, old)])
-        if not placed.spots:
-            placer.take([old])
-            draft.fail(self.group.name, "destructive", placed.failure)
-            return None
-        draft.stop(old, reasons.UPDATED, released=True)
-        details = succession.details(draft, old.index, old)
-        (new,) = draft.create(self.group.name, draft.version, "destructive", placed.spots, [details])
-        self.copies[old.index] = new
-        return new
 
     def _vacancies(self, indexes: Iterable[int], *, canary: bool) -> list[Vacancy]:
         waiting = succession.awaiting_successor(self.draft, self.group.name)
@@ -153,7 +137,7 @@ class ReplicatedGroup:
         particular = group.volumes or any(previous for _, previous in vacancies)
         wishes = [succession.wish(draft, group, *vacancy) for vacancy in vacancies] if particular else []
         placed = draft.placer(version).place(group, len(vacancies), wishes)
-        draft.fail(group.name, kind, placed.failure)
+        draft.fail(group.name, version, kind, placed.failure)
         details = (succession.details(draft, index, previous) for index, previous in vacancies)
         created = draft.create(group.name, version, kind, placed.spots, details)
         (self.canaries if kind == "canary" else self.copies).update({each.index: each for each in created})

@@ -5,9 +5,10 @@ from collections.abc import Collection
 from serai.model.allocation import Allocation
 from serai.model.job import SECOND, TaskGroup, Update
 from serai.scheduling import drain
+from serai.scheduling.plan import Kind
 from serai.scheduling.reconcile import disconnects, reasons, succession
 from serai.scheduling.reconcile.departures import keeps_place
-from serai.scheduling.reconcile.draft import Draft, Kind
+from serai.scheduling.reconcile.draft import Draft
 from serai.scheduling.reconcile.rollout import Rollout
 
 _DEFAULT_STAGGER_NS = Update().stagger_ns
@@ -28,6 +29,9 @@ class SystemGroup:
         draft, group = self.draft, self.group
         for allocation in disconnects.by_precedence(draft, group):
             if not allocation.live and draft.table.get(allocation.node_id) is None:
+                # What a sysbatch job has done is remembered, in case the node registers again.
+                if not draft.job.is_batch:
+                    draft.stop(allocation, reasons.NOT_NEEDED)
                 continue
             if not (allocation.live or keeps_place(draft, allocation, held=self.held)):
                 continue
@@ -53,7 +57,7 @@ class SystemGroup:
         version = succession.established_version(draft, self.group.name, self.copies.values() if self.held else ())
         group = draft.group_at(version, self.group.name) or self.group
         placed = draft.placer(version).place_on_each(group, self.copies.keys())
-        draft.fail(group.name, "place", placed.failure)
+        draft.fail(group.name, version, "place", placed.failure)
         previous = {each.node_id: each for each in succession.awaiting_successor(draft, group.name)}
         details = (succession.details(draft, 0, previous.get(spot.node.id)) for spot in placed.spots)
         created = draft.create(group.name, version, "place", placed.spots, details)
@@ -93,9 +97,8 @@ class SystemGroup:
         replaced = self._replace(free, "destructive")
         free_ids = {each.id for each in free}
         allowance -= sum(draft.health(each) is not True for each in replaced)
-        return self._roll([each for each in outdated if each.id not in free_ids], allowance, "destructive") or bool(
-            replaced
-        )
+        rest = [each for each in outdated if each.id not in free_ids]
+        return self._roll(rest, allowance, "destructive") or bool(replaced)
 
     def _can_take_over(self, old: Allocation) -> bool:
         node = self.draft.table.get(old.node_id)
@@ -133,7 +136,7 @@ class SystemGroup:
         old = {each.node_id: each for each in batch}
         placer.release(batch)
         placed = placer.place_on_each(self.group, {node.id for node in draft.table.nodes()} - old.keys())
-        draft.fail(self.group.name, "destructive", placed.failure)
+        draft.fail(self.group.name, draft.version, "destructive", placed.failure)
         stopped = [draft.stop(old.pop(spot.node.id), reasons.UPDATED, released=True) for spot in placed.spots]
         placer.take(old.values())
         details = (succession.details(draft, 0, each) for each in stopped)

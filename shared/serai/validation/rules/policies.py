@@ -3,7 +3,7 @@
 from serai.model.job import SECOND, Disconnect, Migrate, Reschedule, Restart, Scaling, Update
 from serai.model.job.durations import format_duration
 from serai.validation.finding import Finding, Findings, one_of
-from serai.validation.limits import plain_data
+from serai.validation.limits import MAX_TOTAL_COUNT, plain_data
 
 _SHORTEST_NS = 5 * SECOND
 _SHORTEST_RESCHEDULE_INTERVAL_NS = 15 * SECOND
@@ -66,6 +66,8 @@ def check_update(update: Update, at: str) -> Findings:
         yield one_of(f"{at}.health_check", "health_check", update.health_check, choices)
     if update.canary < 0:
         yield Finding(f"{at}.canary", "canary may not be negative")
+    elif update.canary > MAX_TOTAL_COUNT:
+        yield Finding(f"{at}.canary", f"canary may be at most {MAX_TOTAL_COUNT:,}")
     if update.auto_promote and not update.canary:
         yield Finding(f"{at}.auto_promote", "auto_promote needs canaries to promote", "add canary = 1")
     if update.stagger_ns <= 0:

@@ -1,0 +1,62 @@
+"""Replacing a group's outdated copies. One stops only if its replacement has a node, which may be its own."""
+
+from collections.abc import Sequence
+
+from serai.model.allocation import Allocation
+from serai.model.job import TaskGroup
+from serai.scheduling.distinct import distinct_rules
+from serai.scheduling.placer import Spot
+from serai.scheduling.reconcile import reasons, succession
+from serai.scheduling.reconcile.draft import Draft
+from serai.scheduling.targets import reader
+
+
+class Replacer:
+    """For one pass over the group."""
+
+    def __init__(self, draft: Draft, group: TaskGroup) -> None:
+        self._draft, self._group = draft, group
+        self._per_alloc = any(volume.per_alloc for volume in group.volumes)
+        self._properties = [reader(rule.target) for rule in distinct_rules(draft.job, group) if rule.target]
+        # Placed together, one copy could take the room that another needs to stay with its disk.
+        self._together = not (self._per_alloc or group.ephemeral_disk.sticky or group.ephemeral_disk.migrate)
+        self._refused: set[object] = set()
+
+    def replace(self, batch: Sequence[Allocation]) -> list[Allocation]:
+        """The new allocations. What cannot be replaced is left running, and counted as a failure."""
+        if self._together and len(batch) > 1:
+            placer = self._draft.placer()
+            placer.release(batch)
+            if spots := placer.place_all_or_none(self._group, len(batch)):
+                return self._hand_over(batch, spots)
+            placer.take(batch)
+            self._together = False
+        return [new for old in batch for new in self._replace_one(old)]
+
+    def _replace_one(self, old: Allocation) -> list[Allocation]:
+        draft, group, placer = self._draft, self._group, self._draft.placer()
+        kind = self._kind_of(old)
+        placer.release([old])
+        # After one refusal only the copy's own node can give another answer, and that is far quicker to ask.
+        if kind in self._refused and not (draft.node_passes(group, old) and placer.has_room(group, old.node_id)):
+            failure = draft.plan.failures[group.name].changed(unplaced=1)
+        else:
+            placed = placer.place(group, 1, [succession.wish(draft, group, old.index, old)])
+            if placed.failure is None:
+                return self._hand_over([old], placed.spots)
+            failure = placed.failure
+        placer.take([old])
+        self._refused.add(kind)
+        draft.fail(group.name, draft.version, "destructive", failure)
+        return []
+
+    def _kind_of(self, old: Allocation) -> object:
+        """Equal for copies whose replacements may go to the same nodes, apart from their own."""
+        node = self._draft.table.get(old.node_id)
+        return self._per_alloc and old.index, *(node and read(node) for read in self._properties)
+
+    def _hand_over(self, batch: Sequence[Allocation], spots: Sequence[Spot]) -> list[Allocation]:
+        draft = self._draft
+        stopped = [draft.stop(old, reasons.UPDATED, released=True) for old in batch]
+        details = (succession.details(draft, old.index, old) for old in stopped)
+        return draft.create(self._group.name, draft.version, "destructive", spots, details)
