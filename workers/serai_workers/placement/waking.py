@@ -11,7 +11,8 @@ from serai.store import fleet, jobs
 from serai.store.connection import Store
 from serai.store.fleet_cache import Fleet
 
-JOBS_CACHED = 5000
+# Jobs that no longer wait are dropped from the cache whenever it has doubled, and holds at least this many.
+LEAST_TO_PRUNE = 128
 
 Announced = dict[str, dict[str, Event]]
 
@@ -43,10 +44,16 @@ class Sleepers:
         self._store = store
         self._jobs: dict[str, StoredJob] = {}
         self._connections = store.connections_made
+        self._prune_at = LEAST_TO_PRUNE
 
-    def forget(self) -> None:
-        self._jobs.clear()
-        self._connections = self._store.connections_made
+    def _tidy(self) -> None:
+        if self._connections != self._store.connections_made:
+            # A Redis that has lost writes gives the same revisions to other versions.
+            self._jobs, self._connections = {}, self._store.connections_made
+        elif len(self._jobs) >= self._prune_at:
+            states = jobs.states(self._store, self._jobs)
+            self._jobs = {key: self._jobs[key] for key, state in states.items() if state.watches}
+            self._prune_at = max(LEAST_TO_PRUNE, 2 * len(self._jobs))
 
     def concerned(self, announced: Announced, rechecked: Iterable[str]) -> list[Sleeper]:
         by_key: dict[str, list[Event]] = {}
@@ -56,9 +63,7 @@ class Sleepers:
         rechecked = set(rechecked)
         names = rechecked.union(fleet.watchers(self._store, by_key))
         states = {key: state for key, state in jobs.states(self._store, names).items() if state.watches}
-        # A Redis that has lost writes gives the same revisions to other versions.
-        if len(self._jobs) > max(JOBS_CACHED, 2 * len(states)) or self._connections != self._store.connections_made:
-            self.forget()
+        self._tidy()
         outdated = [
             key
             for key, state in states.items()
