@@ -16,8 +16,8 @@ class _Edition:
 
     def __init__(self, fleet: Mapping[str, Node], last: "_Edition | None", resources: bool, os: bool) -> None:
         known, encoded = (last.fleet, last.stubs) if last else ({}, {})
-        self.fleet = fleet
-        self.ids = sorted(fleet)
+        self.fleet: Mapping[str, Node] = fleet
+        self.ids: list[str] = last.ids if last and fleet.keys() == known.keys() else sorted(fleet)
         self.stubs: dict[str, bytes] = {
             name: encoded[name] if known.get(name) is node else to_json(nodes.stub(node, resources=resources, os=os))
             for name, node in fleet.items()
