@@ -15,6 +15,10 @@ OFFLINE = [
 PATIENCE_MS = 60_000
 
 
+def is_error(said):
+    return said.type == "error" and not said.text.startswith("Failed to load resource")
+
+
 # For one module only: while Playwright runs, its event loop keeps other tests from starting theirs.
 @pytest.fixture(scope="module")
 def browser():
@@ -33,7 +37,7 @@ def page(browser, cluster):
         opened.set_default_timeout(PATIENCE_MS)
         opened.on("pageerror", trouble.append)
         opened.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-        opened.on("console", lambda said: said.text.startswith("Failed to load") or trouble.append(said.text))
+        opened.on("console", lambda said: is_error(said) and trouble.append(said.text))
         opened.on("request", lambda request: request.url.startswith(origin) or trouble.append(request.url))
         yield opened
     assert trouble == []

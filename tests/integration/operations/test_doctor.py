@@ -67,7 +67,9 @@ def test_a_redis_that_forbids_scripts_fails(cluster):
     assert set(found.values()) == {"unknown"}
 
 
-def test_the_embedded_redis_is_said_to_keep_nothing(cluster):
+def test_the_embedded_redis_is_reached_and_said_to_save_nothing(cluster):
     cluster.start("python", "-m", "serai.store.embedded", cluster.redis_port)
     wait_for("the embedded Redis", cluster._redis_answers)
-    assert statuses(findings(cluster)[1], "redis.")["persistence"] == "failure"
+    found = findings(cluster)[1]
+    assert found["redis.reach"]["status"] == "ok"
+    assert "saves nothing" in found["redis.persistence"]["message"]

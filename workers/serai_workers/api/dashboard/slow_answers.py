@@ -38,6 +38,9 @@ class SlowAnswers(Generic[T]):
             return found if found.circumstances == circumstances or self._clock() < found.stands_until else None
 
         def worked_out() -> Answer[T]:
+            # Another page may have asked the same while this one waited its turn.
+            if found := kept():
+                return found
             started = self._clock()
             value, ended = work(), self._clock()
             answer = Answer(value, subject, circumstances, ended + min((ended - started) * REST_FACTOR, LONGEST_REST_S))
@@ -47,4 +50,4 @@ class SlowAnswers(Generic[T]):
                 del self._kept[next(iter(self._kept))]
             return answer
 
-        return (kept() or await asyncio.wrap_future(self._thread.submit(lambda: kept() or worked_out()))).value
+        return (kept() or await asyncio.wrap_future(self._thread.submit(worked_out))).value

@@ -54,6 +54,9 @@ def persistence(server: ServerFacts) -> Finding:
             "Run `CONFIG SET appendonly yes`, `CONFIG SET appendfsync always` and `CONFIG REWRITE` on the live server."
         )
         return Finding(check, "failure", message, fix)
+    if not facts:
+        message = "This Redis tells nothing of itself. If it is the one that `serai dev` embeds, it saves nothing."
+        return Finding(check, "unknown", message, f"Use a real Redis. {_FSYNC}")
     if (fsync := facts.get("appendfsync")) is None:
         return _untold(check, "how often it syncs to disk", _FSYNC)
     if fsync != "always":
