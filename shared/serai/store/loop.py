@@ -71,6 +71,7 @@ class Worker:
         self._tending = store.sibling()
         self._process = f"{socket.gethostname()}:{os.getpid()}"
         self._stopping = False
+        self._complaint = ""
         self._failure: BaseException | None = None
         self._sleeper: wakeups.Sleeper | None = None
         self._at_inbox = threading.Lock()
@@ -133,12 +134,22 @@ class Worker:
             while not self._stopping and time.monotonic() < min(busy + LINGER_S, woken + LONGEST_WAKE_S):
                 try:
                     lease = self._take_batch(wait_s)
-                except UnavailableError:
+                except FormatError:
+                    raise
+                except Exception as error:
+                    self._complain(error)
                     time.sleep(RECONNECT_S)
                     continue
+                self._complaint = ""
                 if lease.items:
                     busy = time.monotonic()
                 wait_s = min(0.5, 0.5 if lease.next_due_s is None else lease.next_due_s)
+
+    def _complain(self, error: Exception) -> None:
+        """Once for each kind of trouble. RQ would file it away unseen, and the worker would look idle."""
+        if repr(error) != self._complaint:
+            self._complaint = repr(error)
+            log.warning("cannot take work", reason=str(error), exc_info=not isinstance(error, UnavailableError))
 
     def _take_batch(self, wait_s: float) -> Lease:
         inbox.give_back(self._store, self._lease)  # What an outage interrupted.
