@@ -95,6 +95,8 @@ def _log_allocations(transaction: Transaction, kind: str, one: Allocation, names
 def _evict(transaction: Transaction, victims: list[Allocation], now: float) -> None:
     for victim in victims:
         transaction.expect_revision(keys.ALLOCATIONS, victim.id, victim.revision)
+        # Batch work that has finished meanwhile would be run again if it were evicted.
+        transaction.expect_revision(keys.ALLOCATION_STATES, victim.id, victim.state.revision)
     one = victims[0]
     void_plans(transaction, one.job_key)
     evaluation = Evaluation(

@@ -1,12 +1,9 @@
-import os
-import pty
-import subprocess
-from contextlib import closing, suppress
+from contextlib import closing
 
 import pytest
 
 from tests.support.fleet import Fleet, web
-from tests.support.programs import require
+from tests.support.terminal import on_terminal
 
 
 @pytest.fixture
@@ -29,15 +26,7 @@ def test_job_run_follows_a_deployment_and_the_rollback_of_a_bad_one(fleet):
 
 def test_on_a_terminal_the_progress_is_redrawn_in_place(fleet):
     (fleet.cluster.folder / "web.hcl").write_text(web(count=1))
-    ours, theirs = pty.openpty()
-    command, env = [require("serai"), "job", "run", "web.hcl"], fleet.cluster.env | {"TERM": "xterm"}
-    shown = b""
-    with subprocess.Popen(command, cwd=fleet.cluster.folder, env=env, stdout=theirs, stderr=theirs) as process:
-        os.close(theirs)
-        # Reading a terminal whose other side has closed is an error, not an end of file.
-        with os.fdopen(ours, "rb", buffering=0) as terminal, suppress(OSError):
-            while chunk := terminal.read(4096):
-                shown += chunk
-    assert process.returncode == 0
-    assert b"Deployment completed successfully" in shown.rpartition(b"\x1b[2K")[2]
-    assert b"\x1b[1A" in shown
+    code, shown = on_terminal(fleet.cluster, "job", "run", "web.hcl")
+    assert code == 0
+    assert "Deployment completed successfully" in shown.rpartition("\x1b[2K")[2]
+    assert "\x1b[1A" in shown

@@ -9,6 +9,7 @@ import pytest
 import serai
 from tests.support.cluster import Cluster
 from tests.support.programs import wait_for
+from tests.support.terminal import on_terminal
 
 
 @pytest.fixture(scope="module")
@@ -159,3 +160,33 @@ def test_a_periodic_job_can_be_forced(desk):
     desk.run(f"job run {desk.write('yearly', job=timetable)}", "next launch time: 2099-01-01T00:00:00Z")
     desk.run("job periodic force yearly", r"= yearly/periodic-\d+", "created: node")
     desk.run("job status yearly", "^Next Periodic Launch = 2099", "^Previously Launched Jobs")
+
+
+def test_stopping_several_jobs_prints_one_json_document(desk):
+    desk.run(f"job run {desk.write('first')} {desk.write('second')}")
+    assert [each["job_id"] for each in json.loads(desk.run("job stop --json first second"))] == ["first", "second"]
+
+
+def test_an_unchanged_job_whose_update_failed_half_way_is_no_success(desk):
+    canary = "update { canary = 1 }"
+    desk.run(f"job run {desk.write('stuck', group=canary)}")
+    desk.run(f"job run {desk.write('stuck', group=canary, image='app:2')}", "serai job promote stuck")
+    desk.client.fail_deployment(desk.client.deployments("stuck")[-1].id)
+    wait_for("the failure", lambda: desk.versions("stuck") == [0])
+    desk.run("job run stuck.hcl", "An older version still runs", code=1)
+    desk.run("why stu", 'Job "stuck" is not blocked')
+
+
+def test_several_files_get_a_progress_bar_that_leaves_the_terminal_as_it_was(desk):
+    code, shown = on_terminal(desk.cluster, "job", "run", desk.write("bar-1"), desk.write("bar-2", memory=9000))
+    bars, _, summary = shown.rpartition("\x1b[?25h")
+    assert (code, "Placing" in bars, "Placing" in summary) == (2, True, False), shown
+    assert re.search(r"bar-2 +\w+ +complete +0 +1", summary), shown
+
+
+def test_a_user_without_workers_is_told_at_once(cluster):
+    cluster.redis()
+    Desk(cluster, "idle").write("early")
+    process = cluster.start("serai", "job", "run", "early.hcl", log="run")
+    wait_for("the notice", lambda: "no validator or placement worker" in (cluster.folder / "run.log").read_text())
+    assert process.poll() is None

@@ -1,9 +1,10 @@
-"""Jobs that wait in the middle of an update: what wakes them, what `why` says, and what is remembered."""
+"""Jobs that wait with some allocations placed: what wakes them, what `why` says, and what is remembered."""
 
 import time
 
 from serai.scheduling.collect import Past, Retention, garbage_of
 from serai.store import views
+from serai_workers.placement import batch
 from tests.support.samples import job, needs, node, static_port
 
 CANARY = "update {\n canary = 1\n}\n"
@@ -66,6 +67,29 @@ def test_why_says_that_it_is_the_canary_that_does_not_fit(pipeline):
     assert ("canaries" in group.note, "without canaries" in str(group.fixes[0])) == (True, True)
     pipeline.run(job(group=static_port(80), image="app:2"))
     assert versions(pipeline) == [2]
+
+
+def test_a_system_job_stops_waiting_for_a_full_node_that_leaves(pipeline):
+    pipeline.client.report_nodes([node("large"), node("small", memory_mb=10)])
+    assert pipeline.run(job(kind="system")).blocked_eval
+    pipeline.client.purge_node("small")
+    pipeline.settle()
+    assert not pipeline.client.job("web").state.blocked_eval
+
+
+def test_batch_work_that_finishes_as_it_is_being_preempted_is_not_run_again(pipeline, monkeypatch):
+    client, commit = pipeline.client, batch.commit
+    client.report_nodes([node(memory_mb=1000)])
+    (work,) = pipeline.run(job("work", memory_mb=900, kind="batch")).placements
+
+    def finish_first(store, *transactions):
+        if transactions and pipeline.live("work"):
+            client.report_allocation(work.id, "complete")
+        commit(store, *transactions)
+
+    monkeypatch.setattr(batch, "commit", finish_first)
+    pipeline.run(job(memory_mb=900, kind="system", priority=90))
+    assert (versions(pipeline), client.job("work").state.status) == ([0], "dead")
 
 
 def test_an_allocation_is_kept_until_its_blocked_replacement_has_been_placed(pipeline):

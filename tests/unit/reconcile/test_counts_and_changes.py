@@ -1,6 +1,7 @@
 import pytest
 
-from serai.model.job import Constraint, EphemeralDisk, Network, Periodic, Port, Service, Update
+from serai.model.job import Constraint, EphemeralDisk, Network, Periodic, Port, Service, Update, Volume
+from serai.model.node import HostVolume
 from serai.scheduling import wake
 from tests.support.simulation import Simulation, group, job
 
@@ -142,6 +143,15 @@ def test_a_sticky_disk_keeps_replacements_on_their_nodes():
     before = {each.index: each.node for each in sim.live()}
     sim.start(job(4, image="v2", ephemeral_disk=sticky))
     assert {each.index: each.node for each in sim.live(job_version=1)} == before
+
+
+def test_a_copy_whose_own_volume_is_missing_or_full_holds_up_no_other():
+    sim = Simulation(0)
+    for index, memory_mb in ((1, 10), (2, 4000)):
+        sim.set_node(f"n{index}", memory_mb=memory_mb, host_volumes={f"data[{index}]": HostVolume(path="/data")})
+    plan = sim.submit(job(4, volumes=[Volume(name="data", type="host", source="data", per_alloc=True)]))
+    assert ([each.index for each in sim.live()], plan.failures["g"].unplaced) == ([2], 3)
+    assert "capacity" in plan.watches
 
 
 def test_the_next_evaluation_finishes_a_plan_that_was_committed_in_part():

@@ -7,8 +7,8 @@ from serai.model.problem import NotFoundError
 from serai.scheduling.diff import version_diff
 from serai_workers.cli import output
 from serai_workers.cli.flags import command, json_switch, option, switch, with_client
+from serai_workers.cli.job_choice import find_job
 from serai_workers.cli.job_diff import show_diff
-from serai_workers.cli.job_status import find_job
 
 
 @command

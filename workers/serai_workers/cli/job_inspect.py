@@ -6,7 +6,7 @@ from serai.client import Client
 from serai.model.problem import NotFoundError
 from serai_workers.cli import output
 from serai_workers.cli.flags import command, option, switch, with_client
-from serai_workers.cli.job_status import find_job
+from serai_workers.cli.job_choice import find_job
 
 
 @command

@@ -3,7 +3,8 @@
 import sys
 import time
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from typing import TypeVar
 
 import click
@@ -49,7 +50,8 @@ def run(
     """
     if len(paths) > 1 and check_index is not None:
         raise click.UsageError("-check-index goes with one file.")
-    files = [load(path, variables, check=not print_only) for path in _tracked(paths, "Reading")]
+    with _tracked(paths, "Reading") as each_path:
+        files = [load(path, variables, check=not print_only) for path in each_path]
     for file in files:
         file.show()
     jobs = [file.job for file in files if file.job]
@@ -111,16 +113,20 @@ def _run_several(
     evaluations: list[Evaluation] = []
     if not as_json:
         monitor.warn_if_unserved(client, detach=detach)
-    for file, handle in _tracked(list(zip(files, handles, strict=True)), "Submitting" if detach else "Placing"):
-        try:
-            if detach:
-                handle.accepted()
-            else:
-                evaluations.append(handle.wait())
-            accepted.append(handle)
-        except JobError as error:
-            output.line(f"{file.name} was refused:", err=True)
-            file.show(error.problems)
+    refused: list[tuple[JobFile, JobError]] = []
+    with _tracked(list(zip(files, handles, strict=True)), "Submitting" if detach else "Placing") as submitted:
+        for file, handle in submitted:
+            try:
+                if detach:
+                    handle.accepted()
+                else:
+                    evaluations.append(handle.wait())
+                accepted.append(handle)
+            except JobError as error:
+                refused.append((file, error))
+    for file, refusal in refused:
+        output.line(f"{file.name} was refused:", err=True)
+        file.show(refusal.problems)
     if detach and not as_json:
         output.table(["Job ID", "Evaluation ID"], ((handle.job_id, handle.eval_id) for handle in accepted))
     elif not as_json:
@@ -129,7 +135,7 @@ def _run_several(
     if as_json:
         output.print_json([*map(monitor.receipt, accepted)] if detach else [each.as_json() for each in outcomes])
     codes = {each.code for each in outcomes}
-    return FAILED if FAILED in codes or len(accepted) < len(files) else max(codes, default=0)
+    return FAILED if FAILED in codes or refused else max(codes, default=0)
 
 
 def _show_summary(evaluations: Sequence[Evaluation], verbose: bool) -> None:
@@ -153,10 +159,14 @@ def _show_summary(evaluations: Sequence[Evaluation], verbose: bool) -> None:
             output.line(f"    {why_hint(each.namespace, each.job_id)}")
 
 
-def _tracked(items: Sequence[T], description: str) -> Iterable[T]:
+@contextmanager
+def _tracked(items: Sequence[T], description: str) -> Iterator[Iterable[T]]:
+    """With a progress bar on a terminal. It is gone, and the cursor back, before anything else is printed."""
     if len(items) < 2 or not sys.stderr.isatty():
-        return items
+        yield items
+        return
     from rich.console import Console
-    from rich.progress import track
+    from rich.progress import Progress
 
-    return track(items, description, console=Console(stderr=True), transient=True)
+    with Progress(console=Console(stderr=True), transient=True) as progress:
+        yield progress.track(items, description=description)

@@ -10,7 +10,6 @@ from serai.client import Client
 from serai.client.jobs import JobStatus
 from serai.model.allocation import Allocation
 from serai.model.evaluation import Evaluation
-from serai.model.problem import NotFoundError, SeraiError
 from serai.model.stored_job import GroupSummary, StoredJob
 from serai.scheduling import periodic
 from serai.scheduling.reconcile import rescheduling
@@ -18,10 +17,10 @@ from serai_workers.cli import output
 from serai_workers.cli.deployment_view import show_deployment
 from serai_workers.cli.eval_status import failure_state, woken
 from serai_workers.cli.flags import command, json_switch, switch, verbose_switch, with_client
+from serai_workers.cli.job_choice import find_job
 from serai_workers.cli.placement_failures import show_failures, why_hint
 
 LATEST_WAKE_UPS = 5
-LISTED_MATCHES = 10
 
 
 @command
@@ -61,18 +60,6 @@ def status(client: Client, prefix: str | None, short: bool, evals: bool, verbose
         output.heading("Latest Deployment")
         show_deployment(deployment, verbose, with_job=False)
     _show_allocations(allocations, verbose)
-
-
-def find_job(client: Client, prefix: str) -> JobStatus:
-    found = client.jobs(prefix) if prefix else []
-    found = [each for each in found if each.stored.job.id == prefix] or found
-    if not found:
-        raise NotFoundError(f'No job matches "{prefix}".')
-    if len(found) > 1:
-        names = [each.stored.key if client.namespace == "*" else each.stored.job.id for each in found]
-        more = ", ..." if len(found) > LISTED_MATCHES else ""
-        raise SeraiError(f'{len(found)} jobs match "{prefix}": {", ".join(names[:LISTED_MATCHES])}{more}')
-    return found[0]
 
 
 def _as_json(found: JobStatus) -> dict[str, object]:
@@ -130,7 +117,10 @@ def _show_fields(found: JobStatus) -> None:
     if job.periodic:
         launch_at = None if found.stored.stop else periodic.next_launch(job, time.time())
         fields["Next Periodic Launch"] = output.from_now(launch_at) if launch_at else "none"
-    output.fields(fields.items())
+    if job.ui and job.ui.description:
+        fields["Description"] = " ".join(job.ui.description.split())
+    links = [("Link", f"{link.label} <{link.url}>".strip()) for link in job.ui.links] if job.ui else []
+    output.fields([*fields.items(), *links])
 
 
 def _show_children(stored: StoredJob, children: Sequence[JobStatus]) -> None:

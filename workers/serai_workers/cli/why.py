@@ -10,6 +10,7 @@ from serai.model.record import split_job_key
 from serai.scheduling.explain.wording import counted, listed, shown
 from serai_workers.cli import output
 from serai_workers.cli.flags import command, json_switch, switch, with_client
+from serai_workers.cli.job_choice import find_job
 
 
 @command
@@ -22,16 +23,17 @@ def why(client: Client, job: str | None, verbose: bool, as_json: bool) -> None:
 
     Without JOB, rank the changes that would unblock the most jobs. Each change has been tried on the scheduler.
     """
-    answer = client.why() if job is None else client.why(job)
+    named = None if job is None else find_job(client, job).stored.job
+    answer = client.why() if named is None else client.in_namespace(named.namespace).why(named.id)
     if as_json:
         output.print_json(answer)
     elif isinstance(answer, Explanation):
-        show_explanation(answer, verbose)
+        _show_explanation(answer, verbose)
     else:
         _show_remedies(answer, client.namespace, verbose)
 
 
-def show_explanation(explanation: Explanation, verbose: bool = False) -> None:
+def _show_explanation(explanation: Explanation, verbose: bool) -> None:
     state = "is blocked" if explanation.status == "blocked" else "is not blocked"
     output.line(f'Job "{explanation.job_id}" {state}: {explanation.summary}.')
     for group in explanation.groups:

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from serai.model.change import AVAILABILITY
+from serai.model.change import AVAILABILITY, CAPACITY
 from serai.model.event import Event
 from serai.model.stored_job import JobState, StoredJob
 from serai.scheduling.wake import worth_waking
@@ -27,6 +27,11 @@ class Sleeper:
 
     def may_fit(self, cache: Fleet, node_ids: Sequence[str] | None = None) -> bool:
         job, state = self.stored.job, self.state
+        if job.is_system and CAPACITY in state.watches:
+            # It waits for particular nodes, so any change but freed room can end that wait, or add to it.
+            news = [event for event in self.news if not node_ids or event.node_id in node_ids]
+            if not news or any("freed_by" not in event.data for event in news):
+                return True
         groups = [name for name, group in state.summary.items() if group.queued or job.is_system]
         node_ids = node_ids or [event.node_id for event in self.news] or None
         return worth_waking(job, groups, state.watches, cache.table, node_ids, cache.config)

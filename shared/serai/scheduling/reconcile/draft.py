@@ -195,10 +195,11 @@ class Draft:
         if failure is None:
             return
         self.plan.unplaced.setdefault(group, Counter())[Want(version, kind)] += failure.unplaced
-        earlier = self.plan.failures.get(group)
-        self.plan.failures[group] = (
-            earlier.changed(unplaced=earlier.unplaced + failure.unplaced) if earlier else failure
-        )
+        if earlier := self.plan.failures.get(group):
+            # Whether room was lacking for any of them decides whether the job watches capacity.
+            lacking = earlier.dimension_exhausted or failure.dimension_exhausted
+            failure = earlier.changed(unplaced=earlier.unplaced + failure.unplaced, dimension_exhausted=lacking)
+        self.plan.failures[group] = failure
 
     def start_pass(self) -> None:
         """Forget what an earlier pass could not place, since this one tries it all again."""

@@ -12,6 +12,7 @@ from serai.scheduling.reconcile.departures import keeps_place
 from serai.scheduling.reconcile.draft import Draft
 from serai.scheduling.reconcile.replacing import Replacer
 from serai.scheduling.reconcile.rollout import Rollout
+from serai.scheduling.table import NodeTable
 
 Vacancy = tuple[int, Allocation | None]
 """An index to fill, and the allocation that last had it."""
@@ -130,10 +131,12 @@ class ReplicatedGroup:
         return [each for (version, kind), batch in batches.items() for each in self._place(batch, version, kind)]
 
     def _place(self, vacancies: list[Vacancy], version: int, kind: Kind) -> list[Allocation]:
-        if not vacancies:
-            return []
+        group = self.draft.group_at(version, self.group.name) or self.group
+        batches = _interchangeable(group, vacancies, self.draft.table)
+        return [each for batch in batches if batch for each in self._place_alike(group, batch, version, kind)]
+
+    def _place_alike(self, group: TaskGroup, vacancies: list[Vacancy], version: int, kind: Kind) -> list[Allocation]:
         draft = self.draft
-        group = draft.group_at(version, self.group.name) or self.group
         particular = group.volumes or any(previous for _, previous in vacancies)
         wishes = [succession.wish(draft, group, *vacancy) for vacancy in vacancies] if particular else []
         placed = draft.placer(version).place(group, len(vacancies), wishes)
@@ -156,6 +159,19 @@ class ReplicatedGroup:
             return True
         self.draft.check_at(deadline)
         return False
+
+
+def _interchangeable(group: TaskGroup, vacancies: list[Vacancy], table: NodeTable) -> list[list[Vacancy]]:
+    """Batches that a first refusal may end. With `per_alloc` volumes, each index that some node offers is its own."""
+    sources = [volume.source for volume in group.volumes if volume.per_alloc]
+    if not sources or len(vacancies) < 2:
+        return [vacancies]
+    offered = set[str]().union(*(node.host_volumes for node in table.nodes()))
+    hopeful = {index for index, _ in vacancies if all(f"{source}[{index}]" in offered for source in sources)}
+    return [
+        *([each] for each in vacancies if each[0] in hopeful),
+        [each for each in vacancies if each[0] not in hopeful],
+    ]
 
 
 def _is_reachable(allocation: Allocation) -> bool:

@@ -1,0 +1,19 @@
+"""Which job a command that only reads is about."""
+
+from serai.client import Client
+from serai.client.jobs import JobStatus
+from serai.model.problem import NotFoundError, SeraiError
+
+LISTED_MATCHES = 10
+
+
+def find_job(client: Client, prefix: str) -> JobStatus:
+    found = client.jobs(prefix) if prefix else []
+    found = [each for each in found if each.stored.job.id == prefix] or found
+    if not found:
+        raise NotFoundError(f'No job matches "{prefix}".')
+    if len(found) > 1:
+        names = [each.stored.key if client.namespace == "*" else each.stored.job.id for each in found]
+        more = ", ..." if len(found) > LISTED_MATCHES else ""
+        raise SeraiError(f'{len(found)} jobs match "{prefix}": {", ".join(names[:LISTED_MATCHES])}{more}')
+    return found[0]
