@@ -88,6 +88,7 @@ def size_limits():
         "Characters in a name": limits.MAX_NAME_LENGTH,
         "Cron expressions": limits.MAX_CRONS,
         "Characters in each": limits.MAX_CRON_LENGTH,
+        "Actions in all templates": limits.MAX_TEMPLATE_ACTIONS,
         "RE2 instructions in all regular expressions": limits.MAX_REGEXP_SIZE,
         "Levels inside `config` or `policy`": limits.MAX_CONFIG_DEPTH,
         "Problems reported": MAX_PROBLEMS,

@@ -6,9 +6,10 @@ from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from serai.client.base import Connected, not_found
+from serai.client.base import Connected
+from serai.model.misspelling import suggest
 from serai.model.pool import DEFAULT, Pool, Rollout
-from serai.model.problem import SeraiError
+from serai.model.problem import NotFoundError, SeraiError
 from serai.store import nodes
 
 if TYPE_CHECKING:
@@ -87,10 +88,11 @@ class PoolCalls(Connected):
 
     def pool(self, name: str) -> "PoolStatus":
         """Its settings with their sources, its rollout, and how far each of its nodes matches."""
-        for status in self.pools():
-            if status.pool.name == name:
-                return status
-        raise not_found("pool", name)
+        known = {status.pool.name: status for status in self.pools()}
+        if name not in known:
+            hint = suggest(name, known)
+            raise NotFoundError(f'No pool matches "{name}"' + (f"; {hint}" if hint else "."))
+        return known[name]
 
     def sysctl_drift(self) -> "list[Finding]":
         """Each sysctl of a ready node that is not what its pool says, or was put back within the last hour."""

@@ -32,9 +32,10 @@ def read_job(source: JobSource, variables: Mapping[str, Any] | None = None) -> J
         return source
     # The text of a job always holds a brace, and a file's name hardly ever does.
     if isinstance(source, PathLike) or (isinstance(source, str) and source.strip() and not {"{", "\n"} & set(source)):
+        from serai.jobspec.parse import parse_saved_job
+
         file = Path(source)
-        text = read_job_text(lambda: file.open("rb"), str(file))
-        return jobspec.parse_job(text, variables=variables, base_dir=file.parent, filename=str(file))
+        return parse_saved_job(read_job_text(lambda: file.open("rb"), str(file)), str(file), variables)
     return jobspec.parse_job(source, variables=variables)
 
 

@@ -7,6 +7,7 @@ from serai.jobspec import hcl, shorthands
 from serai.jobspec.values import MismatchError, convert
 from serai.model.job import Block, Job, Scaling, Source, Task
 from serai.model.job.schema import KEYED_BY_NAME, FieldSpec, fields_of
+from serai.model.misspelling import suggest
 from serai.model.problem import JobError, Problem
 from serai.validation.finding import MAX_PROBLEMS
 
@@ -41,7 +42,7 @@ class HclReader:
             self._refuse(attribute, f'"{attribute.name}" is outside the job', "move it into the job block")
         for block in body.blocks:
             if block.type != "job":
-                hint = hcl.suggest(block.type, ("job", "variable", "variables", "locals"))
+                hint = suggest(block.type, ("job", "variable", "variables", "locals"))
                 self._refuse(block, f'unknown block "{block.type}" outside the job', hint)
         jobs = [block for block in body.blocks if block.type == "job"]
         for block in jobs[1:]:
@@ -162,7 +163,7 @@ class HclReader:
         if len(self.problems) > MAX_PROBLEMS:
             return
         homes = _homes().get(name)
-        hint = shorthands.ADVICE.get(name) or hcl.suggest(name, names_in(model))
+        hint = shorthands.ADVICE.get(name) or suggest(name, names_in(model))
         if homes and not (hint and name.rstrip("s") in hint):
             hint = f"it belongs in {' or '.join(homes[:3])}"
         self._refuse(

@@ -1,7 +1,9 @@
 """A job file, or a dict, to a job."""
 
 import os
+import re
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,8 @@ from serai.model.job.build import build_job
 from serai.model.problem import JobError, Problem
 from serai.validation import admit
 from serai.validation.finding import MAX_PROBLEMS
+
+_READS_FILES = re.compile(r"file\w{0,16}\(")
 
 
 def parse_job(
@@ -57,6 +61,23 @@ def parse_job(
         problems += _broken_rules(build_job(data | {"source": reader.source}), doubtful)
     problems.sort(key=lambda problem: (problem.file != filename, problem.file, problem.line, problem.column))
     raise JobError(list(dict.fromkeys(problems))[:MAX_PROBLEMS])
+
+
+def parse_saved_job(
+    text: str, filename: str, variables: Mapping[str, object] | None, var_files: Sequence[Path] = ()
+) -> Job:
+    """`file()` starts at the working directory, as in Nomad; if the job cannot be read so, at the job's own folder."""
+    parse = partial(parse_job, text, variables=variables, var_files=var_files, filename=filename)
+    folder = Path(filename).parent
+    try:
+        return parse()
+    except JobError as error:
+        if folder == Path() or not _READS_FILES.search(text):
+            raise
+        try:
+            return parse(base_dir=folder)
+        except JobError as second:
+            raise min(error, second, key=lambda refusal: len(refusal.problems)) from None
 
 
 def _broken_rules(job: Job, doubtful: set[tuple[int, int]]) -> list[Problem]:

@@ -3,8 +3,8 @@
 import difflib
 import re
 
-from serai.jobspec.hcl import suggest
 from serai.model import sysctl
+from serai.model.misspelling import suggest
 from serai.poolfile.findings import Findings, Place
 
 Entry = dict[str, str | None]

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from serai.jobspec.hcl import suggest
 from serai.jobspec.hcl.tree import Body
+from serai.model.misspelling import suggest
 from serai.model.pool import Pool, Profile
 from serai.model.scheduler_config import Algorithm
 from serai.poolfile import entries

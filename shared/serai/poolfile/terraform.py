@@ -3,7 +3,7 @@
 import difflib
 from collections.abc import Callable, Mapping
 
-from serai.jobspec.hcl import suggest
+from serai.model.misspelling import suggest
 from serai.model.pool import ALL, DEFAULT, TAGS_KEY, Pool, Setting, Tuning
 from serai.model.sysctl import COUNTERPART
 from serai.poolfile import entries

@@ -5,9 +5,10 @@ from typing import TypeVar
 
 from serai.model.driver_config import DRIVER_CONFIGS, ConfigError
 from serai.model.job import Job, Task, TaskGroup
+from serai.model.misspelling import suggest
 from serai.model.problem import Problem
 from serai.validation.features import GROUP_GAPS, JOB_GAPS, TASK_GAPS, Gap
-from serai.validation.finding import MAX_PROBLEMS, Finding, Findings, suggest, to_problems
+from serai.validation.finding import MAX_PROBLEMS, Finding, Findings, to_problems
 from serai.validation.rules.network import networks_of
 from serai.validation.rules.policies import check_restart
 
@@ -90,6 +91,10 @@ def _obsolete(group: TaskGroup, at: str) -> Findings:
         if task.resources.disk_mb:
             hint = "set ephemeral_disk { size = ... } on the group"
             yield Finding(f"{at}.tasks.{number}.resources.disk_mb", "disk is obsolete, and has no effect", hint)
+        for index, template in enumerate(task.templates):
+            if template.vault_grace_ns:
+                where = f"{at}.tasks.{number}.templates.{index}.vault_grace_ns"
+                yield Finding(where, "vault_grace is obsolete, and has no effect")
         if task.resources.iops:
             yield Finding(f"{at}.tasks.{number}.resources.iops", "iops is obsolete, and has no effect")
 

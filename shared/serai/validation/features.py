@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from serai.model.driver_config import DRIVER_CONFIGS
-from serai.model.job import Job, Task, TaskGroup
+from serai.model.job import Job, Task, TaskGroup, Volume
 from serai.model.template import TemplateError, render
 
 T = TypeVar("T")
@@ -73,16 +73,13 @@ def _service_identities(owner: Task | TaskGroup) -> Uses:
             yield f".services.{index}.identity", ""
 
 
-def _csi_volumes(group: TaskGroup) -> Uses:
-    for index, volume in enumerate(group.volumes):
-        if volume.type == "csi":
-            yield f".volumes.{index}", volume.name
+def _volumes(path: str, test: Callable[[Volume], bool]) -> Callable[[TaskGroup], Uses]:
+    def uses(group: TaskGroup) -> Uses:
+        for index, volume in enumerate(group.volumes):
+            if test(volume):
+                yield f".volumes.{index}{path}", volume.name
 
-
-def _sticky_volumes(group: TaskGroup) -> Uses:
-    for index, volume in enumerate(group.volumes):
-        if volume.sticky:
-            yield f".volumes.{index}.sticky", ""
+    return uses
 
 
 _SERVICE_IDENTITY = ("`identity` in a service", "the service registers with the node's Consul token")
@@ -97,9 +94,26 @@ JOB_GAPS: tuple[Gap[Job], ...] = (
 )
 
 GROUP_GAPS: tuple[Gap[TaskGroup], ...] = (
-    Gap("a CSI `volume`", "the group waits, since no node offers CSI", _csi_volumes, 'the CSI volume "{}"'),
     Gap(
-        "a `volume` that is `sticky`", "a replacement may get the volume of that name on another node", _sticky_volumes
+        "a CSI `volume`",
+        "the group waits, since no node offers CSI",
+        _volumes("", lambda v: v.type == "csi"),
+        'the CSI volume "{}"',
+    ),
+    Gap(
+        "a `volume` that is `sticky`",
+        "a replacement may get the volume of that name on another node",
+        _volumes(".sticky", lambda v: v.sticky),
+    ),
+    Gap(
+        "a host `volume` for one writer",
+        "any number of allocations may write to it",
+        _volumes(".access_mode", lambda v: v.type == "host" and v.access_mode == "single-node-single-writer"),
+    ),
+    Gap(
+        "a host `volume` as a `block-device`",
+        "its path is mounted like any other",
+        _volumes(".attachment_mode", lambda v: v.type == "host" and v.attachment_mode == "block-device"),
     ),
     Gap(
         "`ephemeral_disk.migrate`",

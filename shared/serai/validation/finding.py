@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from difflib import get_close_matches
 from itertools import islice
 from typing import Literal, NamedTuple
 
 from serai.model.job import Job
+from serai.model.misspelling import suggest
 from serai.model.problem import Problem
 
 MAX_PROBLEMS = 200
@@ -23,11 +23,6 @@ class Finding(NamedTuple):
 
 
 Findings = Iterator[Finding]
-
-
-def suggest(name: str, candidates: Iterable[str]) -> str:
-    close = get_close_matches(name[:100].lower(), [text[:100] for text in islice(candidates, 100)], n=1, cutoff=0.7)
-    return f'did you mean "{close[0]}"?' if close else ""
 
 
 def one_of(at: str, what: str, value: str, choices: Sequence[str]) -> Finding:

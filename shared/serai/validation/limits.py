@@ -17,6 +17,7 @@ MAX_CONFIG_DEPTH = 32
 MAX_NAME_LENGTH = 1_000
 MAX_CRONS = 100
 MAX_CRON_LENGTH = 250
+MAX_TEMPLATE_ACTIONS = 50_000
 # In RE2's instructions, which the time to compile a pattern grows with. An ordinary pattern takes a few dozen.
 MAX_REGEXP_SIZE = 100_000
 
@@ -45,6 +46,9 @@ def text_limits(job: Job) -> Findings:
     if len(crons) - 1 > MAX_CRONS or max(map(len, crons)) > MAX_CRON_LENGTH:
         yield Finding(".periodic", f"a job may have {MAX_CRONS} cron expressions, of {MAX_CRON_LENGTH} characters each")
     yield from _regexp_size(job)
+    templates = (template for group in job.groups for task in group.tasks for template in task.templates)
+    if sum(template.data.count(template.left_delimiter or "{{") for template in templates) > MAX_TEMPLATE_ACTIONS:
+        yield Finding("", f"a job's templates may have {MAX_TEMPLATE_ACTIONS:,} actions in all")
     for index, group in enumerate(job.groups):
         names = [group.name, *(task.name for task in group.tasks)]
         names += [name for service in group.all_services() for name in (service.name, service.task)]

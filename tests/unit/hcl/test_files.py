@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from serai.jobspec.hcl import load, load_terraform, load_values
+from serai.jobspec.hcl import grammar, load, load_terraform, load_values
 from serai.jobspec.hcl.functions import NAMES
 from serai.jobspec.job_text import read_job_text
 from tests.unit.hcl.reading import problems_in, value_of
@@ -165,3 +165,45 @@ def test_long_comments_and_blank_runs_keep_positions_right():
 def test_the_manual_lists_every_function():
     table = (Path(__file__).parents[3] / "docs/hcl.md").read_text().split("## Functions")[1].split("\n\n")[1]
     assert tuple(sorted(re.findall(r"`(\w+)`", table))) == NAMES
+
+
+def test_thousands_of_errors_that_the_grammar_recovers_from_end_the_parse(monkeypatch):
+    reached = [0]
+    parse = grammar._parse
+
+    def watched(text, stop, logger=None):
+        return parse(text, lambda offset, has_error: reached.append(offset) or stop(offset, has_error), logger)
+
+    monkeypatch.setattr(grammar, "_parse", watched)
+    monkeypatch.setattr(grammar, "_HEAD_START_S", -1)
+    assert grammar.parse_mask(b"a = 1 +\n" * 5000) is None
+    assert max(reached) < 1000
+
+
+def test_a_slow_machine_reads_the_same(monkeypatch):
+    text = "".join(f'a{n} = [for x in [1] : "${{x}}-${{f.g[0]}}" if x > 0]\n' for n in range(50))
+    expected = load(text)
+    monkeypatch.setattr(grammar, "_HEAD_START_S", -1)
+    assert load(text) == expected
+    assert expected[1] == []
+
+
+@pytest.mark.parametrize(
+    ("text", "advice"),
+    [
+        ("count = [[ .count ]]", "render it first"),
+        ("count = {{ count }}", "render it first"),
+        ('variable "v" {\ntype = object({ a = optional(number) })\n}', "only Terraform has optional()"),
+    ],
+)
+def test_another_tools_syntax_is_named(text, advice):
+    assert advice in problems_in(text)[0]
+
+
+@pytest.mark.parametrize(
+    ("text", "problem"),
+    [('{\n  "n": "x"\n}', "v.json:2:3: "), ("// note\n{}", "not JSON"), ("[1]", "must be one object")],
+)
+def test_a_bad_json_variable_file_is_refused_as_json(tmp_path, text, problem):
+    (tmp_path / "v.json").write_text(text)
+    assert problem in problems_in('variable "n" {\ndefault = 1\n}', var_files=[tmp_path / "v.json"])[0]

@@ -72,3 +72,9 @@ def test_without_a_base_folder_the_machine_stays_unseen(call, tmp_path):
     (tmp_path / "a").write_text("a")
     (problem,) = problems_in("v = " + call.format(tmp_path / "a"))
     assert "files cannot be read here" in problem
+
+
+def test_a_list_can_be_spread_over_the_arguments_of_try_and_can():
+    assert value_of('[try(["a", "b"]...), try({}.x, ["c"]...), can([1]...), range(1, 1, 0)]') == ["a", "c", True, []]
+    assert "wrong arguments" in problems_in("a = try([]...)")[0]
+    assert problems_in('a = try([{}.x, "b"]...)')

@@ -6,6 +6,7 @@ import pytest
 from click.testing import CliRunner
 
 from serai import SeraiError, admit, parse_job
+from serai.client.submitting import read_job
 from serai.store.connection import Store
 from serai_workers.cli.commands import serai
 from tests.support.job_text import hcl
@@ -77,6 +78,15 @@ def test_file_starts_at_the_working_directory_and_then_at_the_jobs_folder():
     assert "not 102" in job("validate", "jobs/a.hcl").output
     Path("n").write_text("101")
     assert "not 101" in job("validate", "jobs/a.hcl").output
+
+
+def test_a_script_finds_the_same_file_as_the_command_line():
+    Path("jobs").mkdir()
+    Path("jobs/a.hcl").write_text(hcl(job='priority = file("n")'))
+    Path("jobs/n").write_text("20")
+    assert read_job("jobs/a.hcl").priority == 20
+    Path("n").write_text("10")
+    assert read_job("jobs/a.hcl").priority == 10
 
 
 @pytest.mark.parametrize("flags", [(), ("-short",), ("-connect",)])

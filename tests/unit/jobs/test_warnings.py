@@ -1,5 +1,6 @@
 import pytest
 
+from serai import JobError
 from serai.validation import features, warnings
 from tests.support import job_docs
 from tests.support.job_text import admitted
@@ -11,6 +12,11 @@ USES = {
         "group": 'volume "v" { type = "csi"; source = "s"; attachment_mode = "file-system"; access_mode = "a" }'
     },
     '"sticky"': {"group": 'volume "v" { type = "host"; source = "s"; sticky = true }'},
+    "for one writer": {
+        "group": 'volume "v" { type = "host"; source = "s"; access_mode = "single-node-single-writer" }'
+    },
+    '"block-device"': {"group": 'volume "v" { type = "host"; source = "s"; attachment_mode = "block-device" }'},
+    "vault_grace is obsolete": {"task": IMAGE + 'template { destination = "a"; data = "a"; vault_grace = "1s" }'},
     "ephemeral_disk.migrate": {"group": "ephemeral_disk { migrate = true }"},
     "stop_on_client_after": {"group": 'disconnect { stop_on_client_after = "1m" }'},
     "scaling.policy": {"group": "scaling { max = 2; policy { a = 1 } }"},
@@ -67,6 +73,11 @@ def test_what_is_carried_out_gives_none():
     group = 'network { mode = "bridge"; port "web" { } }; service { port = "web"; connect { sidecar_service { } } }'
     task = 'artifact { source = "https://a/b" }; template { destination = "a"; data = "{{env \\"A\\"}}" }'
     assert warnings(admitted(group=group, task='config { image = "a"; pids_limit = "${meta.a}" }; ' + task)) == []
+
+
+def test_templates_with_too_many_actions_are_refused_unread():
+    with pytest.raises(JobError, match="50,000 actions"):
+        admitted(task=IMAGE + 'template { destination = "a"; data = "' + "{{" * 50_001 + '" }')
 
 
 @pytest.mark.parametrize("page", job_docs.PAGES)

@@ -1,7 +1,6 @@
 """Job files on the command line: `-var`, `-var-file`, standard input, and problems as a compiler shows them."""
 
 import functools
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -9,8 +8,8 @@ from typing import Any
 
 import click
 
-from serai.jobspec import parse_job
 from serai.jobspec.job_text import read_job_text
+from serai.jobspec.parse import parse_saved_job
 from serai.model.job import Job
 from serai.model.problem import JobError, Problem
 from serai.validation import admit, warnings
@@ -18,7 +17,6 @@ from serai_workers.cli.flags import option
 from serai_workers.cli.problems import show_problems
 
 STDIN = "<stdin>"
-_READS_FILES = re.compile(r"file\w{0,16}\(")
 
 
 @dataclass(frozen=True)
@@ -61,25 +59,9 @@ def load(path: str, variables: Variables, *, check: bool = True) -> JobFile:
     file = JobFile(STDIN if path == "-" else path)
     try:
         file.text = read_job_text(lambda: click.open_file(path, "rb"), file.name)
-        job = _parse(file, variables, Path(path).parent)
+        job = parse_saved_job(file.text, file.name, variables.values, variables.files)
         file.problems = warnings(admit(job)) if check else []
         file.job = job
     except JobError as error:
         file.problems = error.problems
     return file
-
-
-def _parse(file: JobFile, variables: Variables, folder: Path) -> Job:
-    """`file()` starts at the working directory, as in Nomad; if the job cannot be read so, at the job's own folder."""
-    parse = functools.partial(
-        parse_job, file.text, variables=variables.values, var_files=variables.files, filename=file.name
-    )
-    try:
-        return parse(base_dir=Path())
-    except JobError as error:
-        if folder == Path() or not _READS_FILES.search(file.text):
-            raise
-        try:
-            return parse(base_dir=folder)
-        except JobError as second:
-            raise min(error, second, key=lambda refusal: len(refusal.problems)) from None

@@ -40,6 +40,8 @@ def read_type(expression: syntax.Expression, evaluate_default: Any = None) -> Ty
         if name == "optional" and evaluate_default and len(rest) < 2:
             default = evaluate_default(rest[0]) if rest else None
             return read_type(first, evaluate_default)._replace(optional=True, default=default)
+        if name == "optional" and not evaluate_default:
+            raise HclError("only Terraform has optional()", at, "give the attribute its plain type, and set it to null")
         if name in _COLLECTIONS and not rest:
             return Type(name, read_type(first, evaluate_default))
         if name == "tuple" and isinstance(first, syntax.Tuple) and not rest:

@@ -2,7 +2,6 @@
 
 import json
 from collections.abc import Iterable
-from itertools import islice
 from typing import NamedTuple
 
 from serai.jobspec.hcl.limits import MAX_PROBLEMS
@@ -42,12 +41,3 @@ def quote(text: str) -> str:
     """A user's text as it goes into a message: short, and with no control characters."""
     short = text if len(text) <= 60 else text[:57] + "..."
     return json.dumps(short, ensure_ascii=not short.isprintable())
-
-
-def suggest(name: str, candidates: Iterable[str]) -> str:
-    """`did you mean "x"?` for the candidate nearest to a misspelt name, or nothing."""
-    from difflib import get_close_matches
-
-    by_lower = {each.lower(): each for each in islice(candidates, 300) if len(each) <= 64}
-    close = get_close_matches(name.lower()[:80], by_lower, n=1, cutoff=0.65)
-    return f"did you mean {quote(by_lower[close[0]])}?" if close else ""

@@ -210,15 +210,12 @@ class Evaluator:
 
     def _call(self, node: syntax.Call, scope: Scope) -> Any:
         if node.name in ("try", "can", "convert") and self.context.functions:
-            return self._special_form(node, scope)
+            return self._special_form(self._expanded(node, scope), scope)
         function = find_function(node.name, self.context)
         arguments = self._values(node.arguments, scope)
         places = [argument.at for argument in node.arguments]
         if node.expands_last:
-            last = arguments.pop()
-            if not isinstance(last, list):
-                raise mismatch('a list before "..."', last).place(places[-1])
-            self.budget.spend(len(last))
+            last = self._elements(arguments.pop(), places[-1])
             arguments += last
             places += places[-1:] * len(last)
         try:
@@ -226,10 +223,24 @@ class Evaluator:
         except HclError as error:
             raise error.place(node.at, f"{node.name}(): ") from None
 
+    def _elements(self, value: Any, at: int) -> list[Any]:
+        if not isinstance(value, list):
+            raise mismatch('a list before "..."', value).place(at)
+        self.budget.spend(len(value))
+        return value
+
+    def _expanded(self, node: syntax.Call, scope: Scope) -> syntax.Call:
+        """A list before `...` is evaluated ahead of the call, so not even `try()` catches its errors."""
+        if not node.expands_last:
+            return node
+        *fixed, last = node.arguments
+        spread = (syntax.Literal(last.at, each) for each in self._elements(self.value(last, scope), last.at))
+        return syntax.Call(node.at, node.name, [*fixed, *spread], expands_last=False)
+
     def _special_form(self, node: syntax.Call, scope: Scope) -> Any:
         """The functions that take their arguments unevaluated."""
         count = len(node.arguments)
-        if node.expands_last or not count or count != {"can": 1, "convert": 2}.get(node.name, count):
+        if not count or count != {"can": 1, "convert": 2}.get(node.name, count):
             usage = {"try": "try(first, fallback)", "can": "can(expression)", "convert": "convert(value, type)"}
             raise HclError(f"{node.name}() has the wrong arguments", hint=f"write {usage[node.name]}")
         if node.name == "convert":

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import re
+import time
 from bisect import bisect_right
+from collections.abc import Callable
 from functools import cache
 
 import tree_sitter
 import tree_sitter_hcl
 
 _CHUNK_BYTES = 4096
+_HEAD_START_S = 0.05
+_PACE_S_PER_BYTE = 4e-6
 _BLANKS = re.compile(rb"[ \t\n]{2,}+")
 
 
@@ -62,13 +66,35 @@ def _language() -> tree_sitter.Language:
 
 
 def parse_mask(mask: bytes | bytearray) -> Node | None:
-    """The syntax tree, or None at the first error: recovering from errors can take quadratic time."""
+    """The syntax tree, or None soon after the first error: recovering from errors can take quadratic time.
+
+    The parser's own flag misses the errors that it recovers from at once. Its log shows them all, but is slow. So only
+    a parse that falls behind is started again with the log on, and the clock never decides the result.
+    """
     squeezed = _Squeezed(bytes(mask))
+    started, behind, failed = time.thread_time(), False, False
+
+    def stop_if_behind(offset: int, has_error: bool) -> bool:
+        nonlocal behind
+        behind = time.thread_time() - started > _HEAD_START_S + offset * _PACE_S_PER_BYTE
+        return has_error or behind
+
+    def read_log(_kind: tree_sitter.LogType, message: str) -> None:
+        nonlocal failed
+        failed |= message.startswith("resume version")
+
+    tree = _parse(squeezed.text, stop_if_behind)
+    if tree is None and behind:
+        tree = _parse(squeezed.text, lambda _offset, has_error: has_error or failed, read_log)
+    return None if tree is None or tree.root_node.has_error else Node(tree.root_node, squeezed)
+
+
+def _parse(
+    text: bytes, stop: Callable[[int, bool], bool], logger: Callable[[tree_sitter.LogType, str], None] | None = None
+) -> tree_sitter.Tree | None:
+    parser = tree_sitter.Parser(_language())
+    parser.logger = logger
     try:
-        tree = tree_sitter.Parser(_language()).parse(
-            lambda offset, _point: squeezed.text[offset : offset + _CHUNK_BYTES],
-            progress_callback=lambda _offset, has_error: has_error,
-        )
+        return parser.parse(lambda offset, _point: text[offset : offset + _CHUNK_BYTES], progress_callback=stop)
     except ValueError:
         return None
-    return None if tree is None or tree.root_node.has_error else Node(tree.root_node, squeezed)

@@ -12,6 +12,7 @@ _HEADER = re.compile(_NAME + rb'(?:[ \t]*+(?:" *+"|' + _NAME + rb"))*+[ \t]*+\{"
 _ASSIGNMENT = re.compile(_NAME + rb"[ \t]*+=(?![=>])")
 _WORD = re.compile(rb'[\w][\w-]*+|" *+"|[$%]\{|==|!=|<=|>=|=>|&&|\|\||\.\.\.|\[\*\]|\.\*|\S')
 _DIRECTIVE = re.compile(rb"%\{~?\s*(\w*)")
+_TEMPLATE_TAG = re.compile(rb"\[\[[-. ]|\{[{%]")
 _KEYWORDS = (b"for", b"in", b"if")
 _INFIX = frozenset(b"+ * / % < > <= >= == != && || ? : = => . ,".split())
 _CLOSERS = (b")", b"]", b"}")
@@ -68,6 +69,9 @@ def _are_attributes(lines: list[bytearray]) -> bool:
 
 def _explain(scanner: Scanner, item: Item) -> Finding:
     mask, text = scanner.mask, scanner.text
+    if tag := _TEMPLATE_TAG.search(mask, item.start, item.end):
+        hint = "if this is a template for Levant, Nomad Pack or Jinja, render it first"
+        return Finding(f"what follows {quote(text[tag.start() : tag.start() + 2])} is not HCL", tag.start(), hint)
     words = list(_WORD.finditer(mask, item.start, item.end))
     first = text[words[0].start() : words[0].end()]
     if first.startswith('"'):

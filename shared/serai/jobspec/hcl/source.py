@@ -5,8 +5,9 @@ from bisect import bisect_right
 from functools import cached_property
 from itertools import accumulate
 
-from serai.jobspec.hcl.errors import Finding, HclError, suggest
+from serai.jobspec.hcl.errors import Finding, HclError
 from serai.jobspec.hcl.limits import MAX_PROBLEMS, LimitError
+from serai.model.misspelling import suggest
 from serai.model.problem import Problem
 
 _MAX_SUGGESTIONS = 20
@@ -36,6 +37,9 @@ class Source:
         ends = self._line_ends
         index = bisect_right(ends, at)
         return index + 1, at - (ends[index - 1] if index else 0) + 1
+
+    def offset(self, line: int, column: int) -> int:
+        return (self._line_ends[line - 2] if line > 1 else 0) + column - 1
 
     def problem(self, message: str, at: int | None, hint: str = "") -> Problem:
         line, column = (0, 0) if at is None else self.position(at)

@@ -6,10 +6,12 @@ from typing import Any
 from serai.jobspec.hcl.errors import HclError, quote
 from serai.jobspec.hcl.evaluate import Evaluator
 from serai.jobspec.hcl.expand import settle
-from serai.jobspec.hcl.limits import MAX_FILE_BYTES, LimitError
+from serai.jobspec.hcl.limits import LimitError
 from serai.jobspec.hcl.parse import parse_file
 from serai.jobspec.hcl.source import Source
-from serai.model.problem import Problem
+from serai.jobspec.job_text import read_job_text
+from serai.jobspec.json_positions import json_positions
+from serai.model.problem import JobError, Problem
 
 
 def read_variable_file(
@@ -18,17 +20,11 @@ def read_variable_file(
     """The file, and each name that it sets with its place and value."""
     source = Source("", str(path), problems)
     try:
-        with Path(path).open("rb") as file:
-            data = file.read(MAX_FILE_BYTES + 1)
-        if len(data) > MAX_FILE_BYTES:
-            raise LimitError(f"the file is past the limit of {MAX_FILE_BYTES:,} bytes")
-        source = Source(data.decode().replace("\r\n", "\n"), str(path), problems)
-        is_json = source.text.lstrip().startswith("{")
+        source = Source(read_job_text(lambda: path.open("rb"), str(path)), str(path), problems)
+        is_json = path.suffix.lower() == ".json" or source.text.lstrip().startswith("{")
         return source, _json(source, constants) if is_json else _hcl(source, constants)
-    except OSError as error:
-        source.report(f"cannot read the variable file: {error.strerror}", None)
-    except UnicodeDecodeError:
-        source.report("the variable file is not UTF-8 text", None)
+    except JobError as error:
+        problems += error.problems
     except HclError as error:
         source.report_error(error)
     except LimitError as error:
@@ -47,4 +43,7 @@ def _json(source: Source, constants: Evaluator) -> list[tuple[str, int | None, A
     from serai.jobspec.hcl.functions.encoding import decode_json
 
     values = decode_json(constants.context, source.text)
-    return [(name, None, value) for name, value in values.items() if name != "//"]
+    if not isinstance(values, dict):
+        raise HclError("a variable file in JSON must be one object", 0)
+    places = {path: source.offset(*position) for path, position in json_positions(source.text).items()}
+    return [(name, places.get(f"/{name}"), value) for name, value in values.items() if name != "//"]

@@ -37,7 +37,7 @@ class Job(Block):
     periodic: Periodic | None = field(None, "Launch it on a timetable.")
     parameterized: Parameterized | None = field(None, "Launch it on request.", api="ParameterizedJob")
     multiregion: Multiregion | None = field(None, "Run it in several regions.")
-    ui: Ui | None = field(None, "Text for its page.", api="UI")
+    ui: Ui | None = field(None, "A description and links.", api="UI")
     stop: bool = field(False, "Register it stopped.", hcl=False)
     parent_id: str = field("", "The job that launched this one.", hcl=False, api="ParentID")
     dispatched: bool = field(False, "Whether a dispatch launched it.", hcl=False)

@@ -1,17 +1,17 @@
-"""What a dashboard shows about a job."""
+"""What `serai job status` shows about a job."""
 
 from serai.model.job.fields import Block, field
 
 
 class Link(Block):
-    """A link on the job's page."""
+    """A link in the job's status."""
 
     label: str = field("", "Its text.")
     url: str = field("", "Its address.", api="URL")
 
 
 class Ui(Block):
-    """Text for the job's page."""
+    """Text for `serai job status`."""
 
     description: str = field("", "What the job is for.")
     links: list[Link] = field(list, "Links.", hcl="link")

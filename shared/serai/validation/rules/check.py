@@ -3,7 +3,8 @@
 import re
 
 from serai.model.job import SECOND, Check, Service, Task, TaskGroup
-from serai.validation.finding import Finding, Findings, one_of, suggest
+from serai.model.misspelling import suggest
+from serai.validation.finding import Finding, Findings, one_of
 
 ADDRESS_MODES = ("host", "driver", "alloc", "alloc_ipv6")
 ON_UPDATE = ("require_healthy", "ignore_warnings", "ignore")

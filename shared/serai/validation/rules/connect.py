@@ -3,7 +3,8 @@
 from ipaddress import ip_network
 
 from serai.model.job import Connect, Job, Service, TaskGroup, TransparentProxy
-from serai.validation.finding import Finding, Findings, suggest
+from serai.model.misspelling import suggest
+from serai.validation.finding import Finding, Findings
 from serai.validation.limits import plain_data
 from serai.validation.rules.check import is_port_number
 from serai.validation.rules.gateway import check_gateway

@@ -3,9 +3,10 @@
 import re
 
 from serai.model.job import Affinity, Constraint, Job, Spread
+from serai.model.misspelling import suggest
 from serai.scheduling.operators import compile_pattern
 from serai.scheduling.versions import parse_requirement
-from serai.validation.finding import Finding, Findings, repeats, suggest
+from serai.validation.finding import Finding, Findings, repeats
 
 COMPARISONS = ("=", "==", "is", "!=", "not", "<", "<=", ">", ">=")
 _MATCHES = ("regexp", "version", "semver", "set_contains", "set_contains_all", "set_contains_any")

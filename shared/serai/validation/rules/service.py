@@ -3,7 +3,8 @@
 import re
 
 from serai.model.job import Service, Task, TaskGroup
-from serai.validation.finding import Finding, Findings, one_of, repeats, suggest
+from serai.model.misspelling import suggest
+from serai.validation.finding import Finding, Findings, one_of, repeats
 from serai.validation.rules.check import ADDRESS_MODES, ON_UPDATE, check_check, is_port_number
 from serai.validation.rules.credentials import one_cluster
 

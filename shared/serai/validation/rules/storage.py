@@ -1,7 +1,8 @@
 """Rules on volumes and their mounts."""
 
 from serai.model.job import Job, Task, TaskGroup, Volume
-from serai.validation.finding import Finding, Findings, one_of, repeats, suggest
+from serai.model.misspelling import suggest
+from serai.validation.finding import Finding, Findings, one_of, repeats
 
 _ATTACHMENTS = ("file-system", "block-device")
 _SINGLE_NODE = ("single-node-reader-only", "single-node-writer")

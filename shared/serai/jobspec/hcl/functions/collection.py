@@ -117,6 +117,8 @@ def _range(context: Context, *numbers: Number) -> ListValue:
         raise HclError(f"expected 1 to 3 arguments, but found {len(numbers)}")
     value, end = (0, numbers[0]) if len(numbers) == 1 else numbers[:2]
     step = numbers[2] if len(numbers) == 3 else -1 if end < value else 1
+    if value == end:
+        return ListValue()
     if not step or (end - value) * step < 0:
         raise HclError("the step must lead from the start to the end")
     count = -((value - end) // step)
