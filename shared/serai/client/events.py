@@ -22,6 +22,10 @@ class EventCalls(Connected):
             since = self._store.index() if follow else 0
         return self._events_after(since, follow)
 
+    def latest_events(self, limit: int) -> list[Event]:
+        """The newest events, oldest first."""
+        return events.latest(self._store, limit)
+
     def _events_after(self, index: int, follow: bool) -> Iterator[Event]:
         reached = time.monotonic()
         while True:

@@ -1,6 +1,7 @@
 """Settings that the probe and the runner of one machine share."""
 
 import json
+import re
 import socket
 from pathlib import Path, PurePosixPath
 from typing import Annotated, Self
@@ -55,9 +56,9 @@ class NodeSettings(Settings):
     node_name: str = Field(
         default_factory=socket.gethostname, min_length=1, max_length=253, description="Default: the host name."
     )
-    node_pool: str = Field("default", pattern=r"^[a-zA-Z0-9_-]{1,128}$", description="The pool that the node is in.")
+    node_pool: str = Field("default", description="The pool that the node is in.")
     node_class: str = Field("", description="What jobs read as ${node.class}.")
-    datacenter: str = Field("dc1", pattern=r"^[^*]+$", description="The datacenter that the node is in.")
+    datacenter: str = Field("dc1", min_length=1, description="The datacenter that the node is in.")
     meta: dict[str, Text] = Field(default_factory=dict, description="What jobs read as ${meta.*}, as a JSON object.")
     attributes: dict[str, Text] = Field(
         default_factory=dict, description="Fixed attributes, as a JSON object. They win over probed ones."
@@ -90,7 +91,16 @@ class NodeSettings(Settings):
     def _is_a_real_pool(cls, pool: str) -> str:
         if pool == "all":
             raise ValueError('"all" stands for every pool, so no node can be put in it')
+        if not re.fullmatch(r"[\w-]{1,128}", pool, re.ASCII):
+            raise ValueError('a pool\'s name has 1 to 128 letters, digits, "-" and "_"')
         return pool
+
+    @field_validator("datacenter")
+    @classmethod
+    def _is_no_pattern(cls, datacenter: str) -> str:
+        if "*" in datacenter:
+            raise ValueError('"*" is a wildcard in jobs, so no datacenter can have it in its name')
+        return datacenter
 
     @model_validator(mode="after")
     def _dynamic_ports_are_in_order(self) -> Self:

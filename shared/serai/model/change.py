@@ -3,6 +3,7 @@
 A key is a name from `Node.properties`, or one of the two below.
 """
 
+from datetime import UTC, datetime
 from typing import NamedTuple
 
 from serai.model.node import Node
@@ -12,6 +13,8 @@ CAPACITY = "capacity"
 
 AVAILABILITY = "availability"
 """A change that may matter to any job: the node joined, left, was resized, drained, tainted and so on."""
+
+_LAST_DATE = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
 
 class Change(NamedTuple):
@@ -26,13 +29,23 @@ class Change(NamedTuple):
         return self.key if self.key.startswith(("attr.", "meta.", "node.")) else AVAILABILITY
 
 
+def drain_text(node: Node) -> str:
+    """As Nomad's `node status` has it."""
+    if not (drain := node.drain):
+        return "false"
+    deadline = "no"
+    if drain.deadline_at is not None:
+        deadline = f"{datetime.fromtimestamp(min(max(drain.deadline_at, 0), _LAST_DATE), UTC):%Y-%m-%dT%H:%M:%SZ}"
+    return f"true; {deadline} deadline" + ("; ignoring system jobs" if drain.ignore_system_jobs else "")
+
+
 def _standing(node: Node) -> dict[str, str]:
     cpu_mhz, memory_mb, disk_mb = node.usable
     volumes = (f"{name}:{'ro' if volume.read_only else 'rw'}" for name, volume in node.host_volumes.items())
     return {
         "status": node.status,
         "eligibility": "eligible" if node.eligible else "ineligible",
-        "drain": node.drain.model_dump_json() if node.drain else "",
+        "drain": drain_text(node),
         "runner": "true" if node.has_runner else "false",
         "taints": ",".join(node.taints),
         "resources.cpu_mhz": str(cpu_mhz),

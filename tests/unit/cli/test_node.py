@@ -6,17 +6,18 @@ import time
 import pytest
 from click.testing import CliRunner
 
-from serai import Node, SeraiError
+from serai import Node, SeraiError, parse_job
 from serai.host.identity import node_id
 from serai.model.node import Note
 from serai.store.connection import Store
 from serai_workers.cli.commands import serai
+from tests.support.job_text import hcl
 from tests.support.stories import running, small_job
 
 
 @pytest.fixture
 def client(pipeline, monkeypatch, tmp_path):
-    monkeypatch.setattr(Store, "open", lambda url: pipeline.store)
+    monkeypatch.setattr(Store, "open", lambda url, **options: pipeline.store)
     monkeypatch.setattr(os, "environ", {"SERAI_DATA_DIR": str(tmp_path)})
     pipeline.client.report_nodes([machine(id=node_id(tmp_path))])
     return pipeline.client
@@ -132,3 +133,40 @@ def test_events_can_be_narrowed(client, pipeline):
     assert events("-since", str(second["index"])) == [third]
     assert {event["job_id"] for event in events("-job", "web")} == {"web"}
     assert run("events", "-n", "1", "-node", "one").endswith('node "one" consul.grpc: 2 -> 3\n')
+
+
+def test_the_tail_of_the_log_is_found_without_reading_the_rest(client, monkeypatch):
+    client.set_eligibility("one", False)
+    for port in range(30):
+        client.report_nodes([machine(str(port))])
+    monkeypatch.delattr("serai.store.events.after")
+    assert run("events", "-n", "1").endswith("28 -> 29\n")
+    assert run("events", "-n", "1", "-type", "node-change").endswith("eligible -> ineligible\n")
+    assert run("events", "-type", "atribute") == "No events match\n"
+
+
+def test_a_drain_reads_as_words_in_the_log(client):
+    client.drain("one", deadline_s=None, ignore_system_jobs=True)
+    assert "drain: false -> true; no deadline; ignoring system jobs" in run("events")
+
+
+def test_a_jobs_description_and_links_are_shown(client, pipeline):
+    job = parse_job(hcl(job='ui { description = "The shop"; link { label = "Runbook"; url = "https://a.example" } }'))
+    pipeline.run(job)
+    assert re.search(r"Description += The shop\nLink += Runbook <https://a.example>", run("job", "status", job.id))
+
+
+@pytest.mark.parametrize(
+    ("flags", "message"),
+    [
+        ("-reserved-ports 1-x", 'SERAI_RESERVED_PORTS: "1-x" is neither'),
+        ("-node-pool a.b", "SERAI_NODE_POOL: a pool's name has"),
+        ("-datacenter eu*", 'SERAI_DATACENTER: "*" is a wildcard'),
+        ('-host-volumes {"data":"srv"}', 'SERAI_HOST_VOLUMES["data"]: the path "srv" is not absolute.'),
+        ("-meta a=b", 'SERAI_META is not valid JSON, such as {"name": "value"}'),
+        ("-min-dynamic-port 40000", "min_dynamic_port is above"),
+    ],
+)
+def test_a_bad_setting_is_named_in_plain_words(client, flags, message):
+    with pytest.raises(SeraiError, match="^" + re.escape(message)):
+        run("probe", *flags.split())

@@ -68,3 +68,8 @@ def test_probes_come_and_go_without_a_restart(tmp_path):
         wait_for("its removal", lambda: list(watch.readings()) == ["custom"])
     finally:
         watch.close()
+
+
+def test_a_comment_may_stand_above_json_and_a_value_may_be_any_text():
+    reading = custom.parse('# by inventory\n{"owner": "Zo\u00eb\u00a0K \U0001f469\u200d\U0001f527"}', "custom/a")
+    assert (reading.attributes, reading.notes) == ({"owner": "Zo\u00eb\u00a0K \U0001f469\u200d\U0001f527"}, ())

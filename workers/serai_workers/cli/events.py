@@ -2,6 +2,7 @@
 
 import json
 from collections import deque
+from collections.abc import Callable
 
 import click
 
@@ -15,7 +16,7 @@ DEFAULT_TAIL = 50
 
 @command
 @click.option("-f", "-follow", "--follow", is_flag=True, help="Go on to print events as they happen.")
-@option("n", "tail", type=click.IntRange(0), help=f"How many past events to print.  [default: {DEFAULT_TAIL}]")
+@option("n", "tail", type=click.IntRange(0, 10**9), help=f"How many past events to print.  [default: {DEFAULT_TAIL}]")
 @option("since", type=click.IntRange(0), metavar="INDEX", help="Print every kept event after this index.")
 @option("type", "types", multiple=True, metavar="PREFIX", help="Only types that start with this; may be repeated.")
 @option("job", metavar="JOB", help="Only this job's events.")
@@ -45,13 +46,25 @@ def events(
         else:
             output.line(f"{output.timestamp(event.time)}  {event.index:>6}  {event.type:<22}  {event.describe()}")
 
-    past: deque[Event] = deque(maxlen=DEFAULT_TAIL if tail is None and since is None else tail)
-    index = since or 0
-    for event in client.events(index, follow=False):
-        index = event.index
-        if wanted(event):
-            past.append(event)
-    for event in past:
+    if since is None:
+        limit = DEFAULT_TAIL if tail is None else tail
+        read = _far_enough_back(client, limit, wanted)
+    else:
+        read = list(client.events(since, follow=False))
+        limit = len(read) if tail is None else tail
+    matching = [event for event in read if wanted(event)]
+    for event in deque(matching, maxlen=limit):
         show(event)
-    for event in filter(wanted, client.events(index) if follow else ()):
-        show(event)
+    if follow:
+        for event in filter(wanted, client.events(read[-1].index if read else since or 0)):
+            show(event)
+    elif not matching and limit:
+        output.line("No events match", err=True)
+
+
+def _far_enough_back(client: Client, count: int, wanted: Callable[[Event], bool]) -> list[Event]:
+    """The end of the log: enough of it to hold that many wanted events, or else all of it."""
+    limit = max(count, 1)
+    while len(read := client.latest_events(limit)) == limit and sum(map(wanted, read)) < count:
+        limit *= 10
+    return read

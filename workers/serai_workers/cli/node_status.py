@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 from serai.client import Client
 from serai.model.allocation import Allocation
+from serai.model.change import drain_text
 from serai.model.event import Event
 from serai.model.node import Node
 from serai_workers.cli import output
@@ -102,7 +103,7 @@ def _show(client: Client, node: Node, verbose: bool, short: bool) -> None:
             ("Node Pool", node.node_pool),
             ("Class", node.node_class),
             ("DC", node.datacenter),
-            ("Drain", _drain(node)),
+            ("Drain", drain_text(node)),
             ("Eligibility", _eligibility(node)),
             ("Status", node.status),
             ("Address", node.address),
@@ -184,13 +185,6 @@ def _is_driver(key: str, value: str) -> bool:
 
 def _eligibility(node: Node) -> str:
     return "eligible" if node.eligible else "ineligible"
-
-
-def _drain(node: Node) -> str:
-    if not node.drain:
-        return "false"
-    deadline = f"{output.timestamp(node.drain.deadline_at)} deadline" if node.drain.deadline_at else "no deadline"
-    return f"true; {deadline}" + ("; ignoring system jobs" if node.drain.ignore_system_jobs else "")
 
 
 def _size(mb: int) -> str:

@@ -1,7 +1,7 @@
 """`serai pool plan`, `apply` and `delete`."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from pathlib import Path
 
 import click
 
@@ -10,7 +10,7 @@ from serai.model.pool import DEFAULT, Rollout
 from serai.scheduling.pools.plan import Difference, NodePlan, PoolChange
 from serai_workers.cli import output
 from serai_workers.cli.flags import command, json_switch, option, switch, verbose_switch, with_client
-from serai_workers.cli.pool_file import file_flags, source_of, variables_of, warn
+from serai_workers.cli.pool_file import pool_file, warn
 from serai_workers.cli.pool_status import some, sysctl_table
 
 HALTED = 2
@@ -48,15 +48,13 @@ def _show(pool: PoolChange, verbs: dict[str, str], verbose: bool = False) -> Non
 
 
 @command
-@file_flags
+@pool_file
 @verbose_switch
 @json_switch
 @with_client
-def plan(
-    client: Client, file: str, assignments: Sequence[str], var_files: Sequence[str], verbose: bool, as_json: bool
-) -> None:
+def plan(client: Client, source: str | Path, variables: dict[str, object], verbose: bool, as_json: bool) -> None:
     """Show what FILE would change, for each pool and node."""
-    found = client.plan_pools(source_of(file), variables=variables_of(assignments, var_files))
+    found = client.plan_pools(source, variables=variables)
     warn(found.warnings)
     if as_json:
         output.print_json(found)
@@ -68,16 +66,15 @@ def plan(
 
 
 @command
-@file_flags
+@pool_file
 @option("max-parallel", type=click.IntRange(min=1), help="Nodes at a time. Default: 3, or 5% of a larger pool.")
 @switch("detach", "Return once the file is stored, and do not wait for the rollouts.")
 @json_switch
 @with_client
 def apply(
     client: Client,
-    file: str,
-    assignments: Sequence[str],
-    var_files: Sequence[str],
+    source: str | Path,
+    variables: dict[str, object],
     max_parallel: int | None,
     detach: bool,
     as_json: bool,
@@ -87,8 +84,7 @@ def apply(
     FILE is a .tfvars, .tfvars.json or .tf file, a Nomad node_pool file, or - for standard input.
     Exits 1 if it was refused, and 2 if it was stored but a rollout halted. Applying it again resumes that.
     """
-    variables = variables_of(assignments, var_files)
-    done = client.apply_pools(source_of(file), variables=variables, max_parallel=max_parallel)
+    done = client.apply_pools(source, variables=variables, max_parallel=max_parallel)
     warn(done.warnings)
     for pool in () if as_json else done.pools:
         _show(pool, _DID)

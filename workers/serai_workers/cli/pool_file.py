@@ -1,35 +1,60 @@
 """What the commands that take a pool file share, and `serai pool render`, which needs no Redis."""
 
-from collections.abc import Iterable, Sequence
+import functools
+from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from pathlib import Path
+from typing import Any
 
 import click
 
-from serai.model.problem import NotFoundError, Problem, SeraiError
+from serai.model.problem import InputError, NotFoundError, Problem, SeraiError
 from serai.poolfile import parse_pools, read_variables
 from serai.poolfile import render as forms
 from serai.poolfile.read import MAX_BYTES
 from serai_workers.cli import output
-from serai_workers.cli.flags import F, command, json_switch, option
+from serai_workers.cli.flags import command, json_switch, option
+from serai_workers.cli.problems import show_problems
 
 
-def file_flags(function: F) -> F:
-    var = option("var", "assignments", multiple=True, metavar="NAME=VALUE", help="Set a variable of a .tf file.")
-    var_file = option("var-file", "var_files", multiple=True, metavar="FILE", help="Set them from a .tfvars file.")
-    return click.argument("file")(var(var_file(function)))
+def pool_file(function: Callable[..., int | None]) -> Callable[..., int | None]:
+    """Adds FILE, `-var` and `-var-file`, passes `source` and `variables`, and shows a refusal as a compiler would."""
+
+    @click.argument("file")
+    @option("var", "assignments", multiple=True, metavar="NAME=VALUE", help="Set a variable of a .tf file.")
+    @option("var-file", "var_files", multiple=True, metavar="FILE", help="Set them from a .tfvars file.")
+    @functools.wraps(function)
+    def with_file(file: str, assignments: Sequence[str], var_files: Sequence[str], **arguments: Any) -> int | None:
+        source = _source(file)
+        try:
+            return function(source=source, variables=_variables(assignments, var_files), **arguments)
+        except InputError as error:
+            show_problems(error.problems, _texts(source))
+            return 1
+
+    return with_file
 
 
-def source_of(file: str) -> str | Path:
+def _texts(source: str | Path) -> dict[str, str]:
+    if isinstance(source, str):
+        return {"": source}
+    with suppress(OSError):
+        if source.is_file() and source.stat().st_size <= MAX_BYTES:
+            return {str(source): source.read_text(encoding="utf-8", errors="replace")}
+    return {}
+
+
+def _source(file: str) -> str | Path:
     if file != "-":
         return Path(file)
     try:
         # The line end marks it as text, where one word alone would be taken for a path.
-        return click.get_text_stream("stdin", encoding="utf-8").read(MAX_BYTES) + "\n"
+        return click.open_file("-", encoding="utf-8").read(MAX_BYTES) + "\n"
     except UnicodeDecodeError:
         raise SeraiError("Standard input is not UTF-8 text.") from None
 
 
-def variables_of(assignments: Sequence[str], var_files: Sequence[str]) -> dict[str, object]:
+def _variables(assignments: Sequence[str], var_files: Sequence[str]) -> dict[str, object]:
     variables: dict[str, object] = {}
     for file in var_files:
         variables |= read_variables(Path(file))
@@ -47,7 +72,7 @@ def warn(warnings: Iterable[Problem]) -> None:
 
 
 @command
-@file_flags
+@pool_file
 @option(
     "format",
     "form",
@@ -57,11 +82,9 @@ def warn(warnings: Iterable[Problem]) -> None:
 )
 @option("pool", "name", metavar="NAME", help="Only this pool, which can be the built-in `default`.")
 @json_switch
-def render(
-    file: str, assignments: Sequence[str], var_files: Sequence[str], form: str, name: str | None, as_json: bool
-) -> None:
+def render(source: str | Path, variables: dict[str, object], form: str, name: str | None, as_json: bool) -> None:
     """Print the effective settings of each pool in FILE. It needs no Redis."""
-    read = parse_pools(source_of(file), variables=variables_of(assignments, var_files))
+    read = parse_pools(source, variables=variables)
     warn(read.warnings)
     pools = read.pools if name is None else [pool for pool in read.covered if pool.name == name]
     if name is not None and not pools:

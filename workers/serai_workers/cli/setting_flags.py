@@ -5,6 +5,7 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 from pydantic import ValidationError
+from pydantic_core import ErrorDetails
 from pydantic_settings import SettingsError
 
 from serai.model.problem import SeraiError
@@ -37,11 +38,16 @@ def read_settings(kind: type[S], flags: dict[str, str | None]) -> S:
     try:
         return kind()
     except ValidationError as error:
-        found = (
-            f"{_variable(str(item['loc'][0]))}: {item['msg']}" if item["loc"] else item["msg"]
-            for item in error.errors()
-        )
-        raise SeraiError("; ".join(found) + ".") from None
+        raise SeraiError("\n".join(map(_explain, error.errors()))) from None
     except SettingsError as error:
         name = next((name for name in kind.model_fields if f'"{name}"' in str(error)), "*")
-        raise SeraiError(f"{_variable(name)} is not valid JSON: {error.__cause__}.") from None
+        example = '{"name": "value"}'
+        raise SeraiError(f"{_variable(name)} is not valid JSON, such as {example}: {error.__cause__}.") from None
+
+
+def _explain(error: ErrorDetails) -> str:
+    reason = error["msg"].removeprefix("Value error, ")
+    if not error["loc"]:
+        return f"{reason}."
+    name, *inside = error["loc"]
+    return _variable(str(name)) + "".join(f'["{key}"]' for key in inside) + f": {reason}."

@@ -19,6 +19,8 @@ MAX_OUTPUT_BYTES = 1 << 16
 MAX_ATTRIBUTES = 256
 
 _KEY = re.compile(r"\w[\w.:/-]{0,127}", re.ASCII)
+_CONTROL = re.compile("[\x00-\x08\n-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+_COMMENT = re.compile(r"^[ \t]*#.*", re.MULTILINE)
 _LEFTOVERS = ("~", ".bak", ".swp", ".dpkg-old", ".dpkg-new", ".dpkg-dist", ".rpmnew", ".rpmsave")
 
 
@@ -52,11 +54,11 @@ def read(path: Path, timeout_s: float = TIMEOUT_S) -> Reading:
 
 def parse(output: str, probe: str) -> Reading:
     """`key=value` lines, or one JSON object. A bad entry costs itself alone."""
-    attributes, faults = {}, []
+    attributes, faults, output = {}, [], _COMMENT.sub("", output)
     for place, key, value in _members(output) if output.lstrip().startswith("{") else _lines(output):
         if value is None or not _KEY.fullmatch(key):
             faults.append(f"{place} is not an attribute's name with a plain value")
-        elif not value.replace("\t", " ").isprintable():
+        elif _CONTROL.search(value):
             faults.append(f"{place} has a value that cannot be printed")
         else:
             attributes[key] = value
@@ -68,7 +70,7 @@ def parse(output: str, probe: str) -> Reading:
 
 def _lines(output: str) -> Iterator[tuple[str, str, str | None]]:
     for number, line in enumerate(output.splitlines(), 1):
-        if line.strip() and not line.lstrip().startswith("#"):
+        if line.strip():
             key, equals, value = line.partition("=")
             yield f"Line {number}", key.strip(), value.strip() if equals else None
 
