@@ -26,6 +26,7 @@ function explainGroup(group, brief, named) {
   return h("div.why",
     h("div",
       h("h3", "Why", named && muted(` · group ${group.group}, ${number(group.unplaced)} unplaced`)),
+      group.note ? h("p", `Note: ${group.note}.`) : null,
       group.never_fits ? h("p.problem", `No node could ever take it: ${group.never_fits}.`) : null,
       h("ul.blockers", shown.map((each, place) => blocker(each, !(brief && place > 0) && said))),
       blockers.length > shown.length &&
