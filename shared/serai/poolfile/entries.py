@@ -91,7 +91,7 @@ def _check_value(found: Findings, place: Place, key: str, value: str) -> None:
     if reason := sysctl.malformed(key, value):
         found.add(place, f"{key}: {reason}")
     elif key not in sysctl.ALLOWED:
-        close = difflib.get_close_matches(key, sysctl.ALLOWED, n=1, cutoff=0.9)
+        close = difflib.get_close_matches(key, sysctl.ALLOWED, n=1, cutoff=0.9) if found.wants_detail else []
         found.warn(place, f"{key} is not on the allow-list", f'did you mean "{close[0]}"?' if close else consent)
     elif reason := sysctl.refusal(key, value):
         found.warn(place, f"{key}: {reason}", consent)

@@ -49,9 +49,13 @@ class Findings:
     problems: list[Problem] = field(default_factory=list)
     ignored: set[str] = field(default_factory=set)
 
+    @property
+    def wants_detail(self) -> bool:
+        """A position or a suggestion costs a search, and nobody reads the thousandth problem's."""
+        return len(self.problems) < 100
+
     def add(self, place: Place, message: str, hint: str = "", severity: Literal["error", "warning"] = "error") -> None:
-        # Each position costs a search of the text, and nobody reads the thousandth problem's.
-        line, column = self._locate(place) if len(self.problems) < 200 else (place.line, 0)
+        line, column = self._locate(place) if self.wants_detail else (place.line, 0)
         self.problems.append(Problem(message, self.filename, line, column, hint, severity))
 
     def warn(self, place: Place, message: str, hint: str = "") -> None:

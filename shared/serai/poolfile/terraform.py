@@ -11,6 +11,9 @@ from serai.poolfile.entries import Entry
 from serai.poolfile.findings import MAX_POOLS, Findings, Place, PoolFile
 
 MODULE_DEFAULT_POOL = "default-node-pool"
+MAX_SETTINGS = 50_000
+# The module has about 200 variables.
+MAX_VARIABLES = 1000
 
 _MAPS: dict[str, tuple[str, Callable[[Findings, Place, object], Entry]]] = {
     "sysctls": ("node_pools_linux_node_configs_sysctls", entries.sysctls),
@@ -26,6 +29,9 @@ def read_module(found: Findings, values: Mapping[str, object], lines: Mapping[st
     def place(variable: str) -> Place:
         return Place(lines.get(variable, 0), (variable,))
 
+    if len(values) > MAX_VARIABLES:
+        found.add(Place(), f"The file sets more than {MAX_VARIABLES:,} variables")
+        return PoolFile(())
     for name in sorted(values.keys() - VARIABLES):
         found.ignored.add(name)
         # To ignore a misspelt map would take all of its settings off the nodes.
@@ -33,6 +39,9 @@ def read_module(found: Findings, values: Mapping[str, object], lines: Mapping[st
             found.add(place(name), f'The module has no variable "{name}"', f'did you mean "{close[0]}"?')
 
     names = _pool_names(found, place("node_pools"), values.get("node_pools"))
+    if _merged_size(values, len(names)) > MAX_SETTINGS:
+        found.add(Place(), f"With `all` merged in, the pools have more than {MAX_SETTINGS:,} settings together")
+        return PoolFile(())
     maps = {
         kind: _entries(found, place(variable), values.get(variable), names, read)
         for kind, (variable, read) in _MAPS.items()
@@ -46,6 +55,16 @@ def read_module(found: Findings, values: Mapping[str, object], lines: Mapping[st
         return Pool(name=name, tuning=tuning)
 
     return PoolFile(tuple(map(pool, names)), None if DEFAULT in names else pool(DEFAULT))
+
+
+def _merged_size(values: Mapping[str, object], pool_count: int) -> int:
+    maps = (given for variable, _ in _MAPS.values() if isinstance(given := values.get(variable), dict))
+    return sum(
+        len(entry) * (max(pool_count, 1) if name == ALL else 1)
+        for given in maps
+        for name, entry in given.items()
+        if isinstance(entry, dict | list)
+    )
 
 
 def merge(given: Mapping[str, Entry], pool: str) -> dict[str, Setting]:
@@ -87,7 +106,7 @@ def _entries(
     for name, entry in given.items():
         # People copy the variable's default, with its empty entry for a pool that they do not have.
         if name not in known and (entry or name != MODULE_DEFAULT_POOL):
-            hint = suggest(name.lower(), known) or f"the entries can be {', '.join(list(known)[-12:])}"
+            hint = (found.wants_detail and suggest(name, known)) or f"the entries can be {', '.join(list(known)[-12:])}"
             found.add(place / name, f'{place} names "{name}", which is not in node_pools', hint)
     return {name: read(found, place / name, entry) for name, entry in given.items() if name in known}
 

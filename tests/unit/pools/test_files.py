@@ -206,3 +206,28 @@ def test_a_local_stays_whole_for_the_maps_that_read_it():
     }
     """
     assert parse_pools(text).pools[0].node_meta == {"team": "edge"}
+
+
+def test_a_module_block_reads_a_file_beside_it(tmp_path):
+    (tmp_path / "stop.sh").write_text("drain")
+    (tmp_path / "main.tf").write_text(
+        'module "gke" {\n  node_pools_metadata = { all = { stop = file("${path.module}/stop.sh") } }\n}'
+    )
+    assert parse_pools(tmp_path / "main.tf").pools[0].node_meta == {"stop": "drain"}
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [
+        (
+            'node_pools = [for n in range(1000) : { name = "p${n}" }]\n'
+            'node_pools_labels = { all = { for n in range(51) : "k${n}" => 1 } }',
+            "more than 50,000 settings",
+        ),
+        ("node_pools = []\n" + "".join(f"v{n} = 1\n" for n in range(1000)), "more than 1,000 variables"),
+    ],
+    ids=["settings", "variables"],
+)
+def test_a_file_that_would_take_long_to_merge_is_refused_first(text, cause):
+    with pytest.raises(InputError, match=cause):
+        parse_pools(text)

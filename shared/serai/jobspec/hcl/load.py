@@ -78,7 +78,9 @@ def load_terraform(
             for name, key in (only_key or {}).items():
                 if name in section.assignments and wanted((section.type,), name):
                     section.assignments[name] = narrowed(section.assignments[name], key, local_values.declared)
-        scope = {"var": inputs.values, "local": local_values.values}
+        # Paths start at the file's own folder.
+        paths = dict.fromkeys(("module", "root"), ".")
+        scope = {"var": inputs.values, "local": local_values.values, "path": paths}
 
         def prepare_variables(assignment: Assignment) -> None:
             for root, name in assignment.uses:
