@@ -14,6 +14,7 @@ from serai.model.stored_job import GroupSummary, StoredJob
 from serai.scheduling import periodic
 from serai.scheduling.reconcile import rescheduling
 from serai_workers.cli import output
+from serai_workers.cli.allocation_table import show_allocations
 from serai_workers.cli.deployment_view import show_deployment
 from serai_workers.cli.eval_status import failure_state, woken
 from serai_workers.cli.flags import command, json_switch, switch, verbose_switch, with_client
@@ -195,24 +196,7 @@ def _show_waiting(
 
 
 def _show_allocations(allocations: Sequence[Allocation], verbose: bool) -> None:
-    output.heading("Allocations")
-    if not allocations:
-        output.line("No allocations placed")
-        return
-    when = output.timestamp if verbose else output.ago
-    rows = (
-        (
-            output.short(each.id, verbose),
-            output.short(each.node_id, verbose),
-            *[each.node] * verbose,
-            each.group,
-            each.job_version,
-            each.desired_status,
-            each.client_status,
-            when(each.created_at),
-            when(max(each.modified_at, each.state.modified_at)),
-        )
-        for each in reversed(allocations)
-    )
-    node = ["Node ID", *["Node Name"] * verbose]
-    output.table(["ID", *node, "Task Group", "Version", "Desired", "Status", "Created", "Modified"], rows)
+    def place(each: Allocation) -> dict[str, str]:
+        return {"Node ID": output.short(each.node_id, verbose)} | ({"Node Name": each.node} if verbose else {})
+
+    show_allocations(reversed(allocations), verbose, place)

@@ -8,6 +8,7 @@ from serai.model.change import drain_text
 from serai.model.event import Event
 from serai.model.node import Node
 from serai_workers.cli import output
+from serai_workers.cli.allocation_table import show_allocations
 from serai_workers.cli.flags import command, json_switch, option, switch, verbose_switch, with_client
 from serai_workers.cli.node_choice import chosen_node, node_argument
 
@@ -114,8 +115,7 @@ def _show(client: Client, node: Node, verbose: bool, short: bool) -> None:
     )
     if not short:
         _details(client, node, [allocation for allocation in allocations if allocation.live], verbose)
-    output.heading("Allocations")
-    _allocations(allocations, verbose)
+    show_allocations(allocations, verbose, lambda each: {"Job ID": each.job_id})
     if verbose and not short:
         _pairs("Attributes", node.attributes)
         _pairs("Meta", node.effective_meta)
@@ -145,27 +145,6 @@ def _details(client: Client, node: Node, live: Sequence[Allocation], verbose: bo
     disk = f"{_size(sum(claim.disk_mb for claim in claims))}/{_size(disk_mb)}"
     output.heading("Allocated Resources")
     output.table(["CPU", "Memory", "Disk", "Alloc Count"], [(cpu, memory, disk, len(live))])
-
-
-def _allocations(allocations: Sequence[Allocation], verbose: bool) -> None:
-    if not allocations:
-        output.line("No allocations placed")
-        return
-    when = output.timestamp if verbose else output.ago
-    rows = (
-        (
-            output.short(each.id, verbose),
-            each.job_id,
-            each.group,
-            each.job_version,
-            each.desired_status,
-            each.client_status,
-            when(each.created_at),
-            when(max(each.modified_at, each.state.modified_at)),
-        )
-        for each in allocations
-    )
-    output.table(["ID", "Job ID", "Task Group", "Version", "Desired", "Status", "Created", "Modified"], rows)
 
 
 def _changes(events: Sequence[Event]) -> None:
