@@ -50,4 +50,6 @@ class SlowAnswers(Generic[T]):
                 del self._kept[next(iter(self._kept))]
             return answer
 
-        return (kept() or await asyncio.wrap_future(self._thread.submit(worked_out))).value
+        if ready := kept():
+            return ready.value
+        return (await asyncio.wrap_future(self._thread.submit(worked_out))).value
