@@ -3,9 +3,13 @@
 name: serai
 
 x-worker: &worker
-  build: .
+  build:
+    context: .
+    args:
+      BASE_IMAGE: ${SERAI_BASE_IMAGE:-docker.io/library/python:3.12-slim}
   restart: unless-stopped
   init: true
+  stop_grace_period: 30s # Unless it is set, Podman kills at once.
   environment:
     SERAI_REDIS_URL: redis://:${SERAI_REDIS_PASSWORD:-}@redis:6379/0
   depends_on:
@@ -14,11 +18,12 @@ x-worker: &worker
 
 services:
   redis:
-    image: docker.io/library/redis:8-alpine
+    image: ${SERAI_REDIS_IMAGE:-docker.io/library/redis:8-alpine}
     # appendfsync always: a job that was acknowledged is on disk.
     command:
       [redis-server, --appendonly, "yes", --appendfsync, always, --save, "", --requirepass, "${SERAI_REDIS_PASSWORD:-}"]
     restart: unless-stopped
+    stop_grace_period: 30s
     environment:
       REDISCLI_AUTH: ${SERAI_REDIS_PASSWORD:-}
     ports:
@@ -66,7 +71,7 @@ services:
       - /proc:/host/proc:ro
       - /sys:/host/sys:ro
       - /etc/os-release:/host/etc/os-release:ro
-      - /etc/serai:/etc/serai:ro
+      - ${SERAI_CONFIG_ROOT:-/etc/serai}:/etc/serai:ro
       - ${SERAI_CNI_ROOT:-/opt/cni}:/opt/cni:ro
       - ${SERAI_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
 
@@ -103,9 +108,9 @@ services:
 
   # docker compose --profile consul up
   consul:
-    image: docker.io/hashicorp/consul:1.20
+    image: ${SERAI_CONSUL_IMAGE:-docker.io/hashicorp/consul:1.20}
     profiles: [consul]
-    command: [agent, -dev, -bind=127.0.0.1, -client=127.0.0.1, -hcl, disable_update_check = true]
+    command: [agent, -dev, -log-level=info, -bind=127.0.0.1, -client=127.0.0.1, -hcl, disable_update_check = true]
     network_mode: host
 
 volumes:

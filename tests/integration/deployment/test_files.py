@@ -61,6 +61,11 @@ def test_compose_has_workers_that_scale_and_a_probe_that_sees_the_host(cluster):
     assert "consul" in compose(cluster, "--profile", "consul").keys() - services.keys()
 
 
+def test_compose_gives_redis_and_every_worker_time_to_stop(cluster):
+    services = compose(cluster, "--profile", "api", "--profile", "runner")
+    assert {services[name]["stop_grace_period"] for name in ("redis", *WORKERS)} == {"30s"}
+
+
 def test_compose_has_a_runner_on_the_probes_node_whose_folders_the_engine_can_mount(cluster):
     runner = compose(cluster, "--profile", "runner")["runner"]
     mounts = {volume["target"]: volume["source"] for volume in runner["volumes"]}
