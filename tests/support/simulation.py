@@ -8,7 +8,7 @@ from serai.model.node import Drain, Node
 from serai.model.record import new_id
 from serai.model.stored_job import StoredJob
 from serai.scheduling.evaluate import evaluate
-from serai.scheduling.plan import Context, JobView
+from serai.scheduling.plan import Context, JobView, versions_in_use
 from serai.scheduling.table import NodeTable
 
 
@@ -55,7 +55,7 @@ class Simulation:
         everyone = [each for each in (*self.allocations.values(), *self.others) if each.live]
         table = NodeTable(self.nodes.values())
         table.take(everyone)
-        kept = {each.job_version for each in self.allocations.values() if each.desired_status == "run"}
+        kept = versions_in_use(self.allocations.values())
         older = {version: self.versions[version] for version in kept | set(self.stable[-1:])}
         view = JobView(self.versions[-1], list(self.allocations.values()), older, self.deployment, self.stable)
         context = Context(

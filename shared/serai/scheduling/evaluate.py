@@ -44,7 +44,7 @@ def _watches(draft: Draft, plan: Plan) -> frozenset[str]:
 
 
 def _make_pass(draft: Draft, rollout: Rollout) -> bool:
-    """True if another pass can get further: canaries were promoted, or an update may have made room."""
+    """True if another pass can get further: canaries were promoted, or an update made room or ended an older version."""
     draft.start_pass()
     kind = SystemGroup if draft.job.is_system else ReplicatedGroup
     groups = [kind(draft, rollout, group) for group in draft.job.groups]
@@ -55,4 +55,4 @@ def _make_pass(draft: Draft, rollout: Rollout) -> bool:
     for group in groups:
         group.grow()
         replaced |= group.update()
-    return rollout.review() or (replaced and bool(draft.plan.failures))
+    return rollout.review() or (replaced and bool(draft.plan.failures or draft.older_jobs))

@@ -1,7 +1,7 @@
 """What an evaluation reads, and what it decides."""
 
 from collections import Counter
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from random import Random
 from typing import Literal, NamedTuple
@@ -11,6 +11,7 @@ from serai.model.deployment import Deployment
 from serai.model.evaluation import Failure, GroupChanges
 from serai.model.scheduler_config import SchedulerConfig
 from serai.model.stored_job import StoredJob
+from serai.scheduling.reconcile.reasons import FINAL
 
 
 @dataclass(frozen=True)
@@ -21,10 +22,19 @@ class JobView:
     allocations: Sequence[Allocation] = ()
     """All that have not been collected, finished and stopped ones included."""
     versions: Mapping[int, StoredJob] = field(default_factory=dict)
-    """The older versions that allocations still meant to run belong to."""
+    """Those that `versions_in_use` names, and the latest stable ones."""
     deployment: Deployment | None = None
     """The latest one."""
     stable_versions: Sequence[int] = ()
+
+
+def versions_in_use(allocations: Iterable[Allocation]) -> set[int]:
+    """Those of the allocations that are meant to run, and of those whose replacement may come back as the same."""
+    return {
+        each.job_version
+        for each in allocations
+        if each.desired_status == "run" or not (each.next_id or each.desired_description in FINAL)
+    }
 
 
 def _nobody(node_ids: Sequence[str]) -> list[Allocation]:

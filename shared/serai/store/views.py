@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from serai.model.deployment import Deployment
 from serai.model.evaluation import Evaluation
 from serai.model.stored_job import JobState, StoredJob
-from serai.scheduling.plan import JobView
+from serai.scheduling.plan import JobView, versions_in_use
 from serai.scheduling.settle import Standing
 from serai.store import allocations, keys
 from serai.store.connection import Command, Store, parse
@@ -53,7 +53,7 @@ def load(store: Store, jobs: Sequence[str]) -> dict[str, Case]:
             continue
         stored = StoredJob.model_validate_json(text)
         own = allocations.in_order(allocated[name] for name in owned if name in allocated)
-        older = {each.job_version for each in own if each.desired_status == "run"}.union(state.stable_versions[-2:])
+        older = versions_in_use(own).union(state.stable_versions[-2:])
         older.discard(stored.version)
         versions = store.records(StoredJob, keys.versions(job), map(str, older)).values() if older else ()
         view = JobView(

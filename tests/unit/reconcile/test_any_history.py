@@ -6,9 +6,16 @@ from random import Random
 
 import pytest
 
+from serai.model.job import Constraint
 from serai.model.problem import SeraiError
 from serai.scheduling import deployment_requests as requests
 from tests.support.simulation import Simulation, job, rolling
+
+RULES = (
+    Constraint(operator="distinct_hosts", value="true"),
+    Constraint(attribute="${meta.rack}", operator="distinct_property"),
+    Constraint(attribute="${meta.rack}", operator="!=", value="p"),
+)
 
 
 def any_job(random, kind):
@@ -19,9 +26,8 @@ def any_job(random, kind):
         progress_deadline_s=random.choice([0, 100, 600]),
     )
     count = 1 if kind.startswith("sys") else random.randint(0, 6)
-    return job(
-        count, type=kind, image=random.choice("ab"), memory_mb=random.choice([500, 500, 1500, 3000]), update=update
-    )
+    memory_mb, rules = random.choice([500, 500, 1500, 3000]), [rule for rule in RULES if random.random() < 0.2]
+    return job(count, type=kind, image=random.choice("ab"), memory_mb=memory_mb, update=update, constraints=rules)
 
 
 def disturb(sim, random, kind):
@@ -53,7 +59,7 @@ def test_no_history_exceeds_the_count_or_keeps_a_good_version_from_deploying(kin
     random = Random(seed)
     sim = Simulation(0)
     for number in range(4):
-        sim.set_node(f"n{number}", has_runner=random.random() < 0.7)
+        sim.set_node(f"n{number}", has_runner=random.random() < 0.7, meta={"rack": random.choice("pqr")})
     sim.submit(any_job(random, kind))
     for _ in range(60):
         disturb(sim, random, kind)

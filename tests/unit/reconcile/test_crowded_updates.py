@@ -102,3 +102,20 @@ def test_a_system_jobs_failed_copy_on_a_purged_node_is_let_go():
     del sim.nodes["n0"]
     sim.step()
     assert sim.allocations[failed.id].desired_status == "stop"
+
+
+def test_a_version_on_trial_does_not_take_the_place_of_an_old_copy_that_is_blocked():
+    sim = Simulation(1)
+    sim.submit(job(1, memory_mb=3000))
+    sim.set_node("small", memory_mb=1000)
+    sim.set_node("n0", eligible=False)
+    sim.submit(job(1, image="v2", update=Update(canary=1)))
+    sim.set_node("n0", status="down")
+    assert (sim.step().failures["g"].unplaced, [each.canary for each in sim.live()]) == (1, [True])
+
+
+def test_a_system_canary_that_ends_the_old_version_leaves_nothing_for_the_next_evaluation():
+    sim = Simulation(2)
+    sim.start(job(1, type="system", constraints=[Constraint(attribute="${node.unique.name}", value="n0")]))
+    sim.submit(job(1, type="system", image="v2", update=Update(canary=50)))
+    assert sim.running_versions() == [1, 1]
