@@ -1,5 +1,6 @@
 """RQ's part. An RQ job says only "look in your inbox", so it may be lost, doubled or late without harm."""
 
+import logging
 from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
@@ -62,6 +63,8 @@ def queue(store: Store, inbox: str) -> Queue:
 
 
 def sleeper(store: Store, inbox: str) -> Sleeper:
+    # RQ warns of each wake-up that a killed worker left, in a format of its own. None of them matters.
+    logging.getLogger("rq").setLevel(logging.CRITICAL)
     # RQ blocks on its queue for worker_ttl less 15 s, which must stay under the socket's timeout.
     with store.speaking():
         return Sleeper(

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from serai.client import submitting
-from serai.store import inbox, keys
+from serai.store import inbox, keys, wakeups
 from serai.store.failures import UnansweredError
 from serai.store.transaction import ConflictError, Transaction, commit
 from serai_workers.placement.waking import Sleepers
@@ -83,3 +83,13 @@ def test_a_submission_that_timed_out_is_not_sent_again(pipeline, monkeypatch):
     with pytest.raises(UnansweredError):
         pipeline.client.submit(job())
     assert len(tries) == 1
+
+
+def test_a_wake_up_that_a_killed_worker_left_is_cleared_away_quietly(store, caplog):
+    queue = wakeups.queue(store, "placement")
+    left = queue.enqueue(wakeups.DRAIN)
+    queue.remove(left)
+    store.call("ZADD", queue.started_job_registry.key, 1, f"{left.id}:execution")
+    wakeups.sleeper(store, "placement").run_maintenance_tasks()
+    assert queue.failed_job_registry.count == 1
+    assert not caplog.records
