@@ -13,7 +13,8 @@ import tree_sitter_hcl
 
 _CHUNK_BYTES = 4096
 _HEAD_START_S = 0.05
-_PACE_S_PER_BYTE = 4e-6
+# About twice what dense, valid text takes.
+_PACE_S_PER_BYTE = 2e-6
 _BLANKS = re.compile(rb"[ \t\n]{2,}+")
 
 
@@ -93,7 +94,8 @@ def _parse(
     text: bytes, stop: Callable[[int, bool], bool], logger: Callable[[tree_sitter.LogType, str], None] | None = None
 ) -> tree_sitter.Tree | None:
     parser = tree_sitter.Parser(_language())
-    parser.logger = logger
+    if logger:
+        parser.logger = logger
     try:
         return parser.parse(lambda offset, _point: text[offset : offset + _CHUNK_BYTES], progress_callback=stop)
     except ValueError:
