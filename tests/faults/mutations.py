@@ -41,8 +41,8 @@ MUTATIONS = {
     "freed capacity wakes nothing": Mutation(
         f"{STORE}/lua/commit.lua", "announce(node, 'capacity', entry.event)", "", "would fit"
     ),
-    "a change during planning is missed": Mutation(
-        f"{STORE}/lua/commit.lua", "'last-change') or 0) > position", "'last-change') or 0) < 0", "would fit"
+    "a dead worker's lease is never taken back": Mutation(
+        f"{STORE}/lua/claim.lua", "leased, '-inf', now)", "leased, '-inf', 0)", "held for over"
     ),
     "a lease lasts 30 s": Mutation(f"{STORE}/inbox.py", "LEASE_MS = 4000", "LEASE_MS = 30000", "held for over"),
     "a lease is not checked": Mutation(

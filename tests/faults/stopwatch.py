@@ -50,7 +50,14 @@ class Stopwatch:
     def _work(self, kind):
         pipeline, prefix = self._servers.primary.admin.pipeline(transaction=False), f"serai:inbox:{kind}:"
         pipeline.hgetall(f"{prefix}tokens").zrange(f"{prefix}parked", 0, -1)
-        held, parked, due = pipeline.zrangebyscore(f"{prefix}due", 0, time.time() * 1000, withscores=True).execute()
+        pipeline.zrangebyscore(f"{prefix}leased", (time.time() + 2 * LIMIT_S) * 1000, "+inf")
+        held, parked, far, due = pipeline.zrangebyscore(
+            f"{prefix}due", 0, time.time() * 1000, withscores=True
+        ).execute()
         yield from ((kind, "held", item, token) for item, token in held.items())
+        # However slowly the clock runs, nobody can take these over in time.
+        for item in far:
+            if held.get(item) in self._record.orphaned:
+                self._record.violation(f"{kind}'s item {item} will be held for over {LIMIT_S} s by a dead worker")
         yield from ((kind, "parked", item, "") for item in parked)
         yield from ((kind, "left waiting", item, score) for item, score in due if item not in held)

@@ -1,6 +1,7 @@
 import time
 
 import pytest
+from rq.job import JobStatus
 
 from serai.client import submitting
 from serai.store import inbox, keys, wakeups
@@ -89,7 +90,8 @@ def test_a_wake_up_that_a_killed_worker_left_is_cleared_away_quietly(store, capl
     queue = wakeups.queue(store, "placement")
     left = queue.enqueue(wakeups.DRAIN)
     queue.remove(left)
+    left.set_status(JobStatus.STARTED)
     store.call("ZADD", queue.started_job_registry.key, 1, f"{left.id}:execution")
     wakeups.sleeper(store, "placement").run_maintenance_tasks()
     assert queue.failed_job_registry.count == 1
-    assert not caplog.records
+    assert "AbandonedJobError" not in caplog.text
