@@ -33,10 +33,18 @@ def cluster(tmp_path):
     print(running.logs())
 
 
-@pytest.hookimpl(wrapper=True)
-def pytest_runtest_makereport():
+def fail_skips_in_ci(report):
     """In CI every program is installed, so a skip there means that something went untested."""
-    report = yield
     if report.skipped and os.environ.get("CI") and not hasattr(report, "wasxfail"):
         report.outcome, report.longrepr = "failed", f"Skipped in CI: {report.longrepr[2]}"
     return report
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return fail_skips_in_ci((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return fail_skips_in_ci((yield))
