@@ -78,6 +78,7 @@ class Simulation:
         self.now += after_s
         plan = self.plan()
         self.commit(plan)
+        assert all(each.live for each in plan.placements)
         again = self.plan()
         assert (again.placements, again.updates, again.deployments, again.revert_to) == ([], [], [], None)
         assert again.failures.keys() == plan.failures.keys()

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from serai.model.job import Job, TaskGroup
+from serai.model.job import Job, Task, TaskGroup
 from serai.scheduling.column import Mask, Rows
 from serai.scheduling.table import NodeTable
 from serai.scheduling.targets import reader
@@ -28,7 +28,8 @@ class Distinct(NamedTuple):
 
 def distinct_rules(job: Job, group: TaskGroup) -> list[Distinct]:
     hosts, properties = [], []
-    for holder in (job, group, *group.tasks):
+    holders: tuple[Job | TaskGroup | Task, ...] = (job, group, *group.tasks)
+    for holder in holders:
         for constraint in holder.constraints:
             if constraint.operator == "distinct_hosts" and constraint.value.lower() not in _FALSE:
                 hosts.append(Distinct("", 1, holder is job))

@@ -44,7 +44,7 @@ def _watches(draft: Draft, plan: Plan) -> frozenset[str]:
 
 
 def _make_pass(draft: Draft, rollout: Rollout) -> bool:
-    """True if another pass can get further: canaries were promoted, or an update made room or ended an older version."""
+    """True if another pass can get further: after a promotion, or an update that made room or ended a version."""
     draft.start_pass()
     kind = SystemGroup if draft.job.is_system else ReplicatedGroup
     groups = [kind(draft, rollout, group) for group in draft.job.groups]

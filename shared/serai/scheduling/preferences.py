@@ -21,7 +21,7 @@ _OTHERS = "*"
 
 def affinity_scores(job: Job, group: TaskGroup, table: NodeTable, rows: Rows) -> Scores:
     """From -1 to 1: the weights that a node matches, as a share of all the weights."""
-    affinities = [affinity for holder in (job, group, *group.tasks) for affinity in holder.affinities]
+    affinities = [*job.affinities, *group.affinities, *(each for task in group.tasks for each in task.affinities)]
     scores = np.zeros(len(rows))
     total = sum(abs(affinity.weight) for affinity in affinities) or 1
     for affinity in affinities:

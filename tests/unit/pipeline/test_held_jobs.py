@@ -92,6 +92,15 @@ def test_batch_work_that_finishes_as_it_is_being_preempted_is_not_run_again(pipe
     assert (versions(pipeline), client.job("work").state.status) == ([0], "dead")
 
 
+def test_an_old_copy_that_one_plan_both_adds_and_replaces_claims_nothing(pipeline):
+    pipeline.client.report_nodes([node(memory_mb=900)])
+    pipeline.run(job(memory_mb=300))
+    promoted = "update {\n canary = 1\n auto_promote = true\n}"
+    evaluation = pipeline.run(job(count=2, memory_mb=300, group=promoted, image="app:2"))
+    assert [each.job_version for each in evaluation.placements] == versions(pipeline) == [1, 1]
+    assert pipeline.run(job("third", memory_mb=300)).placements
+
+
 def test_an_allocation_is_kept_until_its_blocked_replacement_has_been_placed(pipeline):
     def garbage():
         (case,) = views.load(pipeline.store, ["default/web"]).values()

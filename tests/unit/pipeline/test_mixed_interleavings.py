@@ -117,6 +117,10 @@ class Race:
     def check(self):
         fleet, now = Fleet(self.store), time.time()
         fleet.refresh()
+        stored = [each for each in self.client.allocations() if each.live]
+        for each in fleet.table.nodes():
+            claimed_mb = sum(other.claim.memory_mb for other in stored if other.node_id == each.id)
+            assert fleet.table.usage(each.id).memory_mb == claimed_mb <= 1000
         context = Context("", now, fleet.config, occupants=partial(allocations.occupants, self.store))
         for key, case in views.load(self.store, [f"default/{name}" for name in KINDS]).items():
             plan = evaluate(case.view, fleet.table.copy(), context)

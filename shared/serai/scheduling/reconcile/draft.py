@@ -207,7 +207,18 @@ class Draft:
         self.plan.unplaced.clear()
         self._surplus = None
 
+    def _withdraw(self, unborn: Allocation) -> None:
+        """Forget one that this plan both created and stopped: once stored, its claim would never be given back."""
+        members = self.groups[unborn.group]
+        del members[unborn.id], self._created[unborn.id]
+        if unborn.previous_id:
+            self.change(members[unborn.previous_id], next_id=unborn.next_id)
+        if unborn.next_id:
+            self.change(members[unborn.next_id], previous_id=unborn.previous_id)
+
     def finish(self) -> Plan:
+        for allocation_id in [each.id for each in self._created.values() if each.desired_status != "run"]:
+            self._withdraw(self._created[allocation_id])
         self.plan.placements = list(self._created.values())
         self.plan.updates = list(self._updated.values())
         for allocation in self.view.allocations:
