@@ -89,7 +89,7 @@ class Injector:
             case "kill":
                 servers.restart(random.uniform(0, 1))
             case "long outage":
-                random.choice((servers.restart, servers.freeze))(OUTAGE_S)
+                random.choice((servers.restart, servers.freeze))(OUTAGE_S, probes_late_s=2)
             case "fill" | "long fill":
                 servers.fill(OUTAGE_S if what == "long fill" else random.uniform(0.5, 2))
             case _:

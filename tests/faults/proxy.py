@@ -38,6 +38,8 @@ class Proxy:
         self.front = {port: listener.getsockname()[1] for port, listener in self._listeners.items()}
         self.heard = {}
         """How many requests each client, by its name, has sent."""
+        self.probes_pass = threading.Event()
+        self.probes_pass.set()
         self._traps, self._lock = [], threading.Lock()
         for port, listener in self._listeners.items():
             threading.Thread(target=self._accept, args=(listener, port), daemon=True).start()
@@ -56,6 +58,8 @@ class Proxy:
         return trap[2].get()
 
     def spring(self, client, request):
+        if client.startswith("probe-"):
+            self.probes_pass.wait()
         with self._lock:
             self.heard[client] = self.heard.get(client, 0) + 1
             for trap in self._traps:

@@ -37,14 +37,14 @@ class Servers:
         options = f"sentinel_password={SENTINEL_PASSWORD}&client_name={client}&wait_replicas={self.wait_replicas}"
         return f"redis+sentinel://serai:{PASSWORD}@127.0.0.1:{self.proxy.front[self.sentinel.port]}/{PRIMARY}?{options}"
 
-    def restart(self, down_s):
-        with self._outage():
+    def restart(self, down_s, probes_late_s=0):
+        with self._outage(probes_late_s):
             self.primary.kill()
             time.sleep(down_s)
             self.primary.start()
 
-    def freeze(self, down_s):
-        with self._outage():
+    def freeze(self, down_s, probes_late_s=0):
+        with self._outage(probes_late_s):
             self.primary.process.send_signal(signal.SIGSTOP)
             time.sleep(down_s)
             self.primary.process.send_signal(signal.SIGCONT)
@@ -92,11 +92,16 @@ class Servers:
         self.denied |= found - {"client|setinfo"}
 
     @contextmanager
-    def _outage(self):
+    def _outage(self, probes_late_s=0):
+        """In a real fleet the keeper is back before the last probe is. On one machine that has to be arranged."""
         self.note_denials()
         self.up = False
+        if probes_late_s:
+            self.proxy.probes_pass.clear()
         yield
         self.up = True
+        time.sleep(probes_late_s)
+        self.proxy.probes_pass.set()
         self._wait_for_replica()
 
     def _wait_for_replica(self):
