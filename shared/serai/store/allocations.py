@@ -71,6 +71,7 @@ def _report(transaction: Transaction, allocation: Allocation, state: AllocationS
     old, now = allocation.state, time.time()
     if old.finished and state.status != old.status:
         return
+    state = _merged(allocation, state)
     if state.healthy is not None and state.healthy_at is None:
         same = (state.healthy, state.health_version) == (old.healthy, old.health_version)
         state = state.changed(healthy_at=old.healthy_at if same else now)
@@ -83,6 +84,20 @@ def _report(transaction: Transaction, allocation: Allocation, state: AllocationS
         transaction.push(inbox.PLACEMENT, f"job:{allocation.job_key}")
         data = {"allocation": allocation.id, "status": state.status, "healthy": state.healthy}
         transaction.log(_event("allocation-reported", allocation, data))
+
+
+def _merged(allocation: Allocation, state: AllocationState) -> AllocationState:
+    """A runner and a script may both report, as with `health_check = "manual"`. Neither erases what it is silent on."""
+    old = allocation.state
+    state = state.changed(tasks=state.tasks or old.tasks, address=state.address or old.address)
+    if state.healthy is not None:
+        return state.changed(health_version=allocation.job_version) if state.health_version is None else state
+    if old.healthy is None or old.health_version not in (None, allocation.job_version):
+        return state
+    description = state.description or ("" if state.finished else old.description)
+    return state.changed(
+        healthy=old.healthy, health_version=old.health_version, healthy_at=old.healthy_at, description=description
+    )
 
 
 def replace(store: Store, allocation_id: str) -> Evaluation:

@@ -1,9 +1,10 @@
 """The connection to Redis. Every failure of it leaves here as one sentence."""
 
 import hashlib
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from functools import cache, cached_property
 from importlib.resources import files
 from typing import Any, TypeVar
@@ -45,6 +46,7 @@ class Store:
         self.fence: Callable[[], Sequence[str]] | None = None
         self._connect, self._wait_replicas = connect, wait_replicas
         self._recheck_at = 0.0
+        self._turn: AbstractContextManager[object] | None = None
 
     @classmethod
     def open(cls, url: str, *, for_user: bool = False) -> "Store":
@@ -55,6 +57,15 @@ class Store:
     def sibling(self) -> "Store":
         """The same Redis, on connections of its own."""
         return Store(self._connect, self.address, self._wait_replicas)
+
+    def frugal(self) -> "Store":
+        """A sibling whose threads take turns on one connection, for a process that every machine runs.
+
+        A command that blocks would hold up the others, so it needs an ordinary sibling.
+        """
+        store = self.sibling()
+        store._turn = threading.RLock()
+        return store
 
     def client(self, **options: Any) -> redis.Redis:
         return self._connect(
@@ -100,12 +111,15 @@ class Store:
                 vars(self).pop(name).connection_pool.disconnect()
 
     @contextmanager
-    def speaking(self) -> Iterator[None]:
-        """Wraps any use of a client."""
+    def speaking(self, *, subscribed: bool = False) -> Iterator[None]:
+        """Wraps any use of a client. A subscription has a connection of its own, so it keeps no thread waiting."""
+        turn = self._turn or nullcontext()
         try:
-            if time.monotonic() >= self._recheck_at:
-                self._recheck()
-            yield
+            with turn:
+                if time.monotonic() >= self._recheck_at:
+                    self._recheck()
+            with nullcontext() if subscribed else turn:
+                yield
         except (redis.RedisError, OSError) as error:
             failure = explain(error, self.address)
             if isinstance(failure, ReplicaError):
@@ -121,6 +135,9 @@ class Store:
                 with suppress(redis.RedisError):
                     client.connection_pool.get_master_address()  # type: ignore[no-untyped-call]
         asking_s = time.monotonic() - started
+        if self._turn and "binary" in vars(self):
+            # What RQ opened for a wake-up.
+            self.binary.connection_pool.disconnect(inuse_connections=False)
         found = self.text.execute_command("GET", keys.FORMAT)
         if found not in (None, str(keys.FORMAT_VERSION)):
             raise FormatError(found)

@@ -34,6 +34,8 @@ NODES_CHANGED = "serai:nodes-changed"
 USAGE_CHANGED = "serai:usage-changed"
 # Sorted set: node ID by the time, on Redis's clock in ms, at which it counts as silent.
 HEARTBEATS = "serai:heartbeats"
+# The same for the node's runner.
+RUNNER_HEARTBEATS = "serai:runner-heartbeats"
 # Hash: job key to a random token. Whatever changes a job's allocations replaces it, which voids older plans.
 PLAN_TOKENS = "serai:plan-tokens"
 # Set: the keys of the jobs that have a blocked evaluation.

@@ -15,6 +15,8 @@ from serai.store.transaction import ConflictError, Transaction, commit, commit_e
 
 # How long a purged node stays in the list of changes, for workers' caches to learn that it is gone.
 TOMBSTONE_S = 3600
+# Without a runner, allocations count as healthy once placed, so no restart or upgrade of one may take this long.
+RUNNER_SILENCE_S = 120
 
 _EVENT_TYPES = {"attr": "attribute-change", "meta": "attribute-change", "resources": "capacity-change"}
 _NAMESPACE = uuid.UUID("6f1c0b1e-5d0a-4c55-9d53-5e7a1c0de5a1")
@@ -86,6 +88,8 @@ def report(store: Store, reported: Sequence[Node], ttl_s: float | None = None) -
                 transaction.call("ZREM", keys.HEARTBEATS, node_id)
             else:
                 transaction.schedule(keys.HEARTBEATS, node_id, ttl_s)
+            if old and old.status == "down" and old.has_runner:
+                transaction.schedule(keys.RUNNER_HEARTBEATS, node_id, RUNNER_SILENCE_S)
             transactions.append(transaction)
         for node_id, refusal in zip(list(waiting), commit_each(store, transactions), strict=True):
             if not refusal:
@@ -142,6 +146,7 @@ def purge(store: Store, node: Node) -> None:
     transaction.call("HDEL", keys.SYSCTL_REPORTS, node.id)
     transaction.call("SREM", keys.appliers(node.node_pool), node.id)
     transaction.call("ZREM", keys.HEARTBEATS, node.id)
+    transaction.call("ZREM", keys.RUNNER_HEARTBEATS, node.id)
     if id_of(store, node.name) == node.id:
         transaction.call("HDEL", keys.NODE_NAMES, node.name)
     transaction.stamp(keys.NODES_CHANGED, node.id)

@@ -3,6 +3,7 @@
 import random
 import time
 
+import psutil
 import pytest
 
 import serai
@@ -97,3 +98,15 @@ def test_only_the_newest_finished_allocations_keep_their_folders(fleet):
 def test_raw_exec_stays_off_even_where_an_attribute_says_otherwise(fleet):
     fleet.add("one", SERAI_RAW_EXEC="false", SERAI_ATTRIBUTES='{"driver.raw_exec": "1"}')
     assert "raw_exec is off on this node" in fleet.complete(job("sly", task("main", "true"))).state.description
+
+
+def test_a_machine_at_rest_holds_four_connections(fleet):
+    machine = fleet.add("one")
+    allocation = fleet.start(job("busy", shell("main", "echo here; exec sleep 600")))
+    wait_for("its output", lambda: fleet.output(allocation))
+
+    def held(worker):
+        found = psutil.Process(worker.pid).net_connections()
+        return sum(bool(each.raddr) and each.raddr.port == fleet.cluster.redis_port for each in found)
+
+    wait_for("no spare connection", lambda: (held(machine.probe), held(machine.runner)) == (1, 3))

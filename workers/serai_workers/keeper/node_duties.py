@@ -3,7 +3,7 @@
 import structlog
 
 from serai.scheduling import drain
-from serai.store import allocations, collection, inbox, nodes, timers
+from serai.store import allocations, collection, inbox, nodes, runners, timers
 from serai_workers.keeper.duty import Turn
 
 TICK_S = 1.0
@@ -24,6 +24,8 @@ def check_heartbeats(turn: Turn) -> float:
     if now_ms >= excused_ms:
         for node in nodes.mark_silent_down(turn.store, now_ms):
             log.warning("node is down", node=node.id, name=node.name)
+        for node in runners.mark_silent_gone(turn.store, now_ms):
+            log.warning("node's runner is gone", node=node.id, name=node.name)
     return TICK_S
 
 

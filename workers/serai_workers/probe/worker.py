@@ -33,7 +33,7 @@ def run(settings: ProbeSettings) -> None:
         signal.signal(number, _stop)
     with suppress(KeyboardInterrupt), machine_lock(settings.data_dir, "probe"):
         identity = node_id(settings.data_dir)
-        with closing(Store.open(settings.redis_url)) as store:
+        with closing(Store.open(settings.redis_url).frugal()) as store:
             log.info("worker started", node=identity, redis=store.address)
             every = probes(settings, Follower(store, settings, identity).probe())
             with closing(Watch(every, earlier.load(settings.data_dir, every))) as watch:

@@ -27,7 +27,7 @@ log = structlog.get_logger()
 
 
 def serve(store: Store, node_id: str, roster: Roster) -> None:
-    room = threading.Semaphore(MAX_AT_ONCE)
+    room, listener = threading.Semaphore(MAX_AT_ONCE), store.sibling()
 
     def handle(request: Request) -> None:
         try:
@@ -38,7 +38,7 @@ def serve(store: Store, node_id: str, roster: Roster) -> None:
 
     while True:
         try:
-            if request := runners.next_request(store, node_id):
+            if request := runners.next_request(listener, node_id):
                 room.acquire()
                 threading.Thread(target=handle, args=(request,), daemon=True).start()
         except ValidationError:

@@ -11,7 +11,7 @@ import structlog
 
 from serai.host.identity import machine_lock, node_id
 from serai.model.problem import SeraiError
-from serai.store import nodes
+from serai.store import nodes, runners
 from serai.store.connection import Store
 from serai.store.nudges import Nudges
 from serai_workers.runner import mesh, requests, tidy
@@ -26,6 +26,7 @@ SETTINGS = RunnerSettings
 
 # Changes arrive as nudges. This is for one that was missed.
 RESYNC_S = 5.0
+HEARTBEAT_S = nodes.RUNNER_SILENCE_S / 4
 RETRY_S = 0.2
 LAST_REPORT_S = 2.0
 
@@ -38,7 +39,7 @@ def run(settings: RunnerSettings) -> None:
     for number in (signal.SIGTERM, signal.SIGINT):
         signal.signal(number, lambda *_: stopping.set())
     with machine_lock(settings.data_dir, "runner"):
-        identity, store = node_id(settings.data_dir), Store.open(settings.redis_url)
+        identity, store = node_id(settings.data_dir), Store.open(settings.redis_url).frugal()
         reporter = Reporter(store, identity)
         extensions = mesh.extensions(settings)
         extensions = replace(extensions, providers={**extensions.providers, "nomad": Catalogue(reporter)})
@@ -78,12 +79,12 @@ def _take_over(roster: Roster, extensions: Extensions) -> None:
 
 
 def _follow(store: Store, identity: str, roster: Roster, reporter: Reporter, stopping: threading.Event) -> None:
-    trouble, checked_at = "", -RESYNC_S
+    trouble, checked_at, beat_at = "", -RESYNC_S, -HEARTBEAT_S
     with closing(Nudges(store, identity)) as nudges:
         while not stopping.is_set():
             try:
                 if time.monotonic() >= checked_at + RESYNC_S:
-                    _claim_node(store, identity)
+                    beat_at = _claim_node(store, identity, beat_at)
                     reporter.resend_services()
                     checked_at = time.monotonic()
                 roster.sync()
@@ -100,8 +101,11 @@ def _follow(store: Store, identity: str, roster: Roster, reporter: Reporter, sto
                 stopping.wait(RESYNC_S)
 
 
-def _claim_node(store: Store, identity: str) -> None:
-    if (node := nodes.get(store, identity)) is None:
-        raise SeraiError("No probe has registered this node yet: run `serai worker probe` on the same data folder.")
-    if not node.has_runner:
-        nodes.update(store, identity, lambda old: old.changed(has_runner=True))
+def _claim_node(store: Store, identity: str, beat_at: float) -> float:
+    """Takes, and returns, the time of the last heartbeat."""
+    while node := nodes.get(store, identity):
+        if node.has_runner and time.monotonic() < beat_at + HEARTBEAT_S:
+            return beat_at
+        if runners.heartbeat(store, node):
+            return time.monotonic()
+    raise SeraiError("No probe has registered this node yet: run `serai worker probe` on the same data folder.")

@@ -7,7 +7,7 @@ from serai.store.server import ServerFacts
 from serai_workers.cli.doctor.finding import Finding
 
 CONNECTIONS_A_PROBE = 2
-CONNECTIONS_A_RUNNER = 6
+CONNECTIONS_A_RUNNER = 3
 CONNECTIONS_A_WORKER = 4
 CROWDED, FULL = 0.8, 0.95
 
