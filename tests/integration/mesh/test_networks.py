@@ -7,6 +7,7 @@ import socket
 import sys
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
 from pathlib import Path
 
 import pytest
@@ -139,11 +140,12 @@ GroupNetworks(settings).set_up(context_of({BRIDGE!r}, None))
 
 def test_a_port_that_another_program_holds_is_not_taken_from_it(host, settings, tmp_path):
     with host.call(socket.create_server, (host.address, 20000)):
-        with pytest.raises(SeraiError, match=r'Port 20000/tcp \("http"\) is in use'):
-            host.call(GroupNetworks(settings).set_up, context_of(BRIDGE, tmp_path))
-        events = []
-        host.call(GroupNetworks(settings).set_up, context_of('network {\n port "http" {}\n}', tmp_path, events=events))
-        assert events == ['Port 20000/tcp ("http") is in use by another program on this node']
+        on_the_host = context_of('network {\n port "http" {}\n}', tmp_path, address=host.address)
+        for context in (context_of(BRIDGE, tmp_path), on_the_host):
+            with pytest.raises(SeraiError, match=r'Port 20000/tcp \("http"\) is in use'):
+                host.call(GroupNetworks(settings).set_up, context)
+        # There the listener is the allocation's own task.
+        host.call(GroupNetworks(settings).set_up, replace(on_the_host, taken_over=True))
     assert_clean(host, settings)
 
 

@@ -5,7 +5,8 @@ import pytest
 from serai.host.consul import Consul, ConsulSettings
 from serai.model.problem import SeraiError
 from serai_workers.runner.extensions import Launch, Network
-from serai_workers.runner.mesh import access
+from serai_workers.runner.mesh import MeshSettings, access, extensions
+from serai_workers.runner.mesh.credentials import Credentials
 from serai_workers.runner.mesh.scope import Scope
 from tests.support.contexts import context_of
 
@@ -50,7 +51,7 @@ def test_a_native_task_gets_the_authority_and_token_in_its_secrets(tmp_path):
     (tmp_path / "ca.pem").write_text("authority")
     context, consul = bridged("native = true"), agent_at("https://c.example:8501", cacert=tmp_path / "ca.pem")
     assert access.environment(
-        consul, context, Launch(context.group.tasks[0], tmp_path), Scope(namespace="shop"), "t"
+        consul, context, Launch(context.group.tasks[0], tmp_path), Scope(namespace="shop"), Credentials("t")
     ) == {
         "CONSUL_HTTP_ADDR": "127.0.0.1:18500",
         "CONSUL_HTTP_SSL": "true",
@@ -81,3 +82,21 @@ def test_the_builtin_proxy_replaces_envoy_only_where_nothing_would_be_lost(conne
     task = context.group.task("connect-proxy-web")
     assert access.uses_builtin_proxy(context, task) == builtin
     assert not access.uses_builtin_proxy(bridged(connect), task)
+
+
+@pytest.mark.parametrize("given", [False, True])
+def test_a_task_gets_the_credentials_that_are_meant_for_it_and_never_the_runners(tmp_path, given):
+    for name in ("runner", "task"):
+        (tmp_path / name).write_text(f"{name}-secret")
+    own, events = tmp_path / "runner", []
+    consul = agent_at("https://127.0.0.1:8501", http_token="runner-secret", client_cert=own, client_key=own)
+    files = dict.fromkeys(("connect_token_file", "connect_client_cert", "connect_client_key"), tmp_path / "task")
+    (prepare,) = extensions(MeshSettings(data_dir=tmp_path, **(files if given else {})), consul).task_hooks
+    context = context_of(
+        'service {\n name = "web"\n port = "80"\n task = "app"\n connect { native = true }\n}', None, events=events
+    )
+    launch = prepare(context, Launch(context.group.tasks[0], tmp_path))
+    assert [path.read_text() for path in tmp_path.glob("secrets/*")] == ["task-secret"] * 3 * given
+    assert launch.env.get("CONSUL_HTTP_TOKEN") == ("task-secret" if given else None)
+    for setting in ("SERAI_CONNECT_TOKEN_FILE", "SERAI_CONNECT_CLIENT_CERT"):
+        assert (setting in " ".join(events)) != given

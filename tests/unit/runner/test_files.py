@@ -9,11 +9,16 @@ from hashlib import md5
 
 import pytest
 
+from serai.model.driver_config import DockerConfig
 from serai.model.job import Artifact, Template
 from serai.model.template import TemplateError, render
 from serai_workers.runner.confined import UNCHANGED, EscapeError
+from serai_workers.runner.drivers.container import Permissions, container_body
+from serai_workers.runner.drivers.protocol import Order, Run
 from serai_workers.runner.errors import RefusedError
+from serai_workers.runner.folders import Folders
 from serai_workers.runner.task import artifacts, templates
+from tests.support.contexts import context_of
 from tests.support.files_server import serving
 
 
@@ -161,3 +166,25 @@ def test_templates_take_text_comments_strings_and_env(text, result):
 def test_any_other_action_is_refused_with_its_line(text):
     with pytest.raises(TemplateError, match="on line 2"):
         render(f"\n{text}", {})
+
+
+def test_secrets_are_removed_but_not_through_a_link(tmp_path):
+    folders = Folders.of(tmp_path, "a")
+    folders.make("honest")
+    (tmp_path / "elsewhere/secrets").mkdir(parents=True)
+    folders.task("linked").symlink_to(tmp_path / "elsewhere")
+    for name in ("honest", "linked", "never-made"):
+        folders.remove_secrets(name)
+    assert (tmp_path / "elsewhere/secrets").exists()
+    assert not (folders.task("honest") / "secrets").exists()
+
+
+def test_a_link_with_a_colon_cannot_make_the_engine_mount_another_path(tmp_path):
+    folders, context = Folders.of(tmp_path, "a"), context_of("", None)
+    (task,) = context.group.tasks
+    folders.make(task.name)
+    (folders.task(task.name) / "local/data").symlink_to("other:/mnt")
+    order = Order(context, task, {}, (), (), threading.Event(), context.event)
+    config = DockerConfig(image="any", volumes=["local/data:ro"])
+    with pytest.raises(RefusedError, match="colon"):
+        container_body(Run("a", task, 1, folders), order, config, Permissions())

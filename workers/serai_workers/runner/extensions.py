@@ -49,6 +49,8 @@ class Context:
     network: Network = Network()
     execute: Callable[[str, Sequence[str], float], tuple[int, str] | None] = lambda task, argv, timeout_s: None
     """Runs a command inside the named task, for its exit code and output. None while the task is not running."""
+    taken_over: bool = False
+    """For `Networks.set_up`: tasks that an earlier runner started may be using the network and its ports."""
 
 
 class Networks(Protocol):

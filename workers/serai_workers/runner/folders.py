@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 from typing import Self
 
+from serai.model.problem import SeraiError
 from serai_workers.runner import confined
 from serai_workers.runner.errors import RefusedError
 
@@ -64,7 +65,8 @@ class Folders:
                 os.rename(path.name, path.name, src_dir_fd=source, dst_dir_fd=target)
 
     def remove_secrets(self, task: str) -> None:
-        shutil.rmtree(self.root / task / "secrets", ignore_errors=True)
+        with suppress(OSError, SeraiError), confined.folder(self.root, PurePosixPath(self.task(task).name)) as folder:
+            shutil.rmtree("secrets", ignore_errors=True, dir_fd=folder)
 
     def remove(self) -> None:
         shutil.rmtree(self.root, ignore_errors=True)

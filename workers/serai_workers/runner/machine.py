@@ -39,6 +39,11 @@ class Machine:
         self._drivers: dict[str, Driver] = {}
         self._lock = threading.Lock()
 
+    def allow_job_to_use(self, driver: str) -> None:
+        """Refuses a command that a job chose, be it a task's or a script check's, where it would run on the host."""
+        if driver == "raw_exec" and not self.settings.raw_exec:
+            raise RefusedError("raw_exec is off on this node; SERAI_RAW_EXEC=true turns it on")
+
     def driver(self, name: str) -> Driver:
         """Made on first use: the Docker SDK is large, and cgroups are left alone where no task needs them."""
         with self._lock:

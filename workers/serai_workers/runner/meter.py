@@ -12,7 +12,7 @@ SAMPLE_S = 0.1
 
 
 def machine_use() -> MachineUse:
-    disks = {}
+    disks: dict[str, DiskUse] = {}
     for part in psutil.disk_partitions():
         with suppress(OSError):
             size = psutil.disk_usage(part.mountpoint)

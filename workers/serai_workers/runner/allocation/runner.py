@@ -106,7 +106,8 @@ class AllocationRunner:
             if self._ready:
                 return
             networks = self._machine.extensions.networks
-            self._network = self._network or (networks.set_up(self._context) if networks else Network())
+            context = replace(self._context, taken_over=any(task.note.driver for task in self.tasks.values()))
+            self._network = self._network or (networks.set_up(context) if networks else Network())
             if not (self.stopping or self._suspending):
                 self._services.offer(self.context, GROUP)
             self._ready = True

@@ -169,7 +169,10 @@ def _binds(run: Run, order: Order, config: DockerConfig, permissions: Permission
         source, _, rest = text.partition(":")
         if not source or not rest:
             raise RefusedError(f'the volume "{text}" is not of the form "source:destination"')
-        binds.append(f"{_host_path(run, source, permissions)}:{rest}")
+        # The engine would end the source at a colon, and so mount another path than the one that was checked.
+        if ":" in str(path := _host_path(run, source, permissions)):
+            raise RefusedError(f'the volume source "{source}" leads to a path that holds a colon')
+        binds.append(f"{path}:{rest}")
     return binds
 
 

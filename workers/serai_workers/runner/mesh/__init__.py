@@ -20,5 +20,5 @@ def extensions(settings: MeshSettings, consul: Consul | None = None) -> Extensio
     return Extensions(
         networks=MeshNetworks(consul, GroupNetworks(settings, transparent.additions), relays, services),
         providers={"consul": services},
-        task_hooks=(Proxies(consul, services, relays, settings.connect_token_file).prepare,),
+        task_hooks=(Proxies(consul, services, relays, settings).prepare,),
     )

@@ -10,6 +10,7 @@ from serai.model.job import Task, builtin_proxy
 from serai.model.problem import SeraiError
 from serai_workers.runner import confined
 from serai_workers.runner.extensions import Context, Launch
+from serai_workers.runner.mesh.credentials import Credentials
 from serai_workers.runner.mesh.relays import Relay
 from serai_workers.runner.mesh.scope import Scope
 from serai_workers.runner.network.ports import inner
@@ -48,7 +49,7 @@ def grpc_address(consul: Consul, context: Context) -> str:
     return f"{'https' if address.startswith('https://') else 'http'}://127.0.0.1:{_relay_port(context, 'grpc')}"
 
 
-def environment(consul: Consul, context: Context, launch: Launch, scope: Scope, token: str) -> dict[str, str]:
+def environment(consul: Consul, context: Context, launch: Launch, scope: Scope, given: Credentials) -> dict[str, str]:
     """Consul's own variables for a task that calls its HTTP API. The files that they name are put in its secrets."""
     settings = consul.settings
     env = {"CONSUL_HTTP_ADDR": consul.address.removeprefix("http://").removeprefix("https://")}
@@ -63,14 +64,14 @@ def environment(consul: Consul, context: Context, launch: Launch, scope: Scope, 
         authorities = sorted(filter(Path.is_file, settings.capath.iterdir())) if settings.capath else []
         for variable, name, sources in (
             ("CONSUL_CACERT", "consul_ca.pem", [settings.cacert] if settings.cacert else authorities),
-            ("CONSUL_CLIENT_CERT", "consul_cert.pem", [settings.client_cert] if settings.client_cert else []),
-            ("CONSUL_CLIENT_KEY", "consul_key.pem", [settings.client_key] if settings.client_key else []),
+            ("CONSUL_CLIENT_CERT", "consul_cert.pem", [given.client_cert] if given.client_cert else []),
+            ("CONSUL_CLIENT_KEY", "consul_key.pem", [given.client_key] if given.client_key else []),
         ):
             if sources:
                 env[variable] = put_secret(launch, name, b"\n".join(source.read_bytes() for source in sources))
-    if token:
-        env["CONSUL_HTTP_TOKEN"] = token
-        env["CONSUL_HTTP_TOKEN_FILE"] = put_secret(launch, "consul_token", token.encode())
+    if given.token:
+        env["CONSUL_HTTP_TOKEN"] = given.token
+        env["CONSUL_HTTP_TOKEN_FILE"] = put_secret(launch, "consul_token", given.token.encode())
     return env | {f"CONSUL_{name.upper()}": value for name, value in scope.model_dump().items() if value}
 
 

@@ -21,6 +21,9 @@ _IMAGE = f"docker.io/envoyproxy/envoy:v${{{VERSION_VARIABLE}}}"
 _META_DEFAULTS = {"sidecar_image": _IMAGE, "gateway_image": _IMAGE, "log_level": "info", "proxy_concurrency": "1"}
 _META_REFERENCE = re.compile(r"\$\{meta\.connect\.(" + "|".join(_META_DEFAULTS) + r")\}")
 _TIMEOUT_S = 30
+_TO_REACH_THE_AGENT = re.compile(
+    r"PATH|CONSUL_(HTTP_(AUTH|SSL|SSL_VERIFY)|(GRPC_)?CA(CERT|PATH)|CLIENT_(CERT|KEY)|TLS_SERVER_NAME|NAMESPACE|PARTITION)"
+)
 
 
 def consul_program() -> str:
@@ -65,9 +68,8 @@ def bootstrap(
     argv += [f"-admin-bind={admin_address}", f"-proxy-id={proxy_id}"]
     argv += [f"-gateway={gateway_kind}"] if gateway_kind else []
     argv += [f"-{name}={value}" for name, value in scope.model_dump().items() if value]
-    # A job's settings may read variables, so the command gets the task's, and of the runner's only Consul's own.
-    own = {name: value for name, value in os.environ.items() if name.startswith("CONSUL_") or name == "PATH"}
-    own.pop("CONSUL_HTTP_TOKEN_FILE", None)
+    # A job's settings may read variables, so the command gets the task's, and few of the runner's.
+    own = {name: value for name, value in os.environ.items() if _TO_REACH_THE_AGENT.fullmatch(name)}
     own |= {"CONSUL_HTTP_ADDR": consul.address, "CONSUL_HTTP_TOKEN": token}
     try:
         finished = run_child(argv, timeout_s=_TIMEOUT_S, env={**env, **own})

@@ -27,7 +27,7 @@ class MeshNetworks:
             if relay := access.relay_for(self.consul, replace(context, network=network)):
                 self.relays.ensure(context.allocation.id, relay)
         except SeraiError:
-            if context.allocation.state.status == "pending":
+            if not context.taken_over:
                 self.tear_down(context.allocation.id)
             raise
         services = interpolate(context.group.services, context.node.properties() | group_variables(context))

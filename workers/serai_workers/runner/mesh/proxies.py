@@ -4,17 +4,18 @@ import re
 import socket
 from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
+from functools import partial
 
 from serai.host.consul import Consul
 from serai.model.job import Service
 from serai.model.problem import SeraiError
 from serai_workers.runner.extensions import Context, Launch, Registration
-from serai_workers.runner.mesh import access, builtin, envoy, transparent
+from serai_workers.runner.mesh import access, builtin, credentials, envoy, transparent
 from serai_workers.runner.mesh.definitions import declared_name, definition, sidecar_id
 from serai_workers.runner.mesh.relays import Relays
 from serai_workers.runner.mesh.scope import scope_of
 from serai_workers.runner.mesh.services import ConsulServices
+from serai_workers.runner.mesh.settings import MeshSettings
 from serai_workers.runner.task.environment import group_variables, host_and_port
 
 ADMIN_HOST = "127.0.0.2"
@@ -40,8 +41,8 @@ def group_environment(services: Sequence[Service], *, own_network: bool) -> dict
 
 
 class Proxies:
-    def __init__(self, consul: Consul, services: ConsulServices, relays: Relays, token_file: Path | None) -> None:
-        self._consul, self._services, self._relays, self._token_file = consul, services, relays, token_file
+    def __init__(self, consul: Consul, services: ConsulServices, relays: Relays, settings: MeshSettings) -> None:
+        self._consul, self._services, self._relays, self._settings = consul, services, relays, settings
 
     def prepare(self, context: Context, launch: Launch) -> Launch:
         kind, _, service_name = launch.task.kind.partition(":")
@@ -65,13 +66,12 @@ class Proxies:
                 return registration
         raise SeraiError(f'The service "{service_name}" is not registered with Consul')
 
-    def _token(self) -> str:
-        return self._token_file.read_text(encoding="utf-8-sig").strip() if self._token_file else self._consul.token()
-
     def _with_consul_environment(self, context: Context, launch: Launch, scope_task: str) -> Launch:
-        own = launch.task.env
-        token = "" if own.keys() & {"CONSUL_HTTP_TOKEN", "CONSUL_HTTP_TOKEN_FILE"} else self._token()
-        env = access.environment(self._consul, context, launch, scope_of(context, scope_task), token)
+        own, notify = launch.task.env, partial(context.event, "Consul")
+        brings_token = own.keys() & {"CONSUL_HTTP_TOKEN", "CONSUL_HTTP_TOKEN_FILE"}
+        token = "" if brings_token else credentials.token(self._consul, self._settings, notify)
+        given = credentials.with_certificate(token, self._consul, self._settings, notify)
+        env = access.environment(self._consul, context, launch, scope_of(context, scope_task), given)
         # Paths go through the task's own block, where `${...}` is replaced.
         paths = {name: value for name, value in env.items() if value.startswith(access.SECRETS)}
         plain = {name: value for name, value in env.items() if name not in paths}
@@ -95,7 +95,7 @@ class Proxies:
             grpc_address=access.grpc_address(self._consul, context),
             admin_address=admin_address,
             scope=scope_of(context, registration.service.task),
-            token=self._token(),
+            token=credentials.token(self._consul, self._settings, partial(context.event, "Consul")),
             env=group_variables(context),
         )
         access.put_secret(launch, envoy.BOOTSTRAP_FILE, text.encode())

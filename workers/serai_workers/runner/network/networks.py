@@ -82,10 +82,9 @@ class GroupNetworks:
             self.tear_down(allocation_id)
 
     def _share_the_hosts(self, context: Context, dns: job.Dns | None) -> Network:
-        if context.allocation.state.status == "pending":
-            # Not an error: a job may claim a port only to register what already listens there.
-            for conflict in ports.conflicts(context.allocation.claim.ports, context.node):
-                context.event("Port In Use", conflict)
+        claimed = () if context.taken_over else context.allocation.claim.ports
+        if conflicts := ports.conflicts(claimed, context.node, mapped=False):
+            raise SeraiError("; ".join([*conflicts, "to share a static port, set its ignore_collision"]))
         if dns is None:
             return Network()
         path = self._wiring.notes.file(context.allocation.id, "resolv.conf")
@@ -97,7 +96,7 @@ class GroupNetworks:
         allocation, additions = context.allocation, self._additions(context)
         claimed = () if wanted.mode == "none" else allocation.claim.ports
         # A port map wins over a listener, so it would take that program's traffic without a word.
-        if conflicts := ports.conflicts(claimed, context.node):
+        if conflicts := ports.conflicts(claimed, context.node, mapped=True):
             raise SeraiError("; ".join(conflicts))
         network = self._configuration(wanted.mode)
         arguments = {

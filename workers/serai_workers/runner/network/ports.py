@@ -28,13 +28,14 @@ def mappings(ports: Iterable[Port], node: Node) -> list[Json]:
     ]
 
 
-def conflicts(ports: Iterable[Port], node: Node) -> list[str]:
-    """A sentence for each port that some other program listens on."""
+def conflicts(ports: Iterable[Port], node: Node, *, mapped: bool) -> list[str]:
+    """A sentence for each port that some other program listens on. A port map may cover every address."""
     return [
         f'Port {port.value}/{protocol} ("{port.label}") is in use by another program on this node'
         for port in ports
         for protocol in ("tcp", "udp")
-        if not port.shared and _taken(host_ip(port, node), port.value, protocol)
+        if not port.shared
+        and _taken(host_ip(port, node) if mapped else port.address or node.address, port.value, protocol)
     ]
 
 

@@ -76,6 +76,8 @@ class ServiceBook:
                     raise RefusedError(f'this runner has no service provider "{name}"')
             except SeraiError as error:
                 failures.append(error)
+            except OSError as error:
+                failures.append(SeraiError(f"Cannot keep a record of the services: {error.strerror or error}"))
         if failures:
             raise failures[0]
 

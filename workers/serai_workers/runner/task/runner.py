@@ -1,26 +1,26 @@
 """One task, from its first start to its last exit."""
 
-import signal
 import threading
 import time
 from collections.abc import Callable, Sequence
-from concurrent.futures import Future
+from functools import partial
 from typing import Any, Protocol, TypeVar, get_args
 
 import structlog
 
 from serai.model.allocation import TaskEvent
-from serai.model.job import SECOND, Task
+from serai.model.job import Task
 from serai.model.problem import SeraiError, UnavailableError
 from serai_workers.runner import notes
 from serai_workers.runner.drivers.protocol import Driver, Exit, Order, Process, Run
-from serai_workers.runner.errors import PERMANENT, CancelledError, RefusedError
+from serai_workers.runner.errors import PERMANENT, CancelledError
 from serai_workers.runner.extensions import Context, Launch
 from serai_workers.runner.folders import Folders
 from serai_workers.runner.machine import Machine
 from serai_workers.runner.notes import Intent, TaskNote
 from serai_workers.runner.task import restarts, wording
 from serai_workers.runner.task.prepare import Preparation, refuse_unsupported
+from serai_workers.runner.task.running import Running
 
 MAX_EVENTS = 20
 RETRY_S = 1.0
@@ -74,9 +74,11 @@ class TaskRunner:
     def end(self, intent: Intent, reason: str) -> None:
         """Asks, and does not wait."""
         with self._lock:
-            if self.note.state.state == "dead" or _STRENGTH.index(intent) <= _STRENGTH.index(self.note.intent):
+            if self.note.state.state == "dead":
                 return
-            self.event("Killing" if intent in ("stop", "suspend") else "Restart Signaled", reason, intent=intent)
+            # An intent that is already on record may be an earlier runner's, which nothing is carrying out yet.
+            if _STRENGTH.index(intent) > _STRENGTH.index(self.note.intent):
+                self.event("Killing" if intent in ("stop", "suspend") else "Restart Signaled", reason, intent=intent)
             if intent in ("stop", "suspend"):
                 self._cancelled.set()
         self._stirred.set()
@@ -108,6 +110,7 @@ class TaskRunner:
         except Exception as error:
             self._log.exception("the task's thread failed")
             self._finish("Runner Failure", f"The runner failed: {error!r}", failed=True)
+            self._clear()
         finally:
             self.busy = False
             self._group.wake()
@@ -136,7 +139,7 @@ class TaskRunner:
                 self._started(process)
             try:
                 self._group.make_ready()
-            except (SeraiError, OSError) as error:
+            except Exception as error:  # Whatever failed, the process is there and must be watched.
                 self.event("Setup Failure", wording.sentence(error))
         return process
 
@@ -174,35 +177,40 @@ class TaskRunner:
         return process
 
     def _start(self) -> Process:
-        machine, folders, task = self._machine, self._group.folders, self.task
-        refuse_unsupported(task)
-        folders.make(task.name)
+        refuse_unsupported(self.task)
+        self._group.folders.make(self.name)
         self._group.make_ready()
-        context, launch = self._group.context, Launch(task, folders.task(task.name))
-        for hook in machine.extensions.task_hooks:
-            launch = hook(context, launch)
-        if launch.task.driver == task.driver == "raw_exec" and not machine.settings.raw_exec:
-            raise RefusedError("raw_exec is off on this node; SERAI_RAW_EXEC=true turns it on")
-        driver = machine.driver(launch.task.driver)
-        max_bytes = machine.settings.max_artifact_mb << 20
-        steps = Preparation(context, launch, driver.isolated, machine.host_env, max_bytes, self._cancelled, self.event)
+        steps = self._preparation()
+        driver = steps.launch.task.driver
+        # A program that a hook put in the task's place is the node's own choice.
+        if driver == self.task.driver:
+            self._machine.allow_job_to_use(driver)
         if not self.note.fetched:
             steps.fetch_files()
         order = self._order = steps.order()
         with self._lock:
             if self._cancelled.is_set():
                 raise CancelledError
-            note = self.note.changed(run=self.note.run + 1, driver=launch.task.driver, exited=False, fetched=True)
+            note = self.note.changed(run=self.note.run + 1, driver=driver, exited=False, fetched=True)
             # A run that is not on disk could be started twice, so a failure to write it fails the start.
             notes.save(self._path, note)
             self.note = note
-        return driver.start(self._run(), order)
+        return self._machine.driver(driver).start(self._run(), order)
+
+    def _preparation(self) -> Preparation:
+        machine, context = self._machine, self._group.context
+        launch = Launch(self.task, self._group.folders.task(self.name))
+        for hook in machine.extensions.task_hooks:
+            launch = hook(context, launch)
+        isolated, max_bytes = machine.driver(launch.task.driver).isolated, machine.settings.max_artifact_mb << 20
+        return Preparation(context, launch, isolated, machine.host_env, max_bytes, self._cancelled, self.event)
 
     def execute(self, argv: Sequence[str], timeout_s: float) -> tuple[int, str] | None:
         """None while it is not running."""
         note = self.note
         if note.state.state != "running" or not note.driver:
             return None
+        self._machine.allow_job_to_use(note.driver)
         try:
             return self._machine.driver(note.driver).execute(self._run(), self._current_order, argv, timeout_s)
         except OSError as error:
@@ -215,47 +223,27 @@ class TaskRunner:
 
     def _current_order(self) -> Order:
         """Worked out again for a run that an earlier runner started."""
-        if self._order is None:
-            machine, context = self._machine, self._group.context
-            launch = Launch(self.task, self._group.folders.task(self.name))
-            for hook in machine.extensions.task_hooks:
-                launch = hook(context, launch)
-            isolated = machine.driver(self.note.driver).isolated
-            self._order = Preparation(
-                context, launch, isolated, machine.host_env, 0, self._cancelled, self.event
-            ).order()
+        self._order = self._order or self._preparation().order()
         return self._order
 
     def _started(self, process: Process) -> None:
         self.event("Started", "The task started", state="running", started_at=time.time(), address=process.address)
 
     def _watch(self, process: Process) -> None:
-        outcome: Future[Exit] = Future()
-        outcome.add_done_callback(lambda _: self._stirred.set())
-        threading.Thread(target=_wait, args=(process, outcome), name=f"wait {self.name}", daemon=True).start()
-        if not self.note.intent:
-            self._group.offer_services(self.name, process.address)
-        while not (outcome.done() or self.note.intent):
-            self._stirred.wait()
-            self._stirred.clear()
-        self._group.withdraw_services(self.name)
-        if not outcome.done():
-            self._kill(process, outcome)
-        self._exited(outcome.result())
-
-    def _kill(self, process: Process, outcome: "Future[Exit]") -> None:
-        task = self.task
-        if task.shutdown_delay_ns and _ends_within(outcome, task.shutdown_delay_ns / SECOND):
-            return
-        named = getattr(signal, task.kill_signal.upper(), None)
-        process.signal(
-            named if isinstance(named, signal.Signals) else self._machine.driver(self.note.driver).kill_signal
-        )
-        if not _ends_within(outcome, task.kill_timeout_ns / SECOND):
-            self.event("Killing", "The task outlasted its kill_timeout, so it gets SIGKILL")
-            process.signal(signal.SIGKILL)
-            while not _ends_within(outcome, RETRY_S):
-                process.signal(signal.SIGKILL)
+        running = Running(process, self._stirred.set)
+        try:
+            if not self.note.intent:
+                self._group.offer_services(self.name, process.address)
+            while not (running.outcome.done() or self.note.intent):
+                self._stirred.wait()
+                self._stirred.clear()
+            self._group.withdraw_services(self.name)
+            overdue = partial(self.event, "Killing", "The task outlasted its kill_timeout, so it gets SIGKILL")
+            running.stop(self.task, self._machine.driver(self.note.driver).kill_signal, overdue)
+        finally:
+            # After a fault of the runner's own the task counts as dead, so it must not run on.
+            running.kill()
+        self._exited(running.outcome.result())
 
     def _exited(self, ending: Exit) -> None:
         """The exit and what follows from it reach the disk together, or a crash between them could rerun the task."""
@@ -300,19 +288,3 @@ class TaskRunner:
             # A suspension that an earlier runner began ends with that run.
             resumed = self.note.intent == "suspend" and not self._cancelled.is_set()
             self._change(driver="", intent="" if resumed else self.note.intent)
-
-
-def _wait(process: Process, outcome: "Future[Exit]") -> None:
-    try:
-        outcome.set_result(process.wait())
-    except Exception as error:
-        process.signal(signal.SIGKILL)
-        outcome.set_result(Exit(time.time(), reason=f"the runner could not follow it ({error}), and killed it"))
-
-
-def _ends_within(outcome: "Future[Exit]", timeout_s: float) -> bool:
-    try:
-        outcome.result(timeout_s)
-    except TimeoutError:
-        return False
-    return True

@@ -1,0 +1,38 @@
+"""The Consul credentials of proxies and Connect-native tasks. A job's author can read them, so none is the runner's."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import NamedTuple
+
+from serai.host.consul import Consul
+from serai_workers.runner.mesh.settings import MeshSettings
+
+NO_TOKEN = (
+    "Proxies and native tasks get no Consul token, since the runner keeps its own to itself; "
+    "set SERAI_CONNECT_TOKEN_FILE on this node to a file with a token for them"
+)
+NO_CERTIFICATE = (
+    "Proxies and native tasks get no client certificate, since the runner keeps its own to itself; "
+    "set SERAI_CONNECT_CLIENT_CERT and SERAI_CONNECT_CLIENT_KEY on this node"
+)
+
+
+class Credentials(NamedTuple):
+    token: str = ""
+    client_cert: Path | None = None
+    client_key: Path | None = None
+
+
+def token(consul: Consul, settings: MeshSettings, notify: Callable[[str], None]) -> str:
+    """Having none is no error: the agent's default token, or the anonymous one, may be enough."""
+    if settings.connect_token_file:
+        return settings.connect_token_file.read_text(encoding="utf-8-sig").strip()
+    if consul.token():
+        notify(NO_TOKEN)
+    return ""
+
+
+def with_certificate(token: str, consul: Consul, settings: MeshSettings, notify: Callable[[str], None]) -> Credentials:
+    if consul.https and consul.settings.client_cert and not settings.connect_client_cert:
+        notify(NO_CERTIFICATE)
+    return Credentials(token, settings.connect_client_cert, settings.connect_client_key)

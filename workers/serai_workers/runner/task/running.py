@@ -1,0 +1,48 @@
+"""A task's process while it runs: hearing of its end, and bringing that about."""
+
+import signal
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, wait
+
+from serai.model.job import SECOND, Task
+from serai_workers.runner.drivers.protocol import Exit, Process
+
+KILL_AGAIN_S = 1.0
+
+
+class Running:
+    def __init__(self, process: Process, on_exit: Callable[[], None]) -> None:
+        self._process = process
+        self.outcome: Future[Exit] = Future()
+        self.outcome.add_done_callback(lambda _: on_exit())
+        threading.Thread(target=self._wait, name="wait", daemon=True).start()
+
+    def _wait(self) -> None:
+        try:
+            self.outcome.set_result(self._process.wait())
+        except Exception as error:
+            self._process.signal(signal.SIGKILL)
+            self.outcome.set_result(
+                Exit(time.time(), reason=f"the runner could not follow it ({error}), and killed it")
+            )
+
+    def stop(self, task: Task, usual_signal: signal.Signals, on_timeout: Callable[[], None]) -> None:
+        """Returns once it has ended."""
+        if self._ends_within(task.shutdown_delay_ns / SECOND):
+            return
+        named = getattr(signal, task.kill_signal.upper(), None)
+        self._process.signal(named if isinstance(named, signal.Signals) else usual_signal)
+        if not self._ends_within(task.kill_timeout_ns / SECOND):
+            on_timeout()
+            self.kill()
+
+    def kill(self) -> None:
+        """Returns once it has ended. A signal can be lost while the engine is away, so it is repeated."""
+        while not self.outcome.done():
+            self._process.signal(signal.SIGKILL)
+            self._ends_within(KILL_AGAIN_S)
+
+    def _ends_within(self, timeout_s: float) -> bool:
+        return bool(wait([self.outcome], timeout_s).done)
