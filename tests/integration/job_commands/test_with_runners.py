@@ -16,7 +16,7 @@ def fleet(cluster):
 def test_job_run_follows_a_deployment_and_the_rollback_of_a_bad_one(fleet):
     code, output = fleet.cluster.run("job", "run", "-", stdin=web(count=1))
     assert (code, "Deployment completed successfully" in output) == (0, True), output
-    bad = web("bad", count=1, deadline="2s").replace("auto_revert ", 'progress_deadline = "6s"\nauto_revert ')
+    bad = web("bad", count=1, deadline_s=2)
     code, output = fleet.cluster.run("job", "run", "-", stdin=bad)
     failure, _, rollback = output.rpartition("==> Monitoring deployment")
     assert code == 1, output
