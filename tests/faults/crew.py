@@ -41,6 +41,12 @@ class Worker:
         self.process.start()
         self.killed = False
 
+    def restart(self):
+        """Returns once it has logged its start, and so would stop cleanly."""
+        logged = self.log.stat().st_size
+        self.start()
+        wait_for(f"start of {self.name}", lambda: self.log.stat().st_size > logged, 120)
+
     def send(self, number):
         with suppress(ProcessLookupError):
             os.kill(self.process.pid, number)

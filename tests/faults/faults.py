@@ -133,7 +133,7 @@ class Injector:
         if caught and kind in QUEUE_KINDS:
             self._record.orphaned[_ID.findall(caught.request)[-1].decode()] = self._stopwatch.up_s
         time.sleep(random.uniform(0, 0.5))
-        worker.start()
+        worker.restart()
         self._wait_until_heard(worker, silence)
         return {"worker": worker.name, "caught": bool(caught)}
 

@@ -50,6 +50,7 @@ class _Trial:
             return sum(node.get("has_runner", False) for node in self._judge.model.nodes.values()) == len(MACHINES)
 
         wait_for("machines", machines_are_up, 120)
+        wait_for("workers", lambda: all(worker.log.stat().st_size for worker in self._crew.workers.values()), 120)
         self._thread(self._keep_time)
         self._users = [self._thread(routine) for routine in self._load.routines()]
         self._watch(3)
