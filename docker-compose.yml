@@ -6,7 +6,7 @@ x-worker: &worker
   build:
     context: .
     args:
-      BASE_IMAGE: ${SERAI_BASE_IMAGE:-docker.io/library/python:3.12-slim}
+      BASE_IMAGE: ${SERAI_BASE_IMAGE:-python:3.12-slim}
   restart: unless-stopped
   init: true
   stop_grace_period: 30s # Unless it is set, Podman kills at once.
@@ -18,7 +18,7 @@ x-worker: &worker
 
 services:
   redis:
-    image: ${SERAI_REDIS_IMAGE:-docker.io/library/redis:8-alpine}
+    image: ${SERAI_REDIS_IMAGE:-redis:8-alpine}
     # appendfsync always: a job that was acknowledged is on disk.
     command:
       [redis-server, --appendonly, "yes", --appendfsync, always, --save, "", --requirepass, "${SERAI_REDIS_PASSWORD:-}"]
@@ -108,7 +108,7 @@ services:
 
   # docker compose --profile consul up
   consul:
-    image: ${SERAI_CONSUL_IMAGE:-docker.io/hashicorp/consul:1.20}
+    image: ${SERAI_CONSUL_IMAGE:-hashicorp/consul:1.20}
     profiles: [consul]
     command: [agent, -dev, -log-level=info, -bind=127.0.0.1, -client=127.0.0.1, -hcl, disable_update_check = true]
     network_mode: host

@@ -162,7 +162,7 @@ def test_envoys_image_follows_the_agent_unless_the_node_names_one():
     context = sidecar("")
     config = context.group.task("connect-proxy-web").config
     usual = envoy.with_node_choices(config, context.node, "1.20.1")
-    assert usual["image"] == "docker.io/envoyproxy/envoy:v1.20.1"
+    assert usual["image"] == "envoyproxy/envoy:v1.20.1"
     assert usual["args"][:6] == ["-c", "${NOMAD_SECRETS_DIR}/envoy_bootstrap.json", "-l", "info", "--concurrency", "1"]
     node = context.node.changed(meta={"connect.sidecar_image": "own/envoy:${NOMAD_envoy_version}"})
     assert envoy.with_node_choices(config, node, "1.20.1")["image"] == "own/envoy:1.20.1"

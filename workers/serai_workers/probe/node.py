@@ -11,7 +11,7 @@ from serai_workers.probe.settings import ProbeSettings
 MAX_NOTES = 100
 """A `cni_path` that names /usr/bin must not swell the node's record."""
 
-ENVOY_IMAGE = "docker.io/envoyproxy/envoy:v${NOMAD_envoy_version}"
+ENVOY_IMAGE = "envoyproxy/envoy:v${NOMAD_envoy_version}"
 
 DEFAULT_META = {
     "connect.gateway_image": ENVOY_IMAGE,

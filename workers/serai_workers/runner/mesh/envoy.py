@@ -17,7 +17,7 @@ VERSION_VARIABLE = "NOMAD_envoy_version"
 LEGACY_VERSION = "1.11.2"
 """For agents too old to list the versions that they work with."""
 
-_IMAGE = f"docker.io/envoyproxy/envoy:v${{{VERSION_VARIABLE}}}"
+_IMAGE = f"envoyproxy/envoy:v${{{VERSION_VARIABLE}}}"
 _META_DEFAULTS = {"sidecar_image": _IMAGE, "gateway_image": _IMAGE, "log_level": "info", "proxy_concurrency": "1"}
 _META_REFERENCE = re.compile(r"\$\{meta\.connect\.(" + "|".join(_META_DEFAULTS) + r")\}")
 _TIMEOUT_S = 30
