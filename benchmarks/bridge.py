@@ -8,60 +8,18 @@ host of its own, they take turns, and a first job that creates the bridge is not
 
 import argparse
 import statistics
-import time
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import serai
 from benchmarks.nomad_agent import NomadAgent
-from tests.integration.mesh.site import Site
+from benchmarks.starts import Serai, start_and_stop
 from tests.support.hosts import Lab
-from tests.support.programs import wait_for
 
 COUNTS = (1, 10)
-SETTLE_S = 1.0
-JOB = """
-job "{name}" {{
-  group "app" {{
-    count = {count}
-    network {{
-      mode = "bridge"
-      port "http" {{ to = 80 }}
-    }}
-    task "app" {{
-      driver = "raw_exec"
-      config {{
-        command = "/bin/sh"
-        args    = ["-c", ": > {marks}/$NOMAD_ALLOC_ID; exec sleep 600"]
-      }}
-      resources {{
-        cpu    = 20
-        memory = 32
-      }}
-    }}
-  }}
-}}
-"""
+BRIDGE = 'network {\n mode = "bridge"\n port "http" { to = 80 }\n}'
 
-
-class Serai:
-    def __init__(self, lab, folder):
-        site = Site(lab, folder, "--appendonly", "yes", "--appendfsync", "always")
-        site.machine("serai", consul=None)
-        self.parse, self.submit, self.stop = serai.parse_job, site.client.submit, site.stop
-
-
-def start_ms(scheduler, name, count, folder):
-    marks = folder / name
-    marks.mkdir()
-    job = scheduler.parse(JOB.format(name=name, count=count, marks=marks))
-    submitted = time.time()
-    scheduler.submit(job)
-    wait_for(f"{name} to start", lambda: len(list(marks.iterdir())) >= count)
-    last = max(mark.stat().st_mtime for mark in marks.iterdir())
-    scheduler.stop(name)
-    time.sleep(SETTLE_S)
-    return 1000 * (last - submitted)
+start_ms = partial(start_and_stop, network=BRIDGE)
 
 
 def main():

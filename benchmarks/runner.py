@@ -14,57 +14,11 @@ from tempfile import TemporaryDirectory
 
 import psutil
 
-import serai
 from benchmarks.nomad_agent import NomadAgent
-from tests.integration.mesh.site import Site
+from benchmarks.starts import SETTLE_S, Serai, start, start_and_stop
 from tests.support.hosts import Lab
-from tests.support.programs import wait_for
 
 COUNTS = (1, 20)
-SETTLE_S = 1.0
-JOB = """
-job "{name}" {{
-  group "app" {{
-    count = {count}
-    task "app" {{
-      driver = "raw_exec"
-      config {{
-        command = "/bin/sh"
-        args    = ["-c", ": > {marks}/$NOMAD_ALLOC_ID; exec sleep 600"]
-      }}
-      resources {{
-        cpu    = 100
-        memory = 32
-      }}
-    }}
-  }}
-}}
-"""
-
-
-class Serai:
-    def __init__(self, lab, folder):
-        site = Site(lab, folder, "--appendonly", "yes", "--appendfsync", "always")
-        self.process = site.machine("serai", consul=None).runner
-        self.parse, self.submit, self.stop = serai.parse_job, site.client.submit, site.stop
-
-
-def start(scheduler, name, count, folder):
-    """Milliseconds until all of its tasks run."""
-    marks = folder / name
-    marks.mkdir()
-    job = scheduler.parse(JOB.format(name=name, count=count, marks=marks))
-    submitted = time.time()
-    scheduler.submit(job)
-    wait_for(f"{name} to start", lambda: len(list(marks.iterdir())) >= count)
-    return 1000 * (max(mark.stat().st_mtime for mark in marks.iterdir()) - submitted)
-
-
-def start_and_stop(scheduler, name, count, folder):
-    elapsed_ms = start(scheduler, name, count, folder)
-    scheduler.stop(name)
-    time.sleep(SETTLE_S)
-    return elapsed_ms
 
 
 def memory_mb(scheduler, measure):
