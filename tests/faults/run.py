@@ -14,8 +14,7 @@ from tests.faults.record import Record
 from tests.faults.servers import Servers
 from tests.faults.stopwatch import Stopwatch
 from tests.faults.world import MACHINES
-from tests.support.programs import wait_for
-from tests.support.redis_servers import lasting_ports
+from tests.support.programs import free_ports, wait_for
 
 SETTLE_S = 45
 MOST_UNDER_WAY = 40
@@ -35,7 +34,7 @@ def run(folder, faults, seed, *, pace_s=0.85, wait_replicas=1):
 
 class _Trial:
     def __init__(self, folder, stack, seed, wait_replicas):
-        api_port, closed_port, *ports = lasting_ports(5)
+        api_port, closed_port, *ports = free_ports(5)
         self.record = Record(folder, stack)
         self._servers = Servers(folder, stack, ports, wait_replicas)
         self._crew = Crew(folder, stack, self._servers, api_port, closed_port)

@@ -1,17 +1,20 @@
 """Finding the real programs that integration tests run."""
 
+import itertools
 import os
+import random
 import shutil
 import socket
 import sys
 import time
-from contextlib import ExitStack
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SEARCH_PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], str(ROOT / ".tools/bin")])
+_PORTS = itertools.cycle(random.SystemRandom().sample(range(10_000, 19_000), 9000))
 
 
 def require(name):
@@ -33,8 +36,15 @@ def cni_plugins():
 
 
 def free_ports(count):
-    with ExitStack() as stack:
-        return [stack.enter_context(socket.create_server(("127.0.0.1", 0))).getsockname()[1] for _ in range(count)]
+    """Never the same port twice running, and below those that the kernel and allocations hand out.
+
+    So no connection takes one before its server starts, or while that is down.
+    """
+    ports = []
+    while len(ports) < count:
+        with suppress(OSError), socket.create_server(("127.0.0.1", next(_PORTS))) as listener:
+            ports.append(listener.getsockname()[1])
+    return ports
 
 
 def wait_for(what, condition, timeout_s=60, ignore=(OSError,)):

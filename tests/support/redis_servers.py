@@ -1,16 +1,13 @@
 """Real Redis servers and Sentinels, set up as docs/reliability.md says."""
 
-import random
 import re
-import socket
 import subprocess
-from contextlib import ExitStack, suppress
 
 import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
-from tests.support.programs import ROOT, require, wait_for
+from tests.support.programs import ROOT, free_ports, require, wait_for
 
 PASSWORD, ADMIN_PASSWORD, SENTINEL_PASSWORD = "s3cret-of-serai", "s3cret-of-admin", "s3cret-of-sentinel"
 PRIMARY = "main"
@@ -22,24 +19,13 @@ def acl_user():
     return line.replace("PASSWORD", PASSWORD)
 
 
-def lasting_ports(count):
-    """Free ports below those that the kernel hands out, so that no connection takes one while its server is down."""
-    ports = []
-    with ExitStack() as stack:
-        while len(ports) < count:
-            with suppress(OSError):
-                listener = stack.enter_context(socket.create_server(("127.0.0.1", random.randrange(10_000, 19_000))))
-                ports.append(listener.getsockname()[1])
-    return ports
-
-
 class Server:
     """`admin` reaches it on a Unix socket, whatever its port demands."""
 
     password = ADMIN_PASSWORD
 
     def __init__(self, folder, *lines, tls=None, port=None):
-        self.folder, self.port, self.process = folder, port or lasting_ports(1)[0], None
+        self.folder, self.port, self.process = folder, port or free_ports(1)[0], None
         folder.mkdir(parents=True)
         listen = [f"port {self.port}"] if tls is None else ["port 0", f"tls-port {self.port}", *tls.server_lines()]
         fixed = ["bind 127.0.0.1", f"dir {folder}", f"unixsocket {folder}/s", f"requirepass {self.password}"]
