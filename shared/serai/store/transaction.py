@@ -159,7 +159,8 @@ def _event_text(event: Event) -> str:
 def _send(store: Store, transactions: Sequence[Transaction]) -> tuple[int, str]:
     payload = to_json([transaction.payload() for transaction in transactions])
     needs_room = int(any(transaction.needs_room for transaction in transactions))
-    arguments = (keys.FORMAT_VERSION, EVENT_LOG_LENGTH, payload, needs_room, *(store.fence() if store.fence else ()))
+    arguments: list[str | bytes | int] = [keys.FORMAT_VERSION, EVENT_LOG_LENGTH, payload, needs_room]
+    arguments += store.fence() if store.fence else ()
     applied, _, refusal, sleepy = store.script("commit", *arguments, durable=True)
     if refusal == "lease":
         raise ConflictError("The lease ran out while the batch was in hand.")

@@ -49,7 +49,7 @@ def _source(file: str) -> str | Path:
         return Path(file)
     try:
         # The line end marks it as text, where one word alone would be taken for a path.
-        return click.open_file("-", encoding="utf-8").read(MAX_BYTES) + "\n"
+        return f"{click.open_file('-', encoding='utf-8').read(MAX_BYTES)}\n"
     except UnicodeDecodeError:
         raise SeraiError("Standard input is not UTF-8 text.") from None
 
