@@ -1,10 +1,12 @@
 """One batch of placement work: plan each job in turn on the cached fleet, and commit in that order.
 
 Each plan builds on those before it, so the first refusal ends the batch, and what is left is handed out again.
+Redis takes about as long to commit a large plan as Python takes to make one, so the two overlap.
 """
 
 import time
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from random import Random
 
@@ -26,16 +28,20 @@ log = structlog.get_logger()
 
 
 class Batch:
+    """The store serves one thread at a time: call `flush` or `wait` before using it, and `close` at the end."""
+
     def __init__(self, store: Store, fleet: Fleet, random: Random) -> None:
         self._store, self._fleet, self._random = store, fleet, random
         self._transactions: list[Transaction] = []
         self._allocations = 0
+        self._committer = ThreadPoolExecutor(1)
+        self._in_flight: Future[None] | None = None
 
     def evaluate(self, case: Case, woken_by: Event | None = None) -> tuple[Plan, Transaction]:
         """Plans the job. Returns the plan with its last transaction, which is not committed yet."""
         fleet, view, now = self._fleet, case.view, time.time()
         if self._allocations >= plans.ALLOCATIONS_A_TRANSACTION:
-            self.flush()
+            self._in_flight = self._committer.submit(commit, self._store, *self._take())
         if any(each.revision > fleet.position for each in view.allocations):
             # Its node may be newer than the table, and would be taken for lost.
             self.flush()
@@ -74,8 +80,21 @@ class Batch:
         return self._transactions[-1]
 
     def flush(self) -> None:
+        commit(self._store, *self._take())
+
+    def wait(self) -> None:
+        """Until the commit in flight is done. Raises what that raised."""
+        if self._in_flight:
+            self._in_flight.result()
+
+    def close(self) -> None:
+        self._committer.shutdown()
+
+    def _take(self) -> list[Transaction]:
+        """The transactions that are next, once all before them are applied."""
+        self.wait()
         transactions, self._transactions, self._allocations = self._transactions, [], 0
-        commit(self._store, *transactions)
+        return transactions
 
     def _occupants(self, node_ids: Sequence[str]) -> list[Allocation]:
         self.flush()

@@ -8,6 +8,7 @@ audit:         plan some blocked jobs again, and count any that should have been
 """
 
 import time
+from contextlib import closing
 from random import Random
 
 import structlog
@@ -50,12 +51,13 @@ class Placement:
         cases = views.load(self._store, lease.named("job"))
         self._fleet.refresh()
         sleepers = self._sleepers.concerned(announced, lease.named("recheck"))
-        batch = Batch(self._store, self._fleet, self._random)
-        self._evaluate_in_turn(batch, lease, cases, [each for each in sleepers if each.key not in cases])
-        if lease.items == ["audit:"]:
-            self._audit(batch)
-        self._finish(batch, lease, announced, {f"job:{key}" for key in cases})
-        batch.flush()
+        with closing(Batch(self._store, self._fleet, self._random)) as batch:
+            self._evaluate_in_turn(batch, lease, cases, [each for each in sleepers if each.key not in cases])
+            if lease.items == ["audit:"]:
+                self._audit(batch)
+            batch.wait()
+            self._finish(batch, lease, announced, {f"job:{key}" for key in cases})
+            batch.flush()
 
     def _evaluate_in_turn(
         self, batch: Batch, lease: Lease, cases: dict[str, views.Case], sleepers: list[Sleeper]
@@ -76,6 +78,7 @@ class Placement:
                     # One freed slot wakes one job, and a new rack hundreds: read further ahead as more fit.
                     ahead = turns[place + 1 : place + 1 + min(len(cases) - len(asked), MOST_READ_AHEAD)]
                     hopeful = [each.key for *_, each in ahead if each and each.may_fit(self._fleet)]
+                    batch.wait()
                     cases |= views.load(self._store, [key, *hopeful])
                 if key in cases:
                     batch.evaluate(cases[key], sleeper.cause(self._fleet) or Event(type="fleet-changed"))
@@ -88,6 +91,7 @@ class Placement:
         for key, case in views.load(self._store, jobs.some_blocked(self._store, AUDIT_SAMPLE)).items():
             plan, transaction = batch.evaluate(case, Event(type="audit"))
             if plan.placements:
+                batch.wait()
                 if self._store.index() == self._fleet.position and not inbox.status(self._store, inbox.PLACEMENT).due:
                     config.count(transaction, "audit-placed")
                     log.warning("the audit placed a job that no change had woken", job=key)
