@@ -21,6 +21,8 @@ _FORKS = multiprocessing.get_context("forkserver")
 def _become(kind, env, log):
     from serai_workers.cli import main
 
+    # A stopped process is sent SIGHUP if its group is orphaned, as when the shell that began the run exits.
+    os.setsid()
     os.environ.clear()
     os.environ.update(env)
     output = os.open(log, os.O_WRONLY | os.O_CREAT | os.O_APPEND)
