@@ -52,6 +52,23 @@ def void_plans(transaction: Transaction, job: str) -> None:
     transaction.push(inbox.PLACEMENT, f"job:{job}")
 
 
+def evaluate_again(transaction: Transaction, allocation: Allocation, trigger: str, now: float) -> Evaluation:
+    """Queues an evaluation for the job of an allocation that was changed from outside the job's own plans."""
+    void_plans(transaction, allocation.job_key)
+    evaluation = Evaluation(
+        id=new_id(),
+        namespace=allocation.namespace,
+        job_id=allocation.job_id,
+        job_version=allocation.job_version,
+        type=allocation.job_type,
+        priority=allocation.priority,
+        triggered_by=trigger,
+        created_at=now,
+    )
+    evaluations.queue(transaction, evaluation)
+    return evaluation
+
+
 def report_states(store: Store, states: Mapping[str, AllocationState]) -> None:
     """Stores what a runner has seen. A finished allocation frees its claim, and stays finished.
 
@@ -111,18 +128,7 @@ def replace(store: Store, allocation_id: str) -> Evaluation:
         transaction.expect_revision(keys.ALLOCATIONS, allocation.id, allocation.revision)
         transaction.put(keys.ALLOCATIONS, {allocation.id: allocation})
         transaction.log(_event("allocation-stop-requested", allocation, {"allocation": allocation.id}))
-        void_plans(transaction, allocation.job_key)
-        evaluation = Evaluation(
-            id=new_id(),
-            namespace=allocation.namespace,
-            job_id=allocation.job_id,
-            job_version=allocation.job_version,
-            type=allocation.job_type,
-            priority=allocation.priority,
-            triggered_by="alloc-stop",
-            created_at=allocation.modified_at,
-        )
-        evaluations.queue(transaction, evaluation)
+        evaluation = evaluate_again(transaction, allocation, "alloc-stop", allocation.modified_at)
         commit(store, transaction)
         return evaluation
 

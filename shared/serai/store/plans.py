@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterator, Sequence
 from itertools import groupby
 
 from serai.model.allocation import Allocation
-from serai.model.evaluation import Evaluation
 from serai.model.event import Event
 from serai.model.node import Node
 from serai.model.record import new_id
@@ -14,7 +13,7 @@ from serai.model.submission import Submission
 from serai.scheduling.plan import Plan
 from serai.scheduling.settle import Settlement
 from serai.store import deployments, evaluations, inbox, keys, submissions
-from serai.store.allocations import void_plans
+from serai.store.allocations import evaluate_again
 from serai.store.transaction import Transaction
 from serai.store.views import Case
 
@@ -97,19 +96,7 @@ def _evict(transaction: Transaction, victims: list[Allocation], now: float) -> N
         transaction.expect_revision(keys.ALLOCATIONS, victim.id, victim.revision)
         # Batch work that has finished meanwhile would be run again if it were evicted.
         transaction.expect_revision(keys.ALLOCATION_STATES, victim.id, victim.state.revision)
-    one = victims[0]
-    void_plans(transaction, one.job_key)
-    evaluation = Evaluation(
-        id=new_id(),
-        namespace=one.namespace,
-        job_id=one.job_id,
-        job_version=one.job_version,
-        type=one.job_type,
-        priority=one.priority,
-        triggered_by="preemption",
-        created_at=now,
-    )
-    evaluations.queue(transaction, evaluation)
+    evaluate_again(transaction, victims[0], "preemption", now)
 
 
 def _deploy(transaction: Transaction, case: Case, plan: Plan) -> None:
