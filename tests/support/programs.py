@@ -15,6 +15,8 @@ import pytest
 
 ROOT = Path(__file__).resolve().parents[2]
 SEARCH_PATH = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"], str(ROOT / ".tools/bin")])
+# What .ci/programs unpacks: Docker's engine, a registry, Traefik and Consul 1.8. They stay off PATH.
+PROGRAMS = ROOT / ".tools/programs"
 # When tests run in parallel, each process keeps to its own share of the ports.
 WORKER = int(os.environ.get("PYTEST_XDIST_WORKER", "gw0").removeprefix("gw"))
 WORKERS = int(os.environ.get("PYTEST_XDIST_WORKER_COUNT", 1))
@@ -25,6 +27,11 @@ _PORTS = itertools.cycle(random.SystemRandom().sample(_OWN_PORTS, len(_OWN_PORTS
 def require(name):
     """The program's path. Without it, the test skips."""
     return shutil.which(name, path=SEARCH_PATH) or pytest.skip(f"{name} is not installed")
+
+
+def require_unpacked(name):
+    """The path of a program that .ci/programs unpacks. Without it, the test skips."""
+    return PROGRAMS / "bin" / name if (PROGRAMS / "bin" / name).exists() else pytest.skip(f"{name} is not unpacked")
 
 
 def require_root():

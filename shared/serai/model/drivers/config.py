@@ -35,6 +35,12 @@ class ConfigBlock(BaseModel):
 class DriverConfig(ConfigBlock):
     """A task's `config` block. Each field of a subclass is an option that its driver carries out."""
 
+    own_root: ClassVar[bool] = True
+    """Whether tasks see their folders as /alloc, /local and /secrets, and none of the host's environment."""
+
+    container: ClassVar[bool] = False
+    """Whether a container engine runs the task, from an image."""
+
     harmless: ClassVar[frozenset[str]] = frozenset()
     """Options that are not carried out, and that a task is safe to run without."""
 

@@ -39,6 +39,7 @@ class HostDevice(ConfigBlock):
 
 
 class DockerConfig(DriverConfig):
+    container = True
     harmless = frozenset({"advertise_ipv6_address", "auth_soft_fail", "healthchecks", "logging", "tty"})
 
     image: str = Field(min_length=1)

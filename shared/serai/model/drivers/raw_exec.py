@@ -6,6 +6,8 @@ from serai.model.drivers.config import DriverConfig, Text
 
 
 class RawExecConfig(DriverConfig):
+    own_root = False
+
     command: str = Field(min_length=1)
     args: tuple[Text, ...] = ()
     work_dir: str = ""
