@@ -169,6 +169,8 @@ class EventType(StrEnum):
     NODE_REFUSED = "node-refused"  # From its probe or runner. `serai doctor` looks for it.
     SYSCTL_PUT_BACK = "sysctl-put-back"  # From its probe.
     SYSCTL_FAILED = "sysctl-failed"  # From its probe.
+    SERVICE_REGISTERED = "service-registered"  # From its runner, for an instance that is new or has changed.
+    SERVICE_DEREGISTERED = "service-deregistered"  # From its runner, or from whoever ends the allocation first.
 
     # From a user.
     ALLOCATION_STOP_REQUESTED = "allocation-stop-requested"  # With `EvaluateJob`.

@@ -7,7 +7,7 @@ from serai.events.catalogue import EventType
 from serai.model.event import Event
 from serai_workers.api.shapes.common import Json
 
-TOPICS = ("Allocation", "Deployment", "Evaluation", "Job", "Node", "NodePool")
+TOPICS = ("Allocation", "Deployment", "Evaluation", "Job", "Node", "NodePool", "Service")
 
 _TYPES: dict[str, tuple[str, str]] = {
     EventType.JOB_REGISTERED: ("Job", "JobRegistered"),
@@ -22,6 +22,8 @@ _TYPES: dict[str, tuple[str, str]] = {
     EventType.NODE_PURGED: ("Node", "NodeDeregistration"),
     EventType.POOL_CHANGE: ("NodePool", "NodePoolUpserted"),
     EventType.POOL_DELETED: ("NodePool", "NodePoolDeleted"),
+    EventType.SERVICE_REGISTERED: ("Service", "ServiceRegistration"),
+    EventType.SERVICE_DEREGISTERED: ("Service", "ServiceDeregistration"),
 }
 _NODE_TYPES = {"drain": "NodeDrain", "eligibility": "NodeEligibility", "status": "NodeEvent"}
 
@@ -45,7 +47,12 @@ def subjects(entry: Event) -> list[Subject]:
         topic, kind = _TYPES[entry.type]
     else:
         return []
-    own = {"Job": entry.job_id, "Node": entry.node_id, "NodePool": entry.data.get("pool")}
+    own = {
+        "Job": entry.job_id,
+        "Node": entry.node_id,
+        "NodePool": entry.data.get("pool"),
+        "Service": entry.data.get("instance"),
+    }
     keys = entry.data.get("allocations") or [own.get(topic) or entry.data[topic.lower()]]
     return [Subject(topic, kind, key, entry) for key in keys]
 
@@ -54,7 +61,7 @@ def event(subject: Subject, record: Json | None) -> Json:
     """Nomad's event for one subject. `record` is None once it has been collected."""
     entry = subject.entry
     record = record or {"Name" if subject.topic == "NodePool" else "ID": subject.key}
-    also = [] if subject.topic == "Job" else [entry.job_id, record.get("DeploymentID")]
+    also = [] if subject.topic == "Job" else [entry.job_id, record.get("DeploymentID"), record.get("ServiceName")]
     return {
         "Topic": subject.topic,
         "Type": subject.type,

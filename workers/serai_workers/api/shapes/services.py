@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from serai.model.allocation import Allocation
+from serai.model.event import Event
 from serai.model.service_instance import ServiceInstance
-from serai_workers.api.shapes.common import Json
+from serai_workers.api.shapes.common import Json, indexes
 
 _STATUSES = {"passing": "success", "pending": "pending", "warning": "failure", "critical": "failure"}
 
@@ -23,6 +24,19 @@ def registration(instance: ServiceInstance) -> Json:
         "Port": instance.port,
         "Tags": instance.tags,
     }
+
+
+def logged_registration(entry: Event) -> Json:
+    """The instance as it was when it came or went."""
+    data = entry.data
+    instance = ServiceInstance(
+        id=data["instance"],
+        name=data["service"],
+        allocation_id=data["allocation"],
+        **{name: data[name] for name in ("datacenter", "address", "port", "tags") if name in data},
+        **{name: getattr(entry, name) for name in ("namespace", "job_id", "node", "node_id")},
+    )
+    return registration(instance) | indexes(entry.index)
 
 
 def catalogue(instances: Iterable[ServiceInstance]) -> list[Json]:

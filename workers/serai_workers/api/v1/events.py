@@ -86,7 +86,7 @@ def _next_lines(
 
 
 def _records(cluster: CachedOperations, about: Sequence[Subject]) -> list[Json | None]:
-    """Each subject's record as it is now, since the log holds no copies. A job is the version that is named."""
+    """Each subject's record as it is now. A job is the version that is named, and a service the log's own copy."""
 
     def ids(topic: str) -> set[str]:
         return {subject.key for subject in about if subject.topic == topic}
@@ -102,9 +102,12 @@ def _records(cluster: CachedOperations, about: Sequence[Subject]) -> list[Json |
         "Node": {name: shapes.nodes.node(each) for name, each in found.nodes.items()},
         "NodePool": {name: shapes.nodes.pool(each) for name, each in found.pools.items()},
     }
-    return [
-        versions.job(job_key(subject.entry.namespace, subject.key), subject.entry.data.get("version", -1))
-        if subject.topic == "Job"
-        else by_topic[subject.topic].get(subject.key)
-        for subject in about
-    ]
+
+    def record(subject: Subject) -> Json | None:
+        if subject.topic == "Job":
+            return versions.job(job_key(subject.entry.namespace, subject.key), subject.entry.data.get("version", -1))
+        if subject.topic == "Service":
+            return shapes.services.logged_registration(subject.entry)
+        return by_topic[subject.topic].get(subject.key)
+
+    return list(map(record, about))
