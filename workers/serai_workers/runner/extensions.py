@@ -28,16 +28,18 @@ class GroupNetwork:
     address_ipv6: str = ""
     hostname: str = ""
     resolv_conf: str = ""
-    """The path of the file that tasks see as /etc/resolv.conf."""
+    """The path of the file that tasks see as /etc/resolv.conf, if the job or its network has resolver settings."""
+    node_resolv_conf: str = ""
+    """If not, that of the node's own without the servers on loopback. A container engine makes its own instead."""
     hosts: str = ""
-    """The path of the file that tasks see as /etc/hosts."""
+    """The path of the file that tasks see as /etc/hosts, if the group has a host name."""
     env: Mapping[str, str] = field(default_factory=dict)
     """Added to every task's environment."""
 
     @property
     def files(self) -> dict[str, str]:
         """The files to mount in each task, by their path there."""
-        paths = {"/etc/resolv.conf": self.resolv_conf, "/etc/hosts": self.hosts}
+        paths = {"/etc/resolv.conf": self.resolv_conf or self.node_resolv_conf, "/etc/hosts": self.hosts}
         return {target: source for target, source in paths.items() if source}
 
 

@@ -6,7 +6,7 @@ from tests.support.programs import require
 
 
 def leftovers(host):
-    """Namespaces, links, leases, firewall rules and relays. The bridge and the plugins' shared chains may stay."""
+    """Namespaces, links, leases, firewall rules and relays. The bridge, its rule and the shared chains may stay."""
     require("iptables")
     found = [line for line in host.run("cat", "/proc/self/mounts").splitlines() if "/run/serai/" in line]
     found += host.run(
@@ -17,7 +17,7 @@ def leftovers(host):
     ]
     for line in host.run("iptables-save").splitlines():
         per_allocation = line.startswith(":CNI-") and len(line.split()[0]) > len(":CNI-HOSTPORT-SETMARK")
-        if per_allocation or "172.26." in line or 'id: \\"' in line:
+        if per_allocation or ("172.26." in line and "serai bridge" not in line) or 'id: \\"' in line:
             found.append(line)
     for pid in host.processes():
         try:

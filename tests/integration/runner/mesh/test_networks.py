@@ -61,6 +61,78 @@ def test_a_mapped_port_is_reached_from_the_host_a_neighbour_and_the_allocation_i
         assert arrives(server, lambda: within(host, network, socket.create_connection, neighbour, 10)) == host.address
 
 
+def drop_forwarded_packets(host):
+    """What Docker does as it starts: the policy, and a chain of its own ahead of the others."""
+    host.run("sh", "-ec", "iptables -P FORWARD DROP; iptables -N DOCKER-USER; iptables -I FORWARD -j DOCKER-USER")
+
+
+def bridge_rules(host):
+    return [line for line in host.run("iptables", "-S").splitlines() if "-o serai0" in line]
+
+
+def reached_from(neighbour, host, network, port=20000):
+    with within(host, network, socket.create_server, ("", 80)) as server:
+        return arrives(server, lambda: neighbour.call(socket.create_connection, (host.address, port), 10))
+
+
+@pytest.mark.parametrize("when", ["before", "after"])
+def test_a_neighbour_reaches_a_mapped_port_although_forwarded_packets_are_dropped(lab, host, settings, tmp_path, when):
+    subject = GroupNetworks(settings)
+    if when == "before":
+        drop_forwarded_packets(host)
+    network = host.call(subject.set_up, context_of(BRIDGE, tmp_path))
+    host.call(subject.set_up, context_of(BRIDGE, tmp_path, first_port=21000))
+    if when == "after":
+        drop_forwarded_packets(host)
+    assert reached_from(lab.switch, host, network) == lab.switch.address
+    assert len(bridge_rules(host)) == 1
+
+
+def test_a_network_that_was_made_without_the_rule_gets_it_for_its_own_subnet(lab, host, settings, tmp_path):
+    context = context_of(BRIDGE, tmp_path)
+    host.call(GroupNetworks(settings).set_up, context)
+    host.run("sh", "-c", f"iptables {bridge_rules(host)[0].replace('-A', '-D', 1)}")
+    drop_forwarded_packets(host)
+    successor = GroupNetworks(settings.model_copy(update={"bridge_subnet": "172.27.0.0/24"}))
+    network = host.call(successor.set_up, replace(context, taken_over=True))
+    assert reached_from(lab.switch, host, network) == lab.switch.address
+
+
+def test_an_operators_rule_comes_before_the_bridges(lab, host, settings, tmp_path):
+    network = host.call(GroupNetworks(settings).set_up, context_of(BRIDGE, tmp_path))
+    host.run("iptables", "-A", "CNI-ADMIN", "-s", lab.switch.address, "-j", "REJECT")
+    with pytest.raises(ConnectionRefusedError):
+        reached_from(lab.switch, host, network)
+
+
+@pytest.mark.parametrize("mode", ["bridge", "none"])
+def test_any_user_may_listen_on_a_low_port_and_ping_in_the_namespace_alone(host, settings, tmp_path, mode):
+    network = host.call(GroupNetworks(settings).set_up, context_of(f'network {{ mode = "{mode}" }}', tmp_path))
+    trial = """
+import os, socket
+os.setgroups([]), os.setgid(1000), os.setuid(1000)
+for attempt in (lambda: socket.create_server(("", 80)), lambda: socket.socket(type=socket.SOCK_DGRAM, proto=1)):
+    try:
+        print(attempt() and "allowed")
+    except PermissionError:
+        print("denied")
+"""
+    assert (
+        host.run("nsenter", f"--net={network.namespace_path}", sys.executable, "-c", trial).split() == ["allowed"] * 2
+    )
+    assert host.run(sys.executable, "-c", trial).split() == ["denied"] * 2
+
+
+def test_the_jobs_resolver_is_for_every_task_and_the_nodes_is_not_for_containers(host, settings, tmp_path):
+    subject, text = GroupNetworks(settings), 'network {\n mode = "bridge"\n dns { servers = ["10.77.0.1"] }\n}'
+    same_as_the_nodes = host.call(subject.set_up, context_of(text, tmp_path))
+    assert Path(same_as_the_nodes.resolv_conf).read_text() == "nameserver 10.77.0.1\nsearch lab.example\n"
+    (tmp_path / "etc/resolv.conf").write_text("nameserver 127.0.0.1\nnameserver 10.77.0.1\n")
+    plain = host.call(subject.set_up, context_of(BRIDGE, tmp_path))
+    assert not plain.resolv_conf
+    assert Path(plain.files["/etc/resolv.conf"]).read_text() == "nameserver 10.77.0.1\n"
+
+
 def test_a_restarted_runner_finds_the_networks_that_it_keeps_and_removes_the_rest(host, settings, tmp_path):
     kept, dropped = context_of(BRIDGE, tmp_path), context_of(BRIDGE, tmp_path, first_port=21000)
     first = GroupNetworks(settings)

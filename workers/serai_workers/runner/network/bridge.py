@@ -5,6 +5,7 @@ from pathlib import Path
 from serai_workers.runner.network.cni import Json
 
 CNI_VERSION = "0.4.0"
+PLUGINS = ("bridge", "firewall", "host-local", "portmap")
 
 
 def network(name: str, subnet: str, leases_dir: Path) -> Json:
@@ -32,3 +33,9 @@ def network(name: str, subnet: str, leases_dir: Path) -> Json:
             {"type": "portmap", "capabilities": {"portMappings": True}, "snat": True},
         ],
     }
+
+
+def name_and_subnet(configuration: Json) -> tuple[str, str]:
+    """Those that `network` was given. They may differ from today's settings."""
+    plugin = configuration["plugins"][0]
+    return plugin["bridge"], plugin["ipam"]["ranges"][0][0]["subnet"]

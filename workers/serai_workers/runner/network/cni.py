@@ -37,6 +37,11 @@ class Attachment(Value):
         return list(self.network["plugins"])
 
 
+def search_path() -> str:
+    """The PATH on which plugins look for iptables."""
+    return f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin"
+
+
 def plugin_input(attachment: Attachment, plugin: Json, previous: Json | None) -> Json:
     config = {key: value for key, value in plugin.items() if key != "capabilities"}
     config |= {key: attachment.network[key] for key in ("name", "cniVersion") if key in attachment.network}
@@ -71,7 +76,7 @@ def call(
     if program is None:
         raise CniError(f'The CNI plugin "{name}" is not in {cni_path}')
     env = os.environ | {
-        "PATH": f"{os.environ.get('PATH', os.defpath)}:/usr/sbin:/sbin",
+        "PATH": search_path(),
         "CNI_COMMAND": command,
         "CNI_CONTAINERID": attachment.container_id,
         "CNI_NETNS": namespace_path,

@@ -18,16 +18,15 @@ from serai.model.problem import SeraiError
 from serai.retry import LOCAL_DAEMON, retry
 from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.extensions import AllocationContext, GroupNetwork
-from serai_workers.runner.network import bridge, cni, ports, resolver
+from serai_workers.runner.network import bridge, cni, forwarding, ports, resolver
 from serai_workers.runner.network.attachments import AttachmentRecord, Attachments
-from serai_workers.runner.network.cni import Attachment, Json
+from serai_workers.runner.network.cni import Attachment, CniError, Json
+from serai_workers.runner.network.namespace import RUN_DIR
 from serai_workers.runner.network.settings import NetworkSettings
 from serai_workers.runner.task.environment import group_values
 
 log = structlog.get_logger()
 
-RUN_DIR = Path("/run/serai")
-"""Emptied at boot, as namespaces and firewall rules are. Runners on one machine share it, as they do the bridge."""
 REMOVAL = LOCAL_DAEMON._replace(longest_s=20)
 
 
@@ -57,6 +56,10 @@ class GroupNetworks:
             raise RefusedError(f'network mode "{wanted.mode}" needs Linux')
         self._stop_retrying(allocation_id)
         if record := self._attachments.find(allocation_id):
+            try:
+                _allow_forwarding(wanted, record)  # An earlier release made networks without the rule.
+            except CniError as error:
+                log.warning("other machines may not reach its ports", allocation=allocation_id, error=str(error))
             return self._describe(wanted, record)
         try:
             self._attachments.delete(allocation_id)
@@ -133,6 +136,7 @@ class GroupNetworks:
             capabilities={"portMappings": ports.mappings(claimed, context.node)} if claimed else {},
         )
         with self._attachments.adding(attachment) as record:
+            _allow_forwarding(wanted, record)
             self._write_files(allocation.id, wanted, additions, record.result or {})
         return self._describe(wanted, record)
 
@@ -158,22 +162,34 @@ class GroupNetworks:
         )
         inherited = resolver.of_host(self._settings.host_root, from_namespace=True)
         dns = resolver.merged(additions.dns, wanted.dns, from_plugins, inherited)
-        if dns != resolver.of_host(self._settings.host_root, from_namespace=False):
+        if additions.dns or wanted.dns or from_plugins != job.Dns():
             _write_in_place(records.file(allocation_id, "resolv.conf"), resolver.resolv_conf(dns))
+        elif dns != resolver.of_host(self._settings.host_root, from_namespace=False):
+            _write_in_place(records.file(allocation_id, "node-resolv.conf"), resolver.resolv_conf(dns))
         if wanted.hostname:
             _write_in_place(records.file(allocation_id, "hosts"), resolver.hosts(_address(result), wanted.hostname))
 
     def _describe(self, wanted: job.Network, record: AttachmentRecord) -> GroupNetwork:
         allocation_id, result = record.attachment.container_id, record.result or {}
-        resolv_conf, hosts = (self._attachments.records.file(allocation_id, name) for name in ("resolv.conf", "hosts"))
+
+        def written(name: str) -> str:
+            return str(path) if (path := self._attachments.records.file(allocation_id, name)).exists() else ""
+
         return GroupNetwork(
             namespace_path=str(self._attachments.namespace_path(allocation_id)),
             address=_address(result),
             address_ipv6=next((address for address in cni.addresses(result) if ":" in address), ""),
             hostname=wanted.hostname,
-            resolv_conf=str(resolv_conf) if resolv_conf.exists() else "",
-            hosts=str(hosts) if hosts.exists() else "",
+            resolv_conf=written("resolv.conf"),
+            node_resolv_conf=written("node-resolv.conf"),
+            hosts=written("hosts"),
         )
+
+
+def _allow_forwarding(wanted: job.Network, record: AttachmentRecord) -> None:
+    """A `cni/<name>` network is left as its operator made it."""
+    if wanted.mode == "bridge":
+        forwarding.allow(*bridge.name_and_subnet(record.attachment.network))
 
 
 def _warn_not_removed(allocation_id: str, error: Exception) -> None:

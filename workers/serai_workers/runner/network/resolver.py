@@ -7,6 +7,16 @@ from pathlib import Path
 from serai.model.job import Dns
 from serai.model.problem import SeraiError
 
+_STANDARD_HOSTS = """\
+127.0.0.1 localhost
+::1 localhost ip6-localhost ip6-loopback
+fe00::0 ip6-localnet
+ff00::0 ip6-mcastprefix
+ff02::1 ip6-allnodes
+ff02::2 ip6-allrouters
+ff02::3 ip6-allhosts
+"""
+
 
 def parse(text: str) -> Dns:
     dns = Dns()
@@ -48,9 +58,7 @@ def resolv_conf(dns: Dns) -> str:
 
 
 def hosts(address: str, hostname: str) -> str:
-    return (
-        f"127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n{address or '127.0.0.1'} {_word(hostname)}\n"
-    )
+    return f"{_STANDARD_HOSTS}{address or '127.0.0.1'} {_word(hostname)}\n"
 
 
 def _word(text: str) -> str:
