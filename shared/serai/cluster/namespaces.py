@@ -29,7 +29,7 @@ class NamespaceOperations(OperationsBase):
 
     @operation(MANAGER)
     def delete_namespace(self, name: str) -> None:
-        """Refused while it has a job that is not dead, or a variable."""
+        """Refused while it has a job that is not dead, a variable or a volume."""
         from serai.store.variables import variables  # Slow to import.
 
         if name != DEFAULT_NAMESPACE and "/" not in name and (held := variables.paths(self._store, name)):

@@ -15,6 +15,7 @@ from serai.cluster.pools import PoolOperations
 from serai.cluster.submissions import SubmissionOperations
 from serai.cluster.upkeep import UpkeepOperations
 from serai.cluster.variables import VariableOperations
+from serai.cluster.volumes import VolumeOperations
 from serai.security.rules import READ_NODES, READ_SOMETHING
 from serai.store.redis import keys
 
@@ -34,6 +35,7 @@ class ClusterOperations(
     AclOperations,
     KeyringOperations,
     VariableOperations,
+    VolumeOperations,
 ):
     @query(READ_SOMETHING)
     def names(self, kind: NameKind) -> list[str]:

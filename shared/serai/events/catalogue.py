@@ -187,6 +187,9 @@ class EventType(StrEnum):
     SNAPSHOT_RESTORED = "snapshot-restored"  # Only if a token asked for it.
     NAMESPACE_APPLIED = "namespace-applied"
     NAMESPACE_DELETED = "namespace-deleted"
+    VOLUME_APPLIED = "volume-applied"  # A dynamic host volume was created, registered or changed.
+    VOLUME_DELETED = "volume-deleted"
+    VOLUME_CLAIM_DELETED = "volume-claim-deleted"  # With `EvaluateJob`.
     KEYRING_ROTATED = "keyring-rotated"
     KEYRING_KEY_REMOVED = "keyring-key-removed"
 

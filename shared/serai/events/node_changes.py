@@ -41,7 +41,10 @@ def drain_text(node: Node) -> str:
 
 def _status_and_resources(node: Node) -> dict[str, str]:
     cpu_mhz, memory_mb, disk_mb = node.usable
-    volumes = (f"{name}:{'ro' if volume.read_only else 'rw'}" for name, volume in node.host_volumes.items())
+    volumes = (
+        ":".join((name, "ro" if volume.read_only else "rw", *volume.access_modes))
+        for name, volume in node.host_volumes.items()
+    )
     return {
         "status": node.status,
         "eligibility": "eligible" if node.eligible else "ineligible",

@@ -99,7 +99,7 @@ def _details(matrix: ConditionMatrix, condition: ConditionResult, failing: Mask)
         yield from _grouped_messages(
             matrix, failing, lambda node: [fault.seen] if (fault := machine_fault(node)) else []
         )
-    elif condition.port:
+    elif condition.port or condition.volume:
         rows = np.concatenate([(failing & side).nonzero()[0] for side in (matrix.suitable, ~matrix.suitable)]).tolist()
         yield from (f"on {table.at(row).name} it is {holder_of(matrix, condition, row)}" for row in rows[:MAX_DETAILS])
     elif condition.kind in DIMENSIONS and not (matrix.eligible & condition.passing).any():

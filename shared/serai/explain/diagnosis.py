@@ -53,7 +53,8 @@ def _matrix(view: JobView, plan: Plan, name: str, table: NodeTable, fleet: Expla
     assert group is not None
     purpose = _PURPOSES.get(kind, "copy") if version == view.stored.version else "older-version"
     live = [allocation for allocation in view.allocations if allocation.live]
-    index, needs_runner = (0, False) if job.is_system else _open_slot(view, group, version, purpose, table, fleet)
+    builder = PlanBuilder(view, table, fleet.context)
+    index, needs_runner = (0, False) if job.is_system else _open_slot(builder, group, version, purpose)
     if purpose == "update":
         leaving, table, trackers, considered = fleet_for_update(job, group, version, live, table)
         gone = {each.id for each in leaving}
@@ -66,7 +67,7 @@ def _matrix(view: JobView, plan: Plan, name: str, table: NodeTable, fleet: Expla
         # It waits for the very nodes that suit it but are full. No other node can stand in for those.
         if plan.failures[name].dimension_exhausted:
             considered &= passing(table, conditions_of(job, group), table.available)
-    request = UnplacedCopy(job, version, group, index, purpose, needs_runner)
+    request = UnplacedCopy(job, version, group, index, purpose, needs_runner, builder.claim_checks(group, index))
     return ConditionMatrix(request, table, trackers, fleet, considered, live)
 
 
@@ -76,10 +77,9 @@ def _completed(view: JobView, version: int) -> list[Allocation]:
     return [each for each in wanted if view.stored.job.is_batch and each.client_status == "complete"]
 
 
-def _open_slot(
-    view: JobView, group: TaskGroup, version: int, purpose: Purpose, table: NodeTable, fleet: ExplainedFleet
-) -> tuple[int, bool]:
+def _open_slot(builder: PlanBuilder, group: TaskGroup, version: int, purpose: Purpose) -> tuple[int, bool]:
     """The index of a copy that waits, and whether it needs a runner. Those that do are placed first."""
+    view = builder.view
     own = [each for each in view.allocations if each.live and each.group == group.name]
     if purpose in ("update", "canary"):
         current = {each.index for each in own if each.job_version == version}
@@ -87,6 +87,6 @@ def _open_slot(
     else:
         filled = [*own, *(each for each in _completed(view, version) if each.group == group.name)]
         indexes = set(range(group.count)) - {each.index for each in filled if not (each.canary or each.disconnected_at)}
-    needs_runner = runner_requirement(PlanBuilder(view, table, fleet.context), group.name)
+    needs_runner = runner_requirement(builder, group.name)
     index = min(indexes, key=lambda index: (not needs_runner(index), index), default=0)
     return index, needs_runner(index)

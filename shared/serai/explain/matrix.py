@@ -19,11 +19,12 @@ from serai.model.node import Node
 from serai.model.record import job_key
 from serai.model.wording import counted
 from serai.scheduling.feasibility.checks import NodeCheck
-from serai.scheduling.feasibility.demand import WantedPort, demand_of
+from serai.scheduling.feasibility.demand import WantedPort, WantedVolume, demand_of
 from serai.scheduling.feasibility.distinct import DistinctTracker
 from serai.scheduling.feasibility.filters import check_of, conditions_of
 from serai.scheduling.feasibility.fit import DIMENSIONS, free_cores, sizes_on
 from serai.scheduling.feasibility.ports import collides, lacks_dynamic_ports
+from serai.scheduling.feasibility.volumes import rival_tokens
 from serai.scheduling.fleet.column import Mask, Rows
 from serai.scheduling.fleet.table import NodeTable
 
@@ -41,6 +42,7 @@ class UnplacedCopy(NamedTuple):
     purpose: Purpose
     needs_runner: bool
     """It takes over from a copy that a runner ran."""
+    claim_checks: Sequence[NodeCheck] = ()
 
 
 @dataclass(frozen=True, eq=False)
@@ -55,13 +57,14 @@ class ConditionResult:
     check: NodeCheck | None = None
     tracker: DistinctTracker | None = None
     port: WantedPort | None = None
+    volume: WantedVolume | None = None
     implied_by: str = ""
     correction: tuple[str, str] | None = None
     """What is probably misspelt, and what was meant."""
 
     @property
     def is_resource(self) -> bool:
-        return self.kind in ("port", "cores", *DIMENSIONS)
+        return self.kind in ("port", "cores", "writer", *DIMENSIONS)
 
 
 def constraints_of(job: Job, group: TaskGroup) -> Iterator[Constraint]:
@@ -84,15 +87,15 @@ class ConditionMatrix:
         considered: Mask,
         live: Sequence[Allocation],
     ) -> None:
-        self.job, self.version, self.group, index, self.purpose, self.needs_runner = request
-        self.table, self.fleet, self.demand = table, fleet, demand_of(self.group)
+        self.job, self.version, self.group, index, self.purpose, self.needs_runner, claimed = request
+        self.table, self.fleet, self.demand = table, fleet, demand_of(self.group, index)
         self.considered = considered
         """Every node but those that have all they can of a system job or of an update."""
         self.live = live
         """The job's allocations that `table` counts."""
         self.sizes = sizes_on(self.demand, table, np.arange(len(table.present)))
         self.free = table.usable - table.used
-        pool, datacenters, *filters = map(self._result_of, conditions_of(self.job, self.group, index))
+        pool, datacenters, *filters = map(self._result_of, [*conditions_of(self.job, self.group, index), *claimed])
         self.scope = self.narrow(self.narrow(considered, pool), datacenters)
         limits = [
             ConditionResult("distinct", str(q.rule), q.allowing(np.arange(len(considered))), 6, tracker=q)
@@ -206,6 +209,11 @@ class ConditionMatrix:
         if any(not port.static for port in demand.ports):
             free = mask([not lacks_dynamic_ports(demand.ports, node, held) for node, held in nodes])
             yield ConditionResult("port", "free dynamic ports", free, 2)
+        for volume in demand.volumes:
+            free = mask([not rival_tokens(volume, held) for _, held in nodes])
+            if (free != self.considered).any():
+                wanted = f'no {"other" if volume.alone else "single"} writer of host volume "{volume.name}"'
+                yield ConditionResult("writer", wanted, free, 2, volume=volume)
         if demand.cores:
             free = mask([len(free_cores(node, held)) >= demand.cores for node, held in nodes])
             yield ConditionResult("cores", counted(demand.cores, "free core"), free, 2)

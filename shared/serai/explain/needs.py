@@ -5,6 +5,7 @@ from serai.explain.matrix import ConditionMatrix, ConditionResult
 from serai.explain.wording import RESOURCE_NAMES, UNITS, need_of, short, shown, why_unavailable
 from serai.scheduling.feasibility.fit import DIMENSIONS, free_cores, size_on
 from serai.scheduling.feasibility.ports import conflicting_tokens, network_of
+from serai.scheduling.feasibility.volumes import rival_tokens
 from serai.scheduling.fleet.targets import reader
 
 _AVAILABILITY_NEEDS = {"down": "to be up (is down)", "draining": "its drain ended", "ineligible": "to be made eligible"}
@@ -28,6 +29,8 @@ def need_text(matrix: ConditionMatrix, condition: ConditionResult, row: int) -> 
         return f"a value of {short(target)} that is not used up (is {shown(value)})"
     if condition.port:
         return f"port {condition.port.static} ({holder_of(matrix, condition, row)})"
+    if condition.volume:
+        return f"{condition.wanted} (it is {holder_of(matrix, condition, row)})"
     if condition.kind == "cores":
         return f"{condition.wanted} (has {len(free_cores(node, matrix.table.held[row]))})"
     if condition.kind in DIMENSIONS:
@@ -39,10 +42,13 @@ def need_text(matrix: ConditionMatrix, condition: ConditionResult, row: int) -> 
 
 def holder_of(matrix: ConditionMatrix, condition: ConditionResult, row: int) -> str:
     node, port = matrix.table.at(row), condition.port
-    assert port is not None
-    if port.static in node.reserved.ports:
+    if port is None:
+        assert condition.volume is not None
+        tokens = rival_tokens(condition.volume, matrix.table.held[row])
+    elif port.static in node.reserved.ports:
         return "reserved by the node"
-    tokens = set(conflicting_tokens(node, network_of(port, node), port.static))
+    else:
+        tokens = set(conflicting_tokens(node, network_of(port, node), port.static))
     for own in matrix.live:
         if own.node_id == node.id and not tokens.isdisjoint(own.claim.tokens()):
             if matrix.purpose == "canary" and own.job_version != matrix.version:

@@ -18,6 +18,8 @@ from serai.scheduling.feasibility.checks import NodeCheck
 from serai.scheduling.fleet.targets import key_of, reader, with_property
 from serai.scheduling.ranking.preemption import victims_on
 
+_ON_DOCKER = ("docker", "containerd-driver")
+
 
 class NodeEdit(NamedTuple):
     """A change to a node. It applies to any node that fails the same condition."""
@@ -83,7 +85,7 @@ def _start_runner(simulation: Simulation, node: Node) -> None:
 def _docker_restart(simulation: Simulation, node: Node) -> Iterator[Harm]:
     occupants = simulation.fleet.occupants([node.id])
     for key, stored in simulation.fleet.jobs(each.job_key for each in occupants).items():
-        groups = {group.name for group in stored.job.groups if any(task.driver == "docker" for task in group.tasks)}
+        groups = {group.name for group in stored.job.groups if any(task.driver in _ON_DOCKER for task in group.tasks)}
         if names := [AllocationName.of(each) for each in occupants if each.job_key == key and each.group in groups]:
             reason = "an upgrade restarts Docker's containers, unless its live-restore is on"
             yield Harm(effect="restarted", job=key, reason=reason, allocations=tuple(names))
@@ -116,7 +118,11 @@ def fixed_node(check: NodeCheck, node: Node, examples: Iterable[Node] = ()) -> N
     subject = check.subject
     attempts: Iterable[Node]
     if check.kind == "volume":
-        attempts = [node.changed(host_volumes={**node.host_volumes, subject: HostVolume(path="")})]
+        # The name is taken on a node where another namespace has it.
+        is_free = (other := node.host_volumes.get(subject)) is None or other.namespace in ("", check.terms[0])
+        attempts = [node.changed(host_volumes={**node.host_volumes, subject: HostVolume(path="")})] * is_free
+    elif check.kind == "volume_claim":
+        attempts = ()
     elif check.kind == "host_network":
         attempts = [node.changed(host_networks={**node.host_networks, reader(subject)(node) or "": ""})]
     else:

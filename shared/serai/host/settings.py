@@ -33,7 +33,7 @@ def _ranges(value: object) -> object:
 
 def _volume_fields(value: object) -> object:
     # A misspelt read_only would otherwise leave the volume writable.
-    if isinstance(value, dict) and (unknown := sorted(value.keys() - HostVolume.model_fields.keys())):
+    if isinstance(value, dict) and (unknown := sorted(value.keys() - {"path", "read_only"})):
         raise ValueError(f'"{unknown[0]}" is not a field of a volume, which has path and read_only')
     return {"path": value} if isinstance(value, str) else value
 

@@ -1,6 +1,7 @@
 """One copy of a task group on one node."""
 
 from typing import Literal, NamedTuple
+from urllib.parse import quote
 
 from pydantic import Field
 
@@ -23,7 +24,7 @@ class AssignedPort(Value):
 
 
 class Usage(NamedTuple):
-    """What is taken on a node. `held` names what only one allocation can have: see `port_token` and `core_token`."""
+    """What is taken on a node. `held` names what only one allocation can have: see the `*_token` functions."""
 
     cpu_mhz: int = 0
     memory_mb: int = 0
@@ -39,6 +40,27 @@ def core_token(core: int) -> str:
     return f"core:{core}"
 
 
+def writer_token(volume: str, share: str = "") -> str:
+    """The token of a volume's only writer or, with a `share` that no other has, of one writer among several."""
+    return f"writer:{quote(volume, safe='')}" + (f"/{share}" if share else "")
+
+
+def writers_conflict(one: str, other: str) -> bool:
+    """Whether the first token is a writer's, and cannot be held beside the second. `commit.lua` has the same rule."""
+    return one.startswith("writer:") and (one == other.partition("/")[0] or other == one.partition("/")[0])
+
+
+class VolumeUse(Value):
+    """A host volume that an allocation uses."""
+
+    name: str
+    id: str = ""
+    """Empty for a volume that is in its node's settings."""
+    token: str = ""
+    """Its `writer_token`, if it holds one."""
+    sticky: bool = False
+
+
 class Claim(Value):
     """What an allocation takes from its node. It never changes: other resources mean another allocation."""
 
@@ -48,10 +70,11 @@ class Claim(Value):
     ports: tuple[AssignedPort, ...] = ()
     cores: tuple[int, ...] = ()
     """Reserved cores, dealt to the group's tasks in their order."""
+    volumes: tuple[VolumeUse, ...] = ()
 
     def tokens(self) -> list[str]:
         ports = [port_token(port.host_network, port.value) for port in self.ports if not port.shared]
-        return ports + [core_token(core) for core in self.cores]
+        return ports + [core_token(core) for core in self.cores] + [use.token for use in self.volumes if use.token]
 
 
 class TaskEvent(Value):

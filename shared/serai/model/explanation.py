@@ -31,8 +31,8 @@ class Condition(Value):
     """One thing that a group asks of a node, counted by itself."""
 
     kind: str
-    """pool, datacenter, availability, runner, fault, constraint, driver, network, host_network, volume, device,
-    taint, distinct, port, cores, cpu, memory or disk."""
+    """pool, datacenter, availability, runner, fault, constraint, driver, network, host_network, volume,
+    volume_claim, device, taint, distinct, port, writer, cores, cpu, memory or disk."""
     wanted: str
     passing: int
     nodes: int

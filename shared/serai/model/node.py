@@ -23,6 +23,10 @@ class Reserved(Value):
 class HostVolume(Value):
     path: str
     read_only: bool = False
+    id: str = ""
+    """Set, as are the fields below, only for a dynamic volume. The cluster keeps those, and a report cannot."""
+    namespace: str = ""
+    access_modes: tuple[str, ...] = ()
 
 
 class Note(Value):

@@ -1,4 +1,4 @@
-"""What an operator asks of the runner that holds an allocation."""
+"""What an operator, or another node, asks of a node's runner."""
 
 from typing import Literal
 
@@ -12,10 +12,35 @@ class LogPosition(Value):
     offset: int = 0
 
 
+class VolumeOrder(Value):
+    action: Literal["create", "register", "delete"]
+    id: str
+    path: str = ""
+    """Empty for a volume that has no folder yet."""
+    parameters: dict[str, str] = Field(default_factory=dict)
+
+
+class DiskPiece(Value):
+    """A part of a finished allocation's ephemeral disk, or why there is none."""
+
+    data_base64: str = ""
+    total_bytes: int = 0
+    """Of all the parts together. 0 for a disk with nothing in it."""
+    digest: str = ""
+    """Of the names, sizes and times of its files, so that parts of different contents are never joined."""
+    error: str = ""
+    """Why the disk cannot be had."""
+    delay: str = ""
+    """Why it cannot be had yet."""
+
+
 class RunnerRequest(Value):
-    action: Literal["logs", "restart", "measure"]
+    action: Literal["logs", "restart", "measure", "volume", "disk"]
     allocation_id: str
-    """Empty to measure the machine."""
+    """Empty to measure the machine, and for a volume."""
+    volume: VolumeOrder | None = None
+    tasks: tuple[str, ...] = ()
+    """For a disk: the tasks whose `local/` is wanted."""
     task: str = ""
     all_tasks: bool = False
     """Restart also the tasks that have already run to their end."""
@@ -68,3 +93,6 @@ class RunnerReply(Value):
     """Echoes the request's `all_tasks`, so that a runner of an earlier release, which ignores it, can be told apart."""
     machine: MachineUse | None = None
     tasks: dict[str, TaskUse] = Field(default_factory=dict)
+    path: str = ""
+    """Of a volume."""
+    disk: DiskPiece | None = None

@@ -14,7 +14,7 @@ from serai.model.node import Node
 from serai.model.pace import Pace
 from serai.model.pool import SysctlReport, SysctlRollout
 from serai.model.problem import NotJoinedError, PermissionDeniedError, RefusedNodeError, UnavailableError
-from serai.model.runner_request import RunnerReply, RunnerRequest
+from serai.model.runner_request import DiskPiece, RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance
 from serai.model.stored_job import StoredJob
 from serai.model.workload import IdentityRequest, SignedIdentity
@@ -103,6 +103,14 @@ class HttpNodeApi:
     def get_predecessor(self, allocation_id: str, earlier_id: str) -> Predecessor | None:
         found: Predecessor | None = self._call("get_predecessor", allocation_id, earlier_id)
         return found
+
+    def fetch_disk(self, allocation_id: str, earlier_id: str, offset: int) -> DiskPiece | None:
+        piece: DiskPiece | None = self._call("fetch_disk", allocation_id, earlier_id, offset)
+        return piece
+
+    def wanted_disks(self, allocation_ids: Collection[str]) -> set[str]:
+        wanted: set[str] = self._call("wanted_disks", list(allocation_ids))
+        return wanted
 
     def report_allocations(self, states: Mapping[str, AllocationState]) -> None:
         self._call("report_allocations", states)

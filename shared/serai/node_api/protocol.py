@@ -8,7 +8,7 @@ from serai.model.assignment import Assignments, Predecessor, StoreEvidence
 from serai.model.cluster_data import Readings, TaskRead
 from serai.model.node import Node
 from serai.model.pool import SysctlReport, SysctlRollout
-from serai.model.runner_request import RunnerReply, RunnerRequest
+from serai.model.runner_request import DiskPiece, RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance
 from serai.model.stored_job import StoredJob
 from serai.model.workload import IdentityRequest, SignedIdentity
@@ -98,6 +98,12 @@ class NodeApi(Protocol):
     def get_predecessor(self, allocation_id: str, earlier_id: str) -> Predecessor | None:
         """An earlier allocation of the same job as one of the node's own, wherever it was placed."""
 
+    def fetch_disk(self, allocation_id: str, earlier_id: str, offset: int) -> DiskPiece | None:
+        """A piece of the disk of a predecessor of one of the node's allocations. None until it has come: call again."""
+
+    def wanted_disks(self, allocation_ids: Collection[str]) -> set[str]:
+        """Those of the node's finished allocations whose disk a replacement may yet fetch."""
+
     def report_allocations(self, states: Mapping[str, AllocationState]) -> None:
         """Stores the states, by allocation ID. Any for an allocation that is not the node's is dropped."""
 
@@ -105,7 +111,7 @@ class NodeApi(Protocol):
         """Replaces the node's service instances, but for those of the allocations in `keep`."""
 
     def next_request(self) -> RunnerRequest | None:
-        """Waits a short while for a request for logs, a restart or measurements. For one thread."""
+        """Waits a short while for a request for logs, a restart, measurements, a volume or a disk. For one thread."""
 
     def answer(self, request: RunnerRequest, reply: RunnerReply) -> None: ...
 

@@ -8,14 +8,14 @@ from serai.model.assignment import Assignments, Predecessor, StoreEvidence, stop
 from serai.model.cluster_data import Readings, TaskRead
 from serai.model.node import Node
 from serai.model.pool import SysctlReport, SysctlRollout
-from serai.model.runner_request import RunnerReply, RunnerRequest
+from serai.model.runner_request import DiskPiece, RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance
 from serai.model.stored_job import StoredJob
 from serai.model.workload import IdentityRequest, SignedIdentity
 from serai.node_api.addresses import is_loopback
 from serai.node_api.protocol import ApiEndpoint
 from serai.store.jobs import allocations, jobs, services
-from serai.store.nodes import api_workers, assignments, nodes, rollouts, runner_presence, runner_requests
+from serai.store.nodes import api_workers, assignments, disks, nodes, rollouts, runner_presence, runner_requests
 from serai.store.nodes.holders import NodeClaim
 from serai.store.queues.node_subscription import NodeSubscription, ReaderSubscription
 from serai.store.redis.connection import Store
@@ -89,6 +89,12 @@ class RedisNodeApi:
         stored = jobs.version(self._store, earlier.job_key, earlier.job_version)
         group = stored and stored.job.group(earlier.group)
         return Predecessor(allocation=earlier, stopping_on=node.name, stop_time_s=stop_time_s(group) if group else 0)
+
+    def fetch_disk(self, allocation_id: str, earlier_id: str, offset: int) -> DiskPiece | None:
+        return disks.fetch(self._store, self._node_id, allocation_id, earlier_id, offset)
+
+    def wanted_disks(self, allocation_ids: Collection[str]) -> set[str]:
+        return disks.wanted(self._store, self._node_id, allocation_ids)
 
     def report_allocations(self, states: Mapping[str, AllocationState]) -> None:
         allocations.report_states(self._store, states, self._node_id)

@@ -13,6 +13,7 @@ from serai.model.evaluation import Failure, GroupChanges, Kept
 from serai.model.job import Job, TaskGroup
 from serai.model.scheduler_config import SchedulerConfig
 from serai.model.stored_job import StoredJob
+from serai.model.volume import VolumeClaim, claims_made_by
 from serai.scheduling.reconcile.reasons import may_be_replaced
 
 
@@ -30,6 +31,8 @@ class JobView:
     stable_versions: Sequence[int] = ()
     finished: bool = False
     """It is batch work that has run to its end, and nobody has asked for it again. Nothing more is placed."""
+    volume_claims: Sequence[VolumeClaim] = ()
+    """Oldest first: of two with one ID, the later holds."""
 
     def job_at(self, version: int) -> Job | None:
         stored = self.stored if version == self.stored.version else self.versions.get(version)
@@ -50,7 +53,9 @@ class JobView:
     def after(self, plan: "Plan") -> Self:
         """The view once the plan is committed."""
         deployment = plan.deployments[-1] if plan.deployments else self.deployment
-        return replace(self.with_allocations((*plan.updates, *plan.placements)), deployment=deployment)
+        made = (claim for each in plan.placements if each.claim.volumes for claim in claims_made_by(each))
+        after = self.with_allocations((*plan.updates, *plan.placements))
+        return replace(after, deployment=deployment, volume_claims=(*self.volume_claims, *made))
 
 
 def versions_in_use(allocations: Iterable[Allocation]) -> set[int]:

@@ -90,7 +90,12 @@ _WRITE = (
 NAMESPACE = Vocabulary(
     get_args(Capability),
     {"read": _READ, "write": (*_READ, *_WRITE), "scale": (*_READ_SCALING, "read-job", "scale-job")},
-    {"submit-job": get_args(JobChange)},
+    {
+        "submit-job": get_args(JobChange),
+        "host-volume-create": ("host-volume-read",),
+        "host-volume-register": ("host-volume-read", "host-volume-create"),
+        "host-volume-write": ("host-volume-read", "host-volume-create", "host-volume-register", "host-volume-delete"),
+    },
 )
 NODE_POOL = Vocabulary(get_args(PoolCapability), {"read": ("read",), "write": get_args(PoolCapability)})
 HOST_VOLUME = Vocabulary(

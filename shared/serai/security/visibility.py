@@ -47,6 +47,8 @@ def visible_event(rights: Rights, event: Event) -> Event | None:
         return None
     if isinstance(path := event.data.get("variable"), str):
         return event if rights.on_variable(event.namespace, path, "list") else None
+    if "volume" in event.data:
+        return event if rights.in_namespace(event.namespace, "host-volume-read") else None
     if event.namespace:
         any_of = ("read-job",) if event.job_id else ()
         return event if rights.in_namespace(event.namespace, *any_of) else None

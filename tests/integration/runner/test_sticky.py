@@ -34,7 +34,7 @@ class Chain:
 
     def __init__(self, bench, out, monkeypatch):
         self.bench, self.out, self.stored, self.outage = bench, out, {}, False
-        self._blockers, self._last = StartBlockers(self, bench.unfinished), None
+        self._blockers, self._last = StartBlockers(self, bench.unfinished, 1), None
         self.first = self.take(WRITE)
         self.first.begin()
         wait_for("its data", (out / "up").exists)

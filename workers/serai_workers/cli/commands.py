@@ -32,6 +32,8 @@ GROUPS = {
     "snapshot": "Save and restore the store.",
     "tls": "Make the certificates of the API.",
     "var": "Store secrets and settings for tasks, and take locks.",
+    "volume claim": "Look at and delete the claims of sticky volumes.",
+    "volume": "Create, look at and delete host volumes.",
     "worker": "Run one worker.",
 }
 
@@ -132,6 +134,12 @@ COMMANDS = {
     "var lock": ("var.lock:lock", "Run a command while holding a variable's lock."),
     "var purge": ("var.change:purge", "Delete a variable."),
     "var put": ("var.change:put", "Create or replace a variable."),
+    "volume claim delete": ("volume.claims:delete", "Let a copy of a group leave its sticky volume."),
+    "volume claim list": ("volume.claims:list_claims", "List the claims of sticky volumes."),
+    "volume create": ("volume.change:create", "Make a host volume on a node, or change one."),
+    "volume delete": ("volume.change:delete", "Delete a host volume and its data."),
+    "volume register": ("volume.change:register", "Offer a path that a node has as a host volume."),
+    "volume status": ("volume.status:status", "List the dynamic host volumes, or show one."),
     "why": ("explain.why:why", "Explain why a job waits, and what would place it."),
     "worker api": ("processes.worker:api", "Serve Nomad's HTTP API and the dashboard."),
     "worker keeper": ("processes.worker:keeper", "Watch heartbeats, run timers and collect what is old."),

@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from functools import cache, partial
 from typing import NamedTuple
@@ -55,6 +55,7 @@ class NodeAllocations:
 
     def __init__(self, api: NodeApi, node_id: str, machine: Machine) -> None:
         self._api, self._node_id, self._machine = api, node_id, machine
+        self.settings = machine.settings
         self._holder = holder_token(machine.data_dir)
         self._membership, self._outcomes = MembershipFile(machine.data_dir), Outcomes(machine.data_dir)
         self._lock = threading.Lock()
@@ -67,7 +68,7 @@ class NodeAllocations:
         self._session = api.session
         self._unreported: set[str] | None = None
         """The allocations that the store has as unfinished. None while the store is not trusted."""
-        self._blockers = StartBlockers(api, self.unfinished)
+        self._blockers = StartBlockers(api, self.unfinished, machine.settings.max_migrate_mb)
 
     @property
     def objection(self) -> str:
@@ -146,6 +147,14 @@ class NodeAllocations:
         ):
             return folders, progress.state.tasks
         raise NotFoundError("The node has no files of this allocation: it never started, or they have been removed.")
+
+    def finished(self, allocation_id: str) -> Folders | None:
+        """The folders of an allocation, once its tasks have ended. Raises NotFoundError if they are gone."""
+        if self.running(allocation_id):
+            return None
+        if not (folders := self._folders(allocation_id)).root.exists():
+            raise NotFoundError("its folder is no longer there")
+        return folders
 
     def sync(self, *, begin: bool = True) -> Mapping[str, Allocation]:
         """Starts, updates and stops what the store says, unless there is an `objection`. Returns what it read."""
@@ -261,6 +270,20 @@ class NodeAllocations:
                 return {}
             needed = {name for runner in self._running.values() for name in runner.needs}
             return {name: self._ended[name].at for name in self._ended.keys() - needed - self._unreported}
+
+    def with_wanted_disks(self, allocation_ids: Iterable[str]) -> set[str]:
+        """Those of the finished allocations whose disk is to migrate, and may not have yet. It can ask the cluster."""
+        migrating = set()
+        for name in allocation_ids:
+            known = local_state.load(self._folders(name).state_dir / ASSIGNMENT, AssignmentRecord)
+            if known and (group := known.job.group(known.allocation.group)) and group.ephemeral_disk.migrate:
+                migrating.add(name)
+        try:
+            return self._api.wanted_disks(migrating) if migrating else set()
+        except UnavailableError:
+            return migrating
+        except NotFoundError:  # The api worker is of a release that migrates no disks.
+            return set()
 
     def remove(self, allocation_id: str) -> None:
         """Deletes a finished allocation's folders. If that raises OSError, it stays removable."""

@@ -1,4 +1,4 @@
-"""Answers operators' requests for logs, restarts and measurements."""
+"""Answers requests for logs, restarts, measurements, volumes and the disks of finished allocations."""
 
 import base64
 import threading
@@ -11,13 +11,15 @@ from pydantic import ValidationError
 
 from serai import threads
 from serai.model.problem import NotFoundError, SeraiError
-from serai.model.runner_request import LogPosition, RunnerReply, RunnerRequest
+from serai.model.runner_request import DiskPiece, LogPosition, RunnerReply, RunnerRequest
 from serai.node_api.protocol import NodeApi
 from serai.retry import CLUSTER, retry
 from serai_workers.runner import usage
 from serai_workers.runner.node_allocations import NodeAllocations
 from serai_workers.runner.state.folders import Folders
 from serai_workers.runner.state.local_state import GroupRestart
+from serai_workers.runner.storage import host_volumes
+from serai_workers.runner.storage.outgoing import OutgoingDisks
 from serai_workers.runner.task.logs import PIECE_BYTES, LogReader
 from serai_workers.runner.task.messages import sentence
 
@@ -25,6 +27,7 @@ MAX_AT_ONCE = 64
 HOLD_S = 2.0
 POLL_S = 0.05
 
+_outgoing = OutgoingDisks()
 log = structlog.get_logger()
 
 
@@ -49,7 +52,8 @@ def serve(api: NodeApi, allocations: NodeAllocations) -> None:
 
 def reply_to(request: RunnerRequest, allocations: NodeAllocations) -> RunnerReply:
     try:
-        return {"logs": _logs, "restart": _restart, "measure": _measure}[request.action](request, allocations)
+        handlers = {"logs": _logs, "restart": _restart, "measure": _measure, "volume": _volume, "disk": _disk}
+        return handlers[request.action](request, allocations)
     except (SeraiError, OSError) as error:
         return RunnerReply(error=sentence(error), missing=isinstance(error, NotFoundError))
     except Exception as error:
@@ -91,6 +95,17 @@ def _measure(request: RunnerRequest, allocations: NodeAllocations) -> RunnerRepl
             if pid := task.pid():
                 pids[name] = pid
     return RunnerReply(tasks=usage.task_use(pids))
+
+
+def _volume(request: RunnerRequest, allocations: NodeAllocations) -> RunnerReply:
+    assert request.volume is not None
+    return RunnerReply(path=str(host_volumes.carry_out(request.volume, allocations.settings)))
+
+
+def _disk(request: RunnerRequest, allocations: NodeAllocations) -> RunnerReply:
+    if (folders := allocations.finished(request.allocation_id)) is None:
+        return RunnerReply(disk=DiskPiece(delay="it has not stopped"))
+    return RunnerReply(disk=_outgoing.piece(folders, request.tasks, request.offset))
 
 
 def _logs(request: RunnerRequest, allocations: NodeAllocations) -> RunnerReply:

@@ -11,19 +11,22 @@ from typing import Any, Literal
 
 from serai.constraints.operators import holds
 from serai.model.job import builtin_proxy
-from serai.model.node import Node
+from serai.model.node import HostVolume, Node
 from serai.model.pool import ALL
+from serai.model.volume import WRITER, VolumeClaim
 from serai.scheduling.fleet.column import Mask
 from serai.scheduling.fleet.table import NodeTable
 from serai.scheduling.fleet.targets import key_of, keys_of, pair_reader, reader
 
 CheckKind = Literal[
-    "pool", "datacenter", "constraint", "driver", "network", "host_network", "volume", "device", "taint", "runner"
-]
+    "pool", "datacenter", "constraint", "driver", "network", "host_network", "volume", "volume_claim", "device",
+    "taint", "runner",
+]  # fmt: skip
 
 CNI_VERSION = "${attr.plugins.cni.version."
 OLDEST_CNI_SPEC = ">= 0.4.0"
 
+_NO_VOLUME = "missing compatible host volumes"
 _TRUE = ("1", "t", "T", "true", "True", "TRUE")
 _taints = attrgetter("taints")
 
@@ -165,6 +168,13 @@ def has_cni_network(name: str) -> NodeCheck:
 
 
 @_cached
+def allows_network_mode(kind: str) -> NodeCheck:
+    """Only a node whose runner cannot make that kind of network has the attribute."""
+    wanted, key = f'a runner that can make "{kind}" networks', f"attr.network.mode.{kind}"
+    return _on_property("network", "missing network", wanted, key, lambda seen: seen != "false")
+
+
+@_cached
 def has_host_network(name: str, port: str) -> NodeCheck:
     resolve = reader(name)
 
@@ -177,21 +187,51 @@ def has_host_network(name: str, port: str) -> NodeCheck:
 
 
 @_cached
-def has_host_volume(source: str, writable: bool, any_index: bool = False) -> NodeCheck:
-    """Checks for a host volume. With `any_index`, any of `source[0]`, `source[1]` and so on will do."""
+def has_host_volume(
+    source: str, writable: bool, any_index: bool = False, namespace: str = "default", access_mode: str = ""
+) -> NodeCheck:
+    """Checks for a host volume. With `any_index`, any of `source[0]`, `source[1]` and so on will do.
+
+    A dynamic one must also be in the namespace and have the access mode. A reader that names no mode takes any.
+    """
+    mode = access_mode or (WRITER if writable else "")
+
+    def access_to(volume: HostVolume) -> str:
+        if volume.id and volume.namespace != namespace:
+            return "in another namespace"
+        if volume.id and mode and mode not in volume.access_modes:
+            return f"for {' or '.join(volume.access_modes)}, not {mode}"
+        return "read-only" if volume.read_only else "writable"
 
     def access(node: Node) -> str | None:
         volumes = node.host_volumes
         names = [name for name in volumes if name.startswith(f"{source}[")] if any_index else volumes.keys() & {source}
-        if not names:
-            return None
-        return "read-only" if all(volumes[name].read_only for name in names) else "writable"
+        seen = (access_to(volumes[name]) for name in names)
+        return max(seen, key=lambda text: (text == "writable", text == "read-only"), default=None)
 
     def accepts(seen: str | None) -> bool:
-        return seen == "writable" or (seen is not None and not writable)
+        return seen == "writable" or (seen == "read-only" and not writable)
 
     wanted = f'{"writable " if writable else ""}host volume "{source}"'
-    return NodeCheck("volume", "missing compatible host volumes", wanted, access, accepts, subject=source)
+    return NodeCheck("volume", _NO_VOLUME, wanted, access, accepts, subject=source, terms=(namespace, mode))
+
+
+def has_claimed_volume(claim: VolumeClaim) -> NodeCheck:
+    """Checks for the very volume that a sticky claim names."""
+
+    def accepts(seen: tuple[str, frozenset[tuple[str, str]]]) -> bool:
+        return seen[0] == claim.node_id and (claim.volume_name, claim.volume_id) in seen[1]
+
+    wanted = (
+        f'the sticky volume "{claim.volume_name}" on {claim.node}, which copy {claim.index} has claimed '
+        f"(`serai volume claim delete {claim.id[:8]}` lets it start on another, without that data)"
+    )
+    return NodeCheck("volume_claim", f"{_NO_VOLUME} (sticky claim)", wanted, _volumes_offered, accepts)
+
+
+def _volumes_offered(node: Node) -> tuple[str, frozenset[tuple[str, str]]]:
+    offered = frozenset((name, volume.id) for name, volume in node.host_volumes.items())
+    return node.id if offered else "", offered
 
 
 @_cached

@@ -3,6 +3,7 @@
 from typing import NamedTuple
 
 from serai.model.job import TaskGroup
+from serai.model.volume import SINGLE_WRITER
 
 # More than any node may have, yet small enough to add and multiply in the node table's 64 bits.
 _MAX_SIZE = 10**15
@@ -18,6 +19,14 @@ class WantedPort(NamedTuple):
     shared: bool
 
 
+class WantedVolume(NamedTuple):
+    name: str
+    writes: bool
+    alone: bool
+    """It writes, and no other allocation may."""
+    sticky: bool
+
+
 class Demand(NamedTuple):
     cpu_mhz: int
     """Besides the CPU that comes with its reserved cores, which depends on the node."""
@@ -25,11 +34,12 @@ class Demand(NamedTuple):
     disk_mb: int
     cores: int = 0
     ports: tuple[WantedPort, ...] = ()
+    volumes: tuple[WantedVolume, ...] = ()
 
     @property
     def exclusive(self) -> bool:
         """Whether it needs anything that is given out by name."""
-        return bool(self.cores or self.ports)
+        return bool(self.cores or self.ports or self.volumes)
 
 
 def ports_of(group: TaskGroup) -> tuple[WantedPort, ...]:
@@ -41,8 +51,23 @@ def ports_of(group: TaskGroup) -> tuple[WantedPort, ...]:
     )
 
 
-def demand_of(group: TaskGroup) -> Demand:
-    """What one copy needs: its largest phase, since tasks that never run together share their CPU and memory."""
+def _volumes_of(group: TaskGroup, index: int | None) -> tuple[WantedVolume, ...]:
+    """One for each source, however many blocks name it."""
+    wanted: dict[str, WantedVolume] = {}
+    for volume in group.volumes:
+        if volume.type != "csi" and not (volume.per_alloc and index is None):
+            name, writes = volume.source + f"[{index}]" * volume.per_alloc, not volume.read_only
+            alone, other = writes and volume.access_mode == SINGLE_WRITER, wanted.get(name)
+            own = WantedVolume(name, writes, alone, volume.sticky)
+            wanted[name] = WantedVolume(name, *map(max, own[1:], other[1:])) if other else own
+    return tuple(wanted.values())
+
+
+def demand_of(group: TaskGroup, index: int | None = None) -> Demand:
+    """What one copy needs: its largest phase, since tasks that never run together share their CPU and memory.
+
+    Without the copy's `index`, `per_alloc` volumes are left out.
+    """
     cpu_mhz, memory_mb, cores = [0, 0, 0], [0, 0, 0], 0
     before, main, after = range(3)
     for task in group.tasks:
@@ -62,4 +87,5 @@ def demand_of(group: TaskGroup) -> Demand:
         min(group.ephemeral_disk.size_mb, _MAX_SIZE),
         min(cores, _MAX_CORES),
         ports_of(group),
+        _volumes_of(group, index) if group.volumes else (),
     )

@@ -30,7 +30,7 @@ def filters_of(job: Job, group: TaskGroup, index: int | None = None) -> list[Nod
     for task in group.tasks:
         found += _constraints(task.constraints)
     constrained = frozenset(key for check in found if check.kind == "constraint" for key in check.reads)
-    found += _device_network_and_volume_checks(group, index)
+    found += _device_network_and_volume_checks(job, group, index)
     found.append(checks.tolerates(constrained))
     return list(dict.fromkeys(found))
 
@@ -56,11 +56,13 @@ def _drivers(group: TaskGroup) -> Iterator[NodeCheck]:
         yield (checks.has_driver if task.driver in needed else checks.has_driver_or_builtin_proxy)(task.driver)
 
 
-def _device_network_and_volume_checks(group: TaskGroup, index: int | None) -> Iterator[NodeCheck]:
+def _device_network_and_volume_checks(job: Job, group: TaskGroup, index: int | None) -> Iterator[NodeCheck]:
     for task in group.tasks:
         for device in task.resources.devices:
             yield checks.unsupported("missing devices", f'device "{device.name}"')
     for network in group.networks:
+        if (kind := network.mode.partition("/")[0]) in ("bridge", "cni", "none"):
+            yield checks.allows_network_mode(kind)
         if network.mode.startswith("cni/"):
             yield checks.has_cni_network(network.mode.removeprefix("cni/"))
     for port in ports_of(group):
@@ -69,7 +71,9 @@ def _device_network_and_volume_checks(group: TaskGroup, index: int | None) -> It
     for volume in group.volumes:
         if volume.type == "csi":
             yield checks.unsupported(f'missing CSI volume "{volume.source}"', f'CSI volume "{volume.source}"')
-        elif volume.per_alloc and index is not None:
-            yield checks.has_host_volume(f"{volume.source}[{index}]", not volume.read_only)
-        else:
-            yield checks.has_host_volume(volume.source, not volume.read_only, volume.per_alloc)
+            continue
+        indexed = volume.per_alloc and index is not None
+        source, any_index = volume.source + f"[{index}]" * indexed, volume.per_alloc and not indexed
+        yield checks.has_host_volume(
+            source, not volume.read_only, any_index, job.namespace or "default", volume.access_mode
+        )

@@ -9,6 +9,7 @@ from serai.model.allocation import Claim, Usage, core_token
 from serai.model.node import Node
 from serai.scheduling.feasibility.demand import Demand
 from serai.scheduling.feasibility.ports import assign_ports, port_shortage
+from serai.scheduling.feasibility.volumes import volume_uses, writer_shortage
 from serai.scheduling.fleet.column import Mask, Rows
 from serai.scheduling.fleet.table import NodeTable, core_mhz
 
@@ -41,6 +42,8 @@ def free_cores(node: Node, held: frozenset[str]) -> list[int]:
 def exclusive_shortage(demand: Demand, node: Node, held: frozenset[str]) -> str | None:
     if demand.ports and (label := port_shortage(demand.ports, node, held)):
         return label
+    if demand.volumes and (label := writer_shortage(demand.volumes, held)):
+        return label
     return "cores" if demand.cores and len(free_cores(node, held)) < demand.cores else None
 
 
@@ -55,7 +58,7 @@ def shortage(demand: Demand, node: Node, usage: Usage) -> str | None:
 
 
 def claim_on(demand: Demand, node: Node, held: frozenset[str], random: Random) -> Claim:
-    """The resources, cores and ports that one copy takes on a node, which must have no `shortage`."""
+    """The resources, cores, ports and volumes that one copy takes on a node, which must have no `shortage`."""
     cpu_mhz, memory_mb, disk_mb = size_on(demand, node)
     return Claim(
         cpu_mhz=cpu_mhz,
@@ -63,4 +66,5 @@ def claim_on(demand: Demand, node: Node, held: frozenset[str], random: Random) -
         disk_mb=disk_mb,
         ports=assign_ports(demand.ports, node, held, random) if demand.ports else (),
         cores=tuple(free_cores(node, held)[: demand.cores]) if demand.cores else (),
+        volumes=tuple(volume_uses(demand.volumes, node, random)) if demand.volumes else (),
     )

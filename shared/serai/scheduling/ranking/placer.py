@@ -31,12 +31,14 @@ PREEMPTION_BATCH = 256
 
 
 class NodePreference(NamedTuple):
-    """Where one copy would rather go, and rather not. Neither keeps it from being placed."""
+    """Where one copy would rather go, and rather not. Only `required` can keep it from being placed."""
 
     preferred: str = ""
     avoided: frozenset[str] = frozenset()
     allocation_index: int | None = None
     """Which `per_alloc` volume it needs. Left out, it is the number of copies that there already are."""
+    required: tuple[NodeCheck, ...] = ()
+    """Checks that are put for this copy alone."""
 
 
 class NodeChoice(NamedTuple):
@@ -108,7 +110,7 @@ class Placer:
         self, group: TaskGroup, count: int, preferences: Sequence[NodePreference] = (), needs_runner: bool = False
     ) -> PlacementResult:
         """Places copies, the i-th by `preferences[i]`. The choices are for the first ones, the failure for the rest."""
-        if not any(volume.per_alloc for volume in group.volumes):
+        if not (group.volumes and (_is_per_alloc(group) or any(each.required for each in preferences))):
             return self._place(self._request(group, needs_runner=needs_runner), count, preferences, count)
         choices: list[NodeChoice] = []
         for number in range(count):
@@ -116,9 +118,9 @@ class Placer:
             index = (
                 self._copies[group.name].total() if preference.allocation_index is None else preference.allocation_index
             )
-            placed = self._place(
-                self._request(group, index, needs_runner=needs_runner), 1, [preference], count - number
-            )
+            request = self._request(group, index, needs_runner=needs_runner)
+            request.filters.extend(preference.required)
+            placed = self._place(request, 1, [preference], count - number)
             if placed.failure:
                 return PlacementResult(choices, placed.failure)
             choices += placed.choices
@@ -191,7 +193,7 @@ class Placer:
                 del copies[row]
 
     def _request(self, group: TaskGroup, index: int | None = None, *, needs_runner: bool = False) -> _PlacementRequest:
-        demand = demand_of(group)
+        demand = demand_of(group, index)
         claim = None
         if not demand.exclusive:
             claim = Claim(cpu_mhz=demand.cpu_mhz, memory_mb=demand.memory_mb, disk_mb=demand.disk_mb)
@@ -244,7 +246,7 @@ class Placer:
             if position is None:
                 return
             row = ranking.row(position)
-            # Ports and cores are looked at only on the node that wins, since they are seldom what is missing.
+            # Ports, cores and writers are looked at only on the node that wins, since they are seldom what is missing.
             if exclusive and exclusive_shortage(demand, table.at(row), table.held[row]):
                 ranking.drop(position)
                 shuffled = True
@@ -298,3 +300,7 @@ class Placer:
     def _large_enough(self, demand: Demand, rows: Rows) -> Rows:
         large: Rows = rows[(sizes_on(demand, self._table, rows) <= self._table.usable[:, rows]).all(axis=0)]
         return large
+
+
+def _is_per_alloc(group: TaskGroup) -> bool:
+    return any(volume.per_alloc for volume in group.volumes)

@@ -54,8 +54,12 @@ def fleet_for_update(
 def failure_of_update(builder: PlanBuilder, group: TaskGroup, index: int, needs_runner: bool) -> Failure:
     """Why one copy of the current version finds no node, with the old copies' resources counted as free."""
     fleet = fleet_for_update(builder.job, group, builder.version, builder.live(), builder.table)
-    filters = filters_of(builder.job, group, index) + [HAS_RUNNER] * needs_runner
-    return failure_of(builder.job, fleet.table, filters, fleet.trackers, demand_of(group), 1, fleet.nodes)
+    filters = [
+        *filters_of(builder.job, group, index),
+        *[HAS_RUNNER] * needs_runner,
+        *builder.claim_checks(group, index),
+    ]
+    return failure_of(builder.job, fleet.table, filters, fleet.trackers, demand_of(group, index), 1, fleet.nodes)
 
 
 def failure_of_canary(

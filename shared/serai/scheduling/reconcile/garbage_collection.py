@@ -4,6 +4,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from serai.model.evaluation import Evaluation
+from serai.model.lineage import disk_sources
 from serai.model.stored_job import JobState
 from serai.scheduling.plan import JobView
 from serai.scheduling.reconcile.reasons import may_be_replaced
@@ -31,6 +32,7 @@ class JobHistory:
     deployments: dict[str, float]
     versions: Sequence[int]
     has_children: bool
+    volume_claims: Sequence[str] = ()
 
 
 @dataclass
@@ -39,6 +41,7 @@ class Garbage:
     evaluations: list[str] = field(default_factory=list)
     deployments: list[str] = field(default_factory=list)
     versions: list[int] = field(default_factory=list)
+    volume_claims: Sequence[str] = ()
     job: bool = False
     """The job itself goes, with all that it has."""
     again_at: float | None = None
@@ -69,6 +72,7 @@ def garbage_of(view: JobView, state: JobState, history: JobHistory, retention: R
                 evaluations=[each.id for each in history.evaluations],
                 deployments=list(history.deployments),
                 versions=list(history.versions),
+                volume_claims=history.volume_claims,
                 job=True,
             )
 
@@ -84,7 +88,9 @@ def garbage_of(view: JobView, state: JobState, history: JobHistory, retention: R
 
     # A finished allocation of the current version is the memory that its work is done, or has failed for good.
     current = stored.version if state.kept is None else state.kept.version
-    awaited = _awaiting_replacement(view, state)
+    migrating = {group.name for group in stored.job.groups if group.ephemeral_disk.migrate}
+    heirs = (each for each in view.allocations if each.group in migrating and each.live)
+    awaited = _awaiting_replacement(view, state) | disk_sources(heirs, view.allocations)
     garbage.allocations = expired(
         (each.id, max(each.modified_at, each.state.modified_at))
         for each in view.allocations

@@ -9,8 +9,10 @@ from typing import Any
 
 from serai.model.allocation import UNREPORTED, Allocation, awaits_restart, is_unreachable
 from serai.model.evaluation import Failure, GroupChanges
-from serai.model.job import Job
+from serai.model.job import Job, TaskGroup
 from serai.model.record import new_ids
+from serai.model.volume import VolumeClaim, claims_made_by
+from serai.scheduling.feasibility.checks import NodeCheck, has_claimed_volume
 from serai.scheduling.fleet.table import NodeTable
 from serai.scheduling.plan import EvaluationContext, JobView, PendingPlacement, PlacementKind, Plan
 from serai.scheduling.ranking.placer import NodeChoice, Placer
@@ -48,6 +50,18 @@ class PlanBuilder:
         self._counts: defaultdict[str, Counter[str]] = defaultdict(Counter)
         self._placer: Placer | None = None
         self._placer_version = self.version
+        self._volume_claims: dict[tuple[str, int, str], VolumeClaim] = {}
+        self._add_claims(view.volume_claims)
+
+    def _add_claims(self, claims: Iterable[VolumeClaim]) -> None:
+        self._volume_claims.update(((each.group, each.index, each.volume_name), each) for each in claims)
+
+    def claim_checks(self, group: TaskGroup, index: int) -> tuple[NodeCheck, ...]:
+        """The checks that keep the copy with that index on the sticky volumes that it has claimed."""
+        if not self._volume_claims:
+            return ()
+        claims = (self._volume_claims.get((group.name, index, each.source)) for each in group.volumes if each.sticky)
+        return tuple(map(has_claimed_volume, filter(None, claims)))
 
     def ensure_slice_space(self) -> int:
         """How many more allocations the slice may create or change. A full slice is handed over first.
@@ -186,6 +200,8 @@ class PlanBuilder:
             allocation = Allocation(id=new_id, node_id=node.id, node=node.name, claim=choice.claim, **shared, **own)
             members[new_id] = self._created[new_id] = allocation
             created.append(allocation)
+            if choice.claim.volumes:
+                self._add_claims(claims_made_by(allocation))
             if allocation.previous_id:
                 self.change(members[allocation.previous_id], next_id=new_id)
             for victim in choice.evicted:

@@ -61,9 +61,10 @@ def inherited_fields(
 
 
 def node_preference(builder: PlanBuilder, group: TaskGroup, index: int, previous: Allocation | None) -> NodePreference:
-    """Stay with a sticky disk, and keep away from the nodes of the latest failures."""
-    if previous is None:
-        return NodePreference(allocation_index=index)
+    """Stay with sticky volumes and a sticky disk, and keep away from the nodes of the latest failures."""
+    required = builder.claim_checks(group, index)
+    if previous is None or required:
+        return NodePreference(allocation_index=index, required=required)
     disk = group.ephemeral_disk
     if disk.sticky or disk.migrate:
         return NodePreference(preferred=previous.node_id, allocation_index=index)

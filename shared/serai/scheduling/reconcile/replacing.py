@@ -17,10 +17,10 @@ class Replacer:
 
     def __init__(self, builder: PlanBuilder, group: TaskGroup) -> None:
         self._draft, self._group = builder, group
-        self._per_alloc = any(volume.per_alloc for volume in group.volumes)
+        self._own_volumes = any(volume.per_alloc or volume.sticky for volume in group.volumes)
         self._properties = [reader(rule.target) for rule in distinct_rules(builder.job, group) if rule.target]
         # Placed together, one copy could take the room that another needs to stay with its disk.
-        self._together = not (self._per_alloc or group.ephemeral_disk.sticky or group.ephemeral_disk.migrate)
+        self._together = not (self._own_volumes or group.ephemeral_disk.sticky or group.ephemeral_disk.migrate)
         self._refused: set[object] = set()
 
     def replace(self, batch: Sequence[Allocation]) -> list[Allocation]:
@@ -64,7 +64,7 @@ class Replacer:
     def _equivalence_key(self, old: Allocation) -> object:
         """Equal for copies whose replacements may go to the same nodes, apart from their own."""
         node = self._draft.table.get(old.node_id)
-        return self._per_alloc and old.index, *(node and read(node) for read in self._properties)
+        return self._own_volumes and old.index, *(node and read(node) for read in self._properties)
 
     def _swap(self, batch: Sequence[Allocation], choices: Sequence[NodeChoice]) -> list[Allocation]:
         builder = self._draft

@@ -7,7 +7,6 @@ from math import ceil
 
 from serai.model.allocation import Allocation
 from serai.model.job import SECOND, TaskGroup
-from serai.scheduling.fleet.table import NodeTable
 from serai.scheduling.plan import PlacementKind
 from serai.scheduling.reconcile import disconnects, previous_allocation, reasons
 from serai.scheduling.reconcile.blocked_update import failure_of_canary
@@ -159,7 +158,7 @@ class ReplicatedGroup:
         group = self.builder.view.group_at(version, self.group.name) or self.group
         created = []
         for needs_runner, alike in self._split_by_runner_requirement(slots):
-            for batch in filter(None, _batches_by_volume(group, alike, self.builder.table)):
+            for batch in filter(None, _batches_by_volume(group, alike, self.builder)):
                 created += self._place_batch(group, batch, version, kind, needs_runner)
         return created
 
@@ -209,14 +208,15 @@ class ReplicatedGroup:
         return self.builder.health(allocation) or self.builder.is_due(deadline)
 
 
-def _batches_by_volume(group: TaskGroup, slots: list[OpenSlot], table: NodeTable) -> list[list[OpenSlot]]:
-    """Batches that a first refusal may end. With `per_alloc` volumes, each index that some node offers is its own."""
-    sources = [volume.source for volume in group.volumes if volume.per_alloc]
-    if not sources or len(slots) < 2:
+def _batches_by_volume(group: TaskGroup, slots: list[OpenSlot], builder: PlanBuilder) -> list[list[OpenSlot]]:
+    """Batches that a first refusal may end.
+
+    An index is its own, and comes first, if it has claimed a sticky volume or some node offers its `per_alloc` ones.
+    """
+    if not group.volumes or len(slots) < 2:
         return [slots]
-    offered = set[str]().union(*(node.host_volumes for node in table.nodes()))
-    offered_indexes = {index for index, _ in slots if all(f"{source}[{index}]" in offered for source in sources)}
-    return [
-        *([each] for each in slots if each[0] in offered_indexes),
-        [each for each in slots if each[0] not in offered_indexes],
-    ]
+    apart = {index for index, _ in slots if builder.claim_checks(group, index)}
+    if sources := [volume.source for volume in group.volumes if volume.per_alloc]:
+        offered = set[str]().union(*(node.host_volumes for node in builder.table.nodes()))
+        apart |= {index for index, _ in slots if all(f"{source}[{index}]" in offered for source in sources)}
+    return [*([each] for each in slots if each[0] in apart), [each for each in slots if each[0] not in apart]]

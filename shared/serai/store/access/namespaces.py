@@ -8,6 +8,7 @@ from serai.model.namespace import DEFAULT_NAMESPACE, Namespace
 from serai.model.problem import JobError, Problem, SeraiError, not_found
 from serai.model.record import job_key, split_job_key
 from serai.model.stored_form import encode
+from serai.model.volume import DynamicVolume
 from serai.store.access import acl_state
 from serai.store.jobs import jobs
 from serai.store.redis import keys
@@ -54,6 +55,9 @@ def delete(store: Store, name: str) -> None:
         if live := _live_jobs(store, name):
             listed = ", ".join(live[:5]) + f" and {len(live) - 5} more" * (len(live) > 5)
             raise SeraiError(f'Namespace "{name}" has jobs that are not dead: stop {listed} first.')
+        if held := sorted({v.name for v in store.records(DynamicVolume, keys.VOLUMES).values() if v.namespace == name}):
+            listed = ", ".join(held[:5]) + f" and {len(held) - 5} more" * (len(held) > 5)
+            raise SeraiError(f'Namespace "{name}" has volumes: delete {listed} first.')
         transaction.call("HDEL", keys.NAMESPACES, name)
         transaction.call("HDEL", keys.NAMESPACE_USES, name)
         transaction.call("HSET", keys.DELETED_NAMESPACES, name, 1)

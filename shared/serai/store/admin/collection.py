@@ -9,14 +9,18 @@ from serai.store.jobs.views import JobSnapshot
 from serai.store.redis import keys
 from serai.store.redis.connection import Store
 from serai.store.redis.transaction import Transaction
+from serai.store.volumes import claims
 
 RECEIPTS_BATCH_SIZE = 5000
 
 
 def history_of(store: Store, job: str) -> JobHistory:
-    numbers, children = store.batch([("HKEYS", keys.versions(job)), ("SCARD", keys.children(job))])
+    numbers, children, claim_ids = store.batch(
+        [("HKEYS", keys.versions(job)), ("SCARD", keys.children(job)), ("SMEMBERS", keys.job_volume_claims(job))]
+    )
     modified = {deployment.id: deployment.modified_at for deployment in deployments.load(store, job)}
-    return JobHistory(evaluations.of_job(store, job), modified, [int(number) for number in numbers], bool(children))
+    versions = [int(number) for number in numbers]
+    return JobHistory(evaluations.of_job(store, job), modified, versions, bool(children), list(claim_ids))
 
 
 def collect(transaction: Transaction, snapshot: JobSnapshot, garbage: Garbage) -> None:
@@ -39,6 +43,7 @@ def collect(transaction: Transaction, snapshot: JobSnapshot, garbage: Garbage) -
         transaction.expect_absent(keys.pending_evaluations(job))
         for table in (keys.JOBS, keys.JOB_STATES, keys.PLAN_TOKENS, keys.LAUNCHES):
             transaction.call("HDEL", table, job)
+        claims.forget(transaction, job, garbage.volume_claims)
         for watch_key in snapshot.evaluations.state.watches:
             transaction.call("SREM", keys.watchers(watch_key), job)
         if stored.parent_id:

@@ -21,6 +21,7 @@ from serai.store.redis import keys
 from serai.store.redis.connection import Store
 from serai.store.redis.parsing import pairs
 from serai.store.redis.transaction import Transaction
+from serai.store.volumes import claims
 
 ALLOCATIONS_PER_TRANSACTION = 500
 COLLECT_AFTER_S = 30
@@ -63,6 +64,8 @@ def transactions(
         chunks.append(transaction)
     last = chunks[-1]
     _write_deployments(last, job, plan)
+    if job.view.stored.purge:
+        claims.forget(last, job.key, [claim.id for claim in job.view.volume_claims])
     if plan.partial:
         _keep_pending(last, job, result)
     else:
@@ -118,6 +121,8 @@ def _write_allocations(
             assert node is not None
             placed.append(allocation.id)
             transaction.claim(allocation, node)
+            if allocation.claim.volumes:
+                claims.record(transaction, allocation)
     transaction.call_in_chunks("SADD", keys.job_allocations(job.key), placed)
     for owner, owned in _by_job(changed):
         _log_allocations(transaction, EventType.ALLOCATIONS_UPDATED, owned[0], [allocation.id for allocation in owned])

@@ -6,7 +6,6 @@ from serai.model.allocation import Allocation
 from serai.model.record import job_key
 from serai.model.service_instance import ServiceInstance
 from serai.store.jobs import allocations
-from serai.store.nodes import readers
 from serai.store.redis import keys
 from serai.store.redis.connection import Command, Store
 from serai.store.redis.parsing import pairs, parse
@@ -29,31 +28,37 @@ def set_on_node(
     if changed := [instance for name, instance in new.items() if instance != old.get(name)]:
         for name in refused(changed):
             del new[name]
-    news = [found for name, found in old.items() if name not in new and found.allocation_id not in leave]
-    commands = _removals(news)
+    gone = [found for name, found in old.items() if name not in new and found.allocation_id not in leave]
+    came = []
+    writes: list[Command] = []
     for name, instance in new.items():
         if instance != (before := old.get(name)):
-            # Templates do not see checks, whose output may differ each time.
+            # Neither templates nor events show checks, whose output may differ each time.
             if before is None or instance.changed(checks=before.checks) != before:
-                news += filter(None, (before, instance))
+                came.append(instance)
             if before and (before.namespace, before.name) != (instance.namespace, instance.name):
-                commands += _removals([before])
-            commands += [
+                gone.append(before)
+            writes += [
                 ("HSET", keys.SERVICES, name, instance.model_dump_json(exclude_defaults=True)),
                 ("SADD", keys.node_services(node_id), name),
                 ("SADD", keys.service_instances(job_key(instance.namespace, instance.name)), name),
             ]
-    _apply(store, commands, news)
+    _apply(store, gone, writes, came)
 
 
-def _apply(store: Store, commands: Sequence[Command], news: Iterable[ServiceInstance] = ()) -> None:
-    """Commits the commands. A full Redis takes a commit too, and traffic must stop going to a task that has ended."""
-    if commands:
+def _apply(
+    store: Store, gone: Sequence[ServiceInstance], writes: Sequence[Command] = (), came: Iterable[ServiceInstance] = ()
+) -> None:
+    """Commits the change. A full Redis takes a commit too, and traffic must stop going to a task that has ended."""
+    if gone or writes:
         transaction = Transaction()
-        for command in commands:
+        for command in (*_removals(gone), *writes):
             transaction.call(*command)
+        for instance in gone:
+            transaction.log_service(instance, registered=False)
+        for instance in came:
+            transaction.log_service(instance, registered=True)
         transaction.advance_index()
-        readers.services_changed(transaction, news)
         commit(store, transaction)
 
 
@@ -66,7 +71,7 @@ def load(store: Store, service: str | None = None) -> list[ServiceInstance]:
     texts = allocations.texts_of(store, list({each.allocation_id for each in stored.values()}))
     owners = parse(Allocation, keys.ALLOCATIONS, texts)
     # Removes the instances of collected allocations, which a node that never comes back would leave for ever.
-    _apply(store, _removals(instance for instance in stored.values() if instance.allocation_id not in texts))
+    _apply(store, [instance for instance in stored.values() if instance.allocation_id not in texts])
     live = {name for name, owner in owners.items() if owner.live and not owner.lost}
     found = (instance for instance in stored.values() if instance.allocation_id in live)
     return sorted(found, key=lambda instance: (instance.namespace, instance.name, instance.node, instance.id))

@@ -7,6 +7,7 @@ from serai.model.allocation import Allocation
 from serai.model.deployment import Deployment
 from serai.model.evaluation import Evaluation
 from serai.model.stored_job import JobState, StoredJob
+from serai.model.volume import VolumeClaim
 from serai.scheduling.plan import JobView, versions_in_use
 from serai.scheduling.result import JobEvaluations, batch_has_finished
 from serai.store.jobs import allocations
@@ -14,6 +15,7 @@ from serai.store.redis import keys
 from serai.store.redis.connection import Command, Store
 from serai.store.redis.failures import UnreadableError
 from serai.store.redis.parsing import R, parse_one
+from serai.store.volumes import claims
 
 
 @dataclass(frozen=True)
@@ -43,7 +45,7 @@ def load(
     commands: list[Command] = [("HMGET", table, *jobs) for table in (keys.PLAN_TOKENS, keys.JOBS, keys.JOB_STATES)]
     commands += [("ZRANGE", keys.pending_evaluations(job), 0, -1) for job in jobs]
     commands += [("SMEMBERS", keys.job_allocations(job)) for job in jobs]
-    tokens, job_texts, state_texts, *lists = store.batch(commands)
+    tokens, job_texts, state_texts, *lists, any_claim = store.batch([*commands, ("EXISTS", keys.VOLUME_CLAIMS)])
     pending_ids, allocation_ids = lists[: len(jobs)], lists[len(jobs) :]
     states: dict[str, JobState] = {}
     current: dict[str, StoredJob] = {}
@@ -88,6 +90,7 @@ def load(
                 deployment=next(_read(Deployment, keys.DEPLOYMENTS, deployment_texts, [state.deployment_id]), None),
                 stable_versions=state.stable_versions,
                 finished=batch_has_finished(stored, evaluations),
+                volume_claims=_claims(store, stored, own) if any_claim else (),
             )
         except UnreadableError as error:
             on_unreadable(job, error)
@@ -98,6 +101,13 @@ def load(
 
 def _read(kind: type[R], table: str, texts: Mapping[str, str], names: Iterable[str]) -> Iterator[R]:
     return (parse_one(kind, table, name, texts[name]) for name in names if name in texts)
+
+
+def _claims(store: Store, stored: StoredJob, own: Sequence[Allocation]) -> list[VolumeClaim]:
+    """Only a job that has or has had a volume pays for the trip."""
+    if not (any(group.volumes for group in stored.job.groups) or any(each.claim.volumes for each in own)):
+        return []
+    return claims.for_planning(store, claims.ids_of_job(store, stored.key))
 
 
 def _older_versions(store: Store, current: StoredJob, numbers: set[int]) -> dict[int, StoredJob]:

@@ -5,7 +5,7 @@
 --
 -- Redis does not undo a script's writes, so a transaction is checked in full before any of it is written.
 -- Records pass through as opaque text, because cjson would round numbers and confuse [] with {}.
--- `keys`, `NodeChanged`, `CAPACITY` and `topics` come from the prelude in scripts.py.
+-- `keys`, `NodeChanged`, `CAPACITY`, `SERVICE_DEREGISTERED` and `topics` come from the prelude in scripts.py.
 
 local format = redis.call('GET', keys.FORMAT)
 if format and format ~= ARGV[1] then
@@ -20,7 +20,6 @@ local revision
 local pushed = {}
 -- The topics whose readers are to be told, once each however many transactions change them.
 local changed_topics = {}
-local anyone_reads
 
 local function digits(number)
   return string.format('%.0f', number)
@@ -156,24 +155,49 @@ function steps.notify_readers(names)
   for _, topic in ipairs(names) do changed_topics[topic] = true end
 end
 
--- A service instance is hidden as soon as its allocation gives up its claim, and its runner may never remove it.
-local function notify_service_readers(node, allocation_ids)
-  if anyone_reads == nil then
-    anyone_reads = redis.call('EXISTS', keys.readers(topics.EVERYTHING)) == 1
+-- Logs that a service instance came or went, and tells its readers. The event is a copy of what the instance was,
+-- since the instance itself may be gone by the time the event is read.
+local function log_service(kind, instance)
+  local namespace = tostring(instance.namespace or 'default')
+  log(cjson.encode({
+    type = kind, namespace = namespace, job_id = instance.job_id, node = instance.node, node_id = instance.node_id,
+    data = {
+      service = instance.name, instance = instance.id, allocation = instance.allocation_id,
+      datacenter = instance.datacenter, address = instance.address, port = instance.port, tags = instance.tags,
+    },
+  }))
+  changed_topics[topics.of('service', namespace, tostring(instance.name))] = true
+  changed_topics[topics.of('services', namespace, '')] = true
+end
+
+-- An instance shows only while its allocation holds its claim, so a later change to it is no news.
+function steps.log_service(kind, json)
+  local instance = cjson.decode(json)
+  if redis.call('SISMEMBER', keys.occupants(instance.node_id), instance.allocation_id) == 1 then
+    log_service(kind, instance)
   end
-  if not anyone_reads then return end
-  for _, instance in ipairs(redis.call('SMEMBERS', keys.node_services(node))) do
+end
+
+-- A service instance is hidden as soon as its allocation gives up its claim, and its runner may never remove it.
+local function log_hidden_services(node, allocation_ids)
+  for _, name in ipairs(redis.call('SMEMBERS', keys.node_services(node))) do
     for _, id in ipairs(allocation_ids) do
-      if string.find(instance, id, 1, true) then
-        local readable, found = pcall(cjson.decode, redis.call('HGET', keys.SERVICES, instance))
-        if readable and type(found) == 'table' then
-          local namespace = tostring(found.namespace or 'default')
-          changed_topics[topics.of('service', namespace, tostring(found.name))] = true
-          changed_topics[topics.of('services', namespace, '')] = true
-        end
+      if string.find(name, id, 1, true) then
+        local readable, instance = pcall(cjson.decode, redis.call('HGET', keys.SERVICES, name))
+        if readable and type(instance) == 'table' then log_service(SERVICE_DEREGISTERED, instance) end
         break
       end
     end
+  end
+end
+
+-- Whether a volume's only writer, 'writer:NAME', would be beside one of several, 'writer:NAME/SHARE'.
+local function has_rival_writer(token, held)
+  if string.sub(token, 1, 7) ~= 'writer:' then return false end
+  local only = string.match(token, '^(.*)/')
+  if only then return held[only] end
+  for other in pairs(held) do
+    if string.sub(other, 1, #token + 1) == token .. '/' then return true end
   end
 end
 
@@ -204,7 +228,7 @@ local function usage_after(entry)
       if claim[i] > 0 and used[i] > entry.limit[i] then return nil, 'capacity' end
     end
     for i = 4, #claim do
-      if held[claim[i]] then return nil, claim[i] end
+      if held[claim[i]] or has_rival_writer(claim[i], held) then return nil, claim[i] end
       held[claim[i]] = true
     end
   end
@@ -225,7 +249,7 @@ local function write_usage(entry, outcome)
   if #outcome.freed > 0 then
     redis.call('SREM', keys.occupants(node), unpack(outcome.freed))
     log_and_notify_placement(node, CAPACITY, entry.event)
-    notify_service_readers(node, outcome.freed)
+    log_hidden_services(node, outcome.freed)
   end
 end
 

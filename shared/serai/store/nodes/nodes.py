@@ -29,6 +29,7 @@ from serai.store.redis.transaction import (
     retry_on_conflict,
     revision_of,
 )
+from serai.store.volumes import offers
 
 # How long a purged node stays in the list of changes, for workers' caches to learn that it is gone.
 TOMBSTONE_S = 3600
@@ -135,10 +136,14 @@ def report(store: Store, reported: Sequence[Node], ttl_s: float | None = None) -
 
     def attempt() -> None:
         stored, transactions = load(store, waiting), []
+        any_volume = len(stored) < len(waiting) and store.call("EXISTS", keys.VOLUMES)
         pools = PoolSettings(store, (node.node_pool for node in waiting.values()))
         for node_id, node in waiting.items():
             old, transaction = stored.get(node_id), Transaction()
-            written[node_id] = pools.applied(transaction, _as_reported(old or _joining(node_id, node.name), node))
+            kept = old or _joining(node_id, node.name)
+            if old is None and any_volume:
+                kept = kept.changed(host_volumes=offers.left_behind(store, transaction, node_id))
+            written[node_id] = pools.applied(transaction, _as_reported(kept, node))
             write(transaction, old, written[node_id])
             if ttl_s is None:
                 transaction.call("ZREM", keys.HEARTBEATS, node_id)
@@ -174,6 +179,7 @@ def register(store: Store, claim: NodeClaim, node: Node, *, expects_runner: bool
         kept = old or _joining(node.id, node.name)
         if old is None:
             transaction.notify_node(node.id)  # Its runner may be waiting for this.
+            kept = kept.changed(host_volumes=offers.left_behind(store, transaction, node.id))
         if old is None and expects_runner:
             kept = kept.changed(runner_trouble=RunnerTrouble(status="silent", since=kept.registered_at))
             transaction.schedule(keys.SILENT_RUNNERS, node.id)
@@ -192,7 +198,12 @@ def _joining(node_id: str, name: str) -> Node:
 
 
 def _as_reported(stored: Node, reported: Node) -> Node:
-    """The stored node with what a report says of it. Fields that only a newer release knows stay as they are."""
+    """The stored node with what a report says of it.
+
+    Its dynamic volumes, and the fields that only a newer release knows, stay as they are.
+    """
+    if stored.host_volumes or reported.host_volumes:
+        reported = offers.with_offers(reported, offers.dynamic_offers(stored))
     return stored.changed(**{name: getattr(reported, name) for name in _REPORTED_FIELDS}, status="ready")
 
 

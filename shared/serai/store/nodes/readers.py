@@ -1,10 +1,9 @@
 """Which nodes have tasks that read a variable or a service, so that a change is told to those nodes alone."""
 
 import json
-from collections.abc import Collection, Iterable
+from collections.abc import Collection
 
 from serai.model.cluster_data import EVERYTHING, MAX_LEASE_S, topic
-from serai.model.service_instance import ServiceInstance
 from serai.store.redis import keys
 from serai.store.redis.connection import Store
 from serai.store.redis.transaction import Transaction
@@ -21,11 +20,6 @@ def variable_changed(transaction: Transaction, namespace: str, path: str) -> Non
     """Tells the readers of the variable, and of each list that it is in."""
     lists = (topic("variables", where, path[:length]) for where in (namespace, "*") for length in range(len(path) + 1))
     transaction.notify_readers([topic("variable", namespace, path), *lists])
-
-
-def services_changed(transaction: Transaction, instances: Iterable[ServiceInstance]) -> None:
-    for namespace, name in {(each.namespace, each.name) for each in instances}:
-        transaction.notify_readers([topic("service", namespace, name), topic("services", namespace, "")])
 
 
 def policies_changed(transaction: Transaction) -> None:

@@ -18,15 +18,41 @@ BLOCK_S = 2
 MAX_HANDED_OVER = 16
 
 
+class NoReplyError(UnavailableError):
+    """The runner did not answer in time."""
+
+
 def ask(store: Store, node_id: str, node_name: str, request: RunnerRequest) -> RunnerReply:
-    request = request.changed(id=new_id(), expires_ms=store.now_ms() + REPLY_TIMEOUT_S * 1000)
-    notice = ("PUBLISH", keys.NODE_NOTICES, f"request {node_id}")
-    _push_expiring(store, keys.runner_requests(node_id), request.model_dump_json(exclude_defaults=True), notice)
+    request = request.changed(id=new_id())
+    _send(store, node_id, request)
     deadline = time.monotonic() + REPLY_TIMEOUT_S
     while time.monotonic() < deadline:
         if found := store.call("BLPOP", keys.runner_reply(request.id), BLOCK_S):
             return RunnerReply.model_validate_json(found[1])
-    raise UnavailableError(f'The runner of node "{node_name}" did not answer within {REPLY_TIMEOUT_S} s.')
+    raise NoReplyError(f'The runner of node "{node_name}" did not answer within {REPLY_TIMEOUT_S} s.')
+
+
+def take_reply(store: Store, request_id: str) -> RunnerReply | None:
+    """The reply to a request of `send_once`, if it has come. It never blocks."""
+    if (text := store.call("LPOP", keys.runner_reply(request_id))) is None:
+        return None
+    store.call("DEL", keys.request_sent(request_id), keys.runner_reply(request_id))
+    return RunnerReply.model_validate_json(text)
+
+
+def is_on_its_way(store: Store, request_id: str) -> bool:
+    return bool(store.call("EXISTS", keys.request_sent(request_id)))
+
+
+def send_once(store: Store, node_id: str, request: RunnerRequest) -> None:
+    """Sends a request that has its `id`. It `is_on_its_way` until its reply is taken, or is overdue."""
+    _send(store, node_id, request, ("SET", keys.request_sent(request.id), 1, "EX", REPLY_TIMEOUT_S))
+
+
+def _send(store: Store, node_id: str, request: RunnerRequest, *also: Command) -> None:
+    text = request.changed(expires_ms=store.now_ms() + REPLY_TIMEOUT_S * 1000).model_dump_json(exclude_defaults=True)
+    notice = ("PUBLISH", keys.NODE_NOTICES, f"request {node_id}")
+    _push_expiring(store, keys.runner_requests(node_id), text, notice, *also)
 
 
 def next_request(store: Store, node_id: str) -> RunnerRequest | None:

@@ -44,6 +44,8 @@ JOIN_TOKENS = "serai:join-tokens"
 KEYRING = "serai:keyring"
 # By `namespace/path`. Each holds its items encrypted with a key of the keyring.
 VARIABLES = "serai:variables"
+VOLUMES = "serai:volumes"
+VOLUME_CLAIMS = "serai:volume-claims"
 
 # Hash: the digest of an ACL token's secret, to its accessor ID.
 ACL_SECRETS = "serai:acl-secrets"
@@ -106,6 +108,11 @@ def node_services(node_id: str) -> str:
     return f"serai:node-services:{node_id}"
 
 
+def node_volumes(node_id: str) -> str:
+    """Set: the node's dynamic host volumes. It outlasts a purge of the node."""
+    return f"serai:node-volumes:{node_id}"
+
+
 def service_instances(service: str) -> str:
     """Set: the instances of one `namespace/name`."""
     return f"serai:service-instances:{service}"
@@ -124,6 +131,11 @@ def runner_reply(request_id: str) -> str:
 def request_taker(request_id: str) -> str:
     """Short-lived: the ID of the node to which an api worker has handed the request."""
     return f"serai:request-taker:{request_id}"
+
+
+def request_sent(request_id: str) -> str:
+    """Short-lived: a request that its sender repeats is on its way, and need not be sent again."""
+    return f"serai:request-sent:{request_id}"
 
 
 def node_changes(node_id: str) -> str:
@@ -172,6 +184,10 @@ def versions(job: str) -> str:
 
 def job_allocations(job: str) -> str:
     return f"serai:job-allocations:{job}"
+
+
+def job_volume_claims(job: str) -> str:
+    return f"serai:job-volume-claims:{job}"
 
 
 def job_evaluations(job: str) -> str:

@@ -6,7 +6,7 @@ import re
 from functools import cache
 from importlib.resources import files
 
-from serai.events.catalogue import NodeChanged
+from serai.events.catalogue import EventType, NodeChanged
 from serai.events.node_changes import CAPACITY
 from serai.model import cluster_data
 from serai.store.redis import keys
@@ -18,8 +18,13 @@ def load(name: str) -> tuple[str, str]:
     body = (files("serai.store") / "lua" / f"{name}.lua").read_text(encoding="utf-8")
     used = {key: getattr(keys, key) for key in sorted(set(re.findall(r"\bkeys\.(\w+)", body)))}
     node_changed = {"queue": NodeChanged.queue, "item": lambda node_id: NodeChanged(node_id=node_id).item}
-    topics = {"EVERYTHING": cluster_data.EVERYTHING, "of": cluster_data.topic}
-    prelude = {"keys": used, "NodeChanged": node_changed, "CAPACITY": CAPACITY, "topics": topics}
+    prelude = {
+        "keys": used,
+        "NodeChanged": node_changed,
+        "CAPACITY": CAPACITY,
+        "SERVICE_DEREGISTERED": EventType.SERVICE_DEREGISTERED,
+        "topics": {"of": cluster_data.topic},
+    }
     # The prelude shares the first line, so that the line numbers in Redis's errors are those of the file.
     text = f"local {', '.join(prelude)} = {', '.join(map(_lua, prelude.values()))}; {body}"
     return hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest(), text

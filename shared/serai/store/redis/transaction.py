@@ -14,6 +14,7 @@ from serai.model.event import Event
 from serai.model.node import Node
 from serai.model.problem import UnavailableError
 from serai.model.record import Record
+from serai.model.service_instance import ServiceInstance
 from serai.model.stored_form import encode
 from serai.retry import WRITE_CONFLICT, retry
 from serai.security.actor import current_actor
@@ -115,6 +116,13 @@ class Transaction:
         self._steps.append(("log_node_change", event.node_id, watch_key, _event_text(event), NODE_HISTORY_LENGTH))
         self._indexed = True
 
+    def log_service(self, instance: ServiceInstance, *, registered: bool) -> None:
+        """Logs that the instance came or went, and tells its readers. `release` has done so if its allocation ended."""
+        kind = EventType.SERVICE_REGISTERED if registered else EventType.SERVICE_DEREGISTERED
+        text = instance.model_dump_json(exclude={"meta", "checks"}, exclude_defaults=True)
+        self._steps.append(("log_service", kind, text))
+        self._indexed = True
+
     def advance_index(self) -> None:
         """Raises the store's index even if no record or event is written, so that blocking queries return."""
         self._indexed = True
@@ -155,7 +163,7 @@ class Transaction:
         total[0] += claim.cpu_mhz
         total[1] += claim.memory_mb
         total[2] += claim.disk_mb
-        if claim.ports or claim.cores:
+        if claim.ports or claim.cores or claim.volumes:
             total += claim.tokens()
         entry["ids"].append(allocation.id)
 

@@ -33,7 +33,7 @@ def reason_of(blocked: Evaluation) -> Reason:
     counts: Counter[Reason] = Counter()
     # Exhausted nodes count first, since they came nearer than any node that was filtered out.
     for label, nodes in failure.dimension_exhausted.items():
-        counts[_DIMENSIONS.get(label, "ports")] += nodes
+        counts[_DIMENSIONS.get(label, "volume" if label.startswith("single writer") else "ports")] += nodes
     for label, nodes in () if counts else failure.constraint_filtered.items():
         counts[next((reason for start, reason in _FILTERS if label.startswith(start)), "constraint")] += nodes
     if "distinct" in counts:

@@ -18,6 +18,7 @@ from serai_workers.api.v1 import (
     services,
     stats,
     variables,
+    volumes,
 )
 
 # /v1/node/pools must be tried before /v1/node/{node_id}.
@@ -35,6 +36,7 @@ _MODULES = (
     events,
     namespaces,
     variables,
+    volumes,
     acl_policies,
     acl_tokens,
     keyring,

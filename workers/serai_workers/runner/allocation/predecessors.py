@@ -2,13 +2,18 @@
 
 from collections.abc import Callable, Iterator
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from serai.model.allocation import Allocation
 from serai.model.job import TaskGroup
+from serai.model.lineage import has_started
 from serai.model.record import Value
 from serai_workers.runner.state import local_state
 from serai_workers.runner.state.folders import Folders
 from serai_workers.runner.state.local_state import ASSIGNMENT, PROGRESS, ProgressRecord
+
+if TYPE_CHECKING:
+    from serai_workers.runner.storage.incoming import IncomingDisk
 
 
 class _AssignedAllocation(Value):
@@ -26,8 +31,11 @@ class Lineage:
         self._traced = not allocation.previous_id
         self.ids = [allocation.previous_id] if allocation.previous_id else []
         """Newest first, back to one that ran. Until `trace` has succeeded, only the first."""
-        self.elsewhere: list[str] = []
+        self.elsewhere: list[Allocation] = []
         """Those of them that were placed on other nodes."""
+        self.folders = Folders.of(data_dir, allocation.id)
+        self.incoming: IncomingDisk | None = None
+        """Set once the fetching of a disk from one of those has begun."""
 
     def trace(self, find: Callable[[str], Allocation | None]) -> None:
         """Fills in `ids` and `elsewhere`. `find` asks the cluster for one that left no records here, and may raise."""
@@ -40,10 +48,10 @@ class Lineage:
             if earlier is None:
                 break
             last = found[earlier.id] = earlier
-            if earlier.state.status == "running" or any(task.started_at for task in earlier.state.tasks.values()):
+            if has_started(earlier.state):
                 break
         self.ids = list(dict.fromkeys((*self.ids, *found)))
-        self.elsewhere = [each.id for each in found.values() if each.node_id != self._allocation.node_id]
+        self.elsewhere = [each for each in found.values() if each.node_id != self._allocation.node_id]
         self._traced = True
 
     def needs(self) -> frozenset[str]:
@@ -54,10 +62,22 @@ class Lineage:
 
     def sources(self) -> Iterator[Folders]:
         """The folders to take data from, newest first. One whose tasks may still run keeps its own."""
+        if self.folders.migrated.exists():
+            yield Folders(self.folders.migrated, self.folders.state_dir)
         for name in self.ids if self._sticky else ():
             folders = Folders.of(self._data_dir, name)
             if (progress := local_state.load(folders.state_dir / PROGRESS, ProgressRecord)) and progress.state.finished:
                 yield folders
+
+    def to_fetch_from(self, has_data: Callable[[Folders], bool]) -> list[Allocation]:
+        """Those on other nodes that are newer than any data here. None if an earlier runner has seen to that."""
+        remote, found = {each.id: each for each in self.elsewhere}, []
+        for name in () if self.folders.migrated.exists() else self.ids:
+            if name in remote:
+                found.append(remote[name])
+            elif has_data(Folders.of(self._data_dir, name)):
+                break
+        return found
 
     def _local_ids(self) -> list[str]:
         return [path.name for path in (self._data_dir / "runner").glob("*-*-*-*-*")]

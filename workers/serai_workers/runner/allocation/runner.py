@@ -160,6 +160,9 @@ class AllocationRunner:
 
     def _inherit(self) -> None:
         """Takes over a sticky disk's data. On a full disk the start fails, and the data stays for another try."""
+        if self._lineage and self._lineage.incoming and (outcome := self._lineage.incoming.event):
+            self._lineage.incoming.event = None
+            self.event(*outcome)
         for source in self._lineage.sources() if self._lineage else ():
             for error in self.folders.inherit(source, list(self.tasks)):
                 if error.errno in NO_ROOM:
@@ -382,6 +385,8 @@ class AllocationRunner:
         return 0
 
     def _clean_up(self) -> None:
+        if self._lineage and self._lineage.incoming:
+            self._lineage.incoming.canceled.set()
         self._change_services(lambda: self._services.withdraw(self.context, None))
         if networks := self._machine.extensions.networks:
             self._remove("its network", partial(networks.tear_down, self.id))

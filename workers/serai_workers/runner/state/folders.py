@@ -4,6 +4,7 @@ allocations/<id>/alloc/{data,logs,tmp}     shared by its tasks
 allocations/<id>/<task>/{local,secrets,tmp}
 runner/<id>/                               the runner's own records, out of every task's reach
 runner/<id>/private.<task>/                the task's tokens, leases and what its templates set
+runner/<id>/migrated/                      a disk that has come from another node, until it is moved in
 """
 
 import errno
@@ -38,6 +39,10 @@ class Folders:
     @property
     def shared(self) -> Path:
         return self.root / "alloc"
+
+    @property
+    def migrated(self) -> Path:
+        return self.state_dir / "migrated"
 
     def task(self, name: str) -> Path:
         if name in ("", ".", "..", "alloc") or "/" in name or "\0" in name:

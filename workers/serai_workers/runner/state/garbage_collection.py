@@ -1,4 +1,4 @@
-"""Deletes the folders of finished allocations, and frees their memory."""
+"""Deletes the folders of finished allocations and deleted volumes, and frees the allocations' memory."""
 
 import ctypes
 import gc
@@ -14,6 +14,8 @@ import structlog
 from serai_workers.runner.node_allocations import NodeAllocations
 from serai_workers.runner.settings import RunnerSettings
 from serai_workers.runner.state.folders import Folders
+from serai_workers.runner.state.removal import remove_tree
+from serai_workers.runner.storage.host_volumes import deleted_folders
 
 EVERY_S = 5
 LONGEST_PAUSE_S = 600
@@ -54,8 +56,10 @@ class FolderCollector:
             _release_memory()
         self._seen = set(finished)
         due: dict[str, Callable[[], None]] = {each.root.name: each.remove for each in _remnants(settings.data_dir)}
-        for name in expired(finished, settings.keep_allocations, max_age_s, now):
-            due[name] = partial(self._allocations.remove, name)
+        old = expired(finished, settings.keep_allocations, max_age_s, now)
+        wanted = self._allocations.with_wanted_disks(old)
+        due |= {name: partial(self._allocations.remove, name) for name in old if name not in wanted}
+        due |= {path.name: partial(remove_tree, path) for path in deleted_folders(settings)}
         self._failures = {name: times for name, times in self._failures.items() if name in due}
         for name, remove in due.items():
             first, last = self._failures.get(name, (now, now))

@@ -15,13 +15,18 @@ from serai.events.catalogue import (
 from serai.events.message import Message
 from serai.model.allocation import Allocation, Usage
 from serai.model.record import job_key
+from serai.model.stored_form import encode
 from serai.store.admin.fsck.records import DumpedRecords
+from serai.store.admin.fsck.volumes import corrected_nodes
 from serai.store.jobs.submissions import WAITING
 from serai.store.nodes.fleet import parse_usage
 from serai.store.redis import keys
 from serai.store.redis.connection import Command
 
-_SETS = (keys.occupants, keys.node_allocations, keys.job_allocations, keys.watchers, keys.children)
+_SETS = (
+    *(keys.occupants, keys.node_allocations, keys.node_volumes),
+    *(keys.job_allocations, keys.job_volume_claims, keys.watchers, keys.children),
+)
 _SORTED_SETS = (keys.job_evaluations, keys.pending_evaluations, keys.job_deployments)
 
 
@@ -31,7 +36,8 @@ class Repair(NamedTuple):
 
 
 def repairs(records: DumpedRecords) -> Iterator[Repair]:
-    for check in (_memberships, _usage, _node_lookups, _token_lookups, _current_versions, _missing_messages, _orphans):
+    of_nodes = _usage, _node_lookups, _volume_offers
+    for check in (_memberships, *of_nodes, _token_lookups, _current_versions, _missing_messages, _orphans):
         yield from check(records)
 
 
@@ -65,6 +71,10 @@ def _members(records: DumpedRecords) -> dict[str, dict[str, int]]:
     for job, stored in records.jobs.items():
         if stored.parent_id:
             wanted[keys.children(job_key(stored.job.namespace, stored.parent_id))][job] = 0
+    for name, volume in records.volumes.items():
+        wanted[keys.node_volumes(volume.node_id)][name] = 0
+    for name, claim in records.volume_claims.items():
+        wanted[keys.job_volume_claims(claim.job_key)][name] = 0
     return wanted
 
 
@@ -110,6 +120,15 @@ def _node_lookups(records: DumpedRecords) -> Iterator[Repair]:
             yield Repair(
                 f'Node "{node.name}" cannot be found by name.', [("HSET", keys.NODE_NAMES, node.name, node.id)]
             )
+
+
+def _volume_offers(records: DumpedRecords) -> Iterator[Repair]:
+    revision = records.index + 1
+    for node in corrected_nodes(records):
+        # A guard reads a record's first number as its revision.
+        text = f'{{"revision":{revision},' + encode(node, {"revision"}).removeprefix("{")
+        commands: list[Command] = [("HSET", keys.NODES, node.id, text), ("ZADD", keys.NODES_CHANGED, revision, node.id)]
+        yield Repair(f'Node "{node.name}" does not offer just the dynamic volumes that are on it.', commands)
 
 
 def _token_lookups(records: DumpedRecords) -> Iterator[Repair]:

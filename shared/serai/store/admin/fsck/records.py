@@ -13,6 +13,7 @@ from serai.model.node import Node
 from serai.model.pool import Pool
 from serai.model.stored_job import JobState, StoredJob
 from serai.model.variable import StoredVariable
+from serai.model.volume import DynamicVolume, VolumeClaim
 from serai.store.admin.dump import Dump
 from serai.store.redis import keys
 from serai.store.redis.failures import UnreadableError
@@ -37,6 +38,8 @@ class DumpedRecords:
         self.acl_tokens = self._read(AclToken, keys.ACL_TOKENS)
         self.keyring = self._read(Key, keys.KEYRING)
         self.variables = self._read(StoredVariable, keys.VARIABLES)
+        self.volumes = self._read(DynamicVolume, keys.VOLUMES)
+        self.volume_claims = self._read(VolumeClaim, keys.VOLUME_CLAIMS)
         reports = self._read(AllocationState, keys.ALLOCATION_STATES)
         self.allocations = {
             name: allocation.changed(state=reports[name]) if name in reports else allocation

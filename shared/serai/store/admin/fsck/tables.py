@@ -17,6 +17,7 @@ from serai.model.scheduler_config import SchedulerConfig
 from serai.model.service_instance import ServiceInstance
 from serai.model.stored_job import JobState, StoredJob
 from serai.model.variable import StoredVariable
+from serai.model.volume import DynamicVolume, VolumeClaim
 from serai.store.redis import keys
 from serai.store.redis.connection import FIELDS_PER_COMMAND, Store
 from serai.store.redis.failures import DamageError
@@ -44,6 +45,8 @@ KINDS: dict[str, type[BaseModel]] = {
     keys.ACL_TOKENS: AclToken,
     keys.KEYRING: Key,
     keys.VARIABLES: StoredVariable,
+    keys.VOLUMES: DynamicVolume,
+    keys.VOLUME_CLAIMS: VolumeClaim,
 }
 
 

@@ -1,0 +1,1 @@
+"""Dynamic host volumes, and the claims of sticky ones."""
