@@ -7,7 +7,7 @@ import signal
 import subprocess
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -40,8 +40,12 @@ def run_child(
     env: Mapping[str, str] | None = None,
     max_output_bytes: int = 1 << 20,
     pass_fds: Sequence[int] = (),
+    watch: Callable[[], None] = lambda: None,
 ) -> Finished:
-    """Run it in a process group of its own, and kill whatever is left of that group, however it ends."""
+    """Run it in a process group of its own, and kill whatever is left of that group, however it ends.
+
+    `watch` is called many times a second while it runs, and ends it by raising.
+    """
     with tempfile.TemporaryFile() as stdin_file:
         stdin_file.write(stdin.encode())
         stdin_file.seek(0)
@@ -60,7 +64,7 @@ def run_child(
     _running.add(process.pid)
     with process:
         try:
-            stdout, stderr = _collect(process, timeout_s, max_output_bytes)
+            stdout, stderr = _collect(process, timeout_s, max_output_bytes, watch)
         except subprocess.TimeoutExpired:
             raise ChildTimeoutError(f"did not finish within {timeout_s:g} s and was killed") from None
         finally:
@@ -81,7 +85,9 @@ def _kill_all() -> None:
         _kill_group(pid)
 
 
-def _collect(process: subprocess.Popen[bytes], timeout_s: float, max_output_bytes: int) -> list[str]:
+def _collect(
+    process: subprocess.Popen[bytes], timeout_s: float, max_output_bytes: int, watch: Callable[[], None]
+) -> list[str]:
     """Returns stdout and stderr up to the program's exit. `communicate` would wait for any child that holds a pipe."""
     assert process.stdout and process.stderr
     deadline = time.monotonic() + timeout_s
@@ -90,6 +96,7 @@ def _collect(process: subprocess.Popen[bytes], timeout_s: float, max_output_byte
         for pipe in outputs:
             selector.register(pipe, selectors.EVENT_READ)
         while selector.get_map():
+            watch()
             if time.monotonic() > deadline:
                 raise subprocess.TimeoutExpired(process.args, timeout_s)
             exited = process.poll() is not None

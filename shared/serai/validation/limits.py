@@ -1,10 +1,10 @@
 """How much one job may hold. These are checked first, so that no other rule meets a job that is too large."""
 
 import math
-import re
 from typing import Any
 
 from serai.constraints.operators import compile_pattern
+from serai.model.artifacts.urls import MAX_HOST_LENGTH, has_overlong_host
 from serai.model.job import Affinity, Constraint, Device, Job, Resources, Task, TaskGroup
 from serai.model.regexp import compile_cost
 from serai.validation.violations import RuleViolation, Violations
@@ -24,8 +24,6 @@ MAX_DELIMITER_LENGTH = 100
 MAX_VERSION_BOUNDS = 10_000
 # In RE2's instructions, which the time to compile a pattern grows with. An ordinary pattern takes a few dozen.
 MAX_REGEXP_SIZE = 100_000
-
-_AUTHORITY = re.compile(r"[^/]*+/\s*+/([^/?#]*+)")
 
 
 def count_limits(job: Job) -> Violations:
@@ -56,7 +54,7 @@ def text_limits(job: Job) -> Violations:
     yield from _condition_limits(job)
     tasks = [task for group in job.groups for task in group.tasks]
     if any(has_overlong_host(artifact.source) for task in tasks for artifact in task.artifacts):
-        yield RuleViolation("", f"the host of an artifact's source may have {MAX_NAME_LENGTH:,} characters")
+        yield RuleViolation("", f"the host of an artifact's source may have {MAX_HOST_LENGTH:,} characters")
     templates = [template for task in tasks for template in task.templates]
     if any(max(len(each.left_delimiter), len(each.right_delimiter)) > MAX_DELIMITER_LENGTH for each in templates):
         yield RuleViolation("", f"a template's delimiter may have {MAX_DELIMITER_LENGTH} characters")
@@ -68,12 +66,6 @@ def text_limits(job: Job) -> Violations:
         names += [port.host_network for network in group.networks for port in network.ports]
         if max(map(len, names)) > MAX_NAME_LENGTH:
             yield RuleViolation(f".groups.{index}", f"a name may have {MAX_NAME_LENGTH:,} characters")
-
-
-def has_overlong_host(url: str) -> bool:
-    """Whether the URL's host is too long to parse: `urlsplit` normalises one that is not ASCII in quadratic time."""
-    authority = _AUTHORITY.match(url)
-    return authority is not None and len(authority[1]) > MAX_NAME_LENGTH and not authority[1].isascii()
 
 
 def _conditions(job: Job) -> list[Constraint | Affinity]:

@@ -4,19 +4,17 @@ A value that holds `${...}` is filled in on the node, and gets the benefit of th
 """
 
 import re
-from urllib.parse import unquote, urlsplit
 
+from serai.model.artifacts.source import is_mercurial, parse_source
+from serai.model.artifacts.urls import SourceError, has_overlong_host
 from serai.model.drivers import DRIVER_CONFIGS
 from serai.model.job import Artifact, Task, TaskGroup
 from serai.validation.driver_failures import driver_failures
-from serai.validation.limits import has_overlong_host
 from serai.validation.task_files import TaskFiles
-from serai.validation.unsupported import other_getter
 from serai.validation.violations import Violations, will_fail
 
 _LONGEST_FILE_NAME_BYTES = 255
-_ARCHIVES = ("tar", "tar.gz", "tgz", "tar.bz2", "tbz2", "tar.xz", "txz", "zip", "gz", "bz2", "xz")
-_CHECKSUM = re.compile(r"(md5:)?[0-9a-f]{32}|(sha1:)?[0-9a-f]{40}|(sha256:)?[0-9a-f]{64}|(sha512:)?[0-9a-f]{128}")
+_REFERENCE = re.compile(r"\$\{[^${}]*\}")
 
 
 def task_failures(group: TaskGroup, task: Task, port_labels: set[str], at: str) -> Violations:
@@ -38,25 +36,10 @@ def task_failures(group: TaskGroup, task: Task, port_labels: set[str], at: str) 
 
 
 def _artifact(artifact: Artifact, at: str) -> Violations:
-    """The messages never quote the source, which may hold credentials."""
-    source = artifact.source.strip().removeprefix("http::").removeprefix("https::")
-    if other_getter(artifact.source) or has_overlong_host(source) or "${" in source.partition("://")[0]:
+    if is_mercurial(artifact.source) or has_overlong_host(artifact.source):  # Each has its own message.
         return
     try:
-        url = urlsplit(re.sub(r"\$\{[^${}]*\}", "${}", source))
-    except ValueError:
-        yield will_fail(f"{at}.source", "an artifact's source is not a valid URL")
-        return
-    if url.scheme not in ("http", "https") or not url.netloc:
-        yield will_fail(f"{at}.source", "an artifact's source is not an http:// or https:// URL")
-        return
-    pairs = (pair.partition("=") for pair in url.query.split("&"))
-    options = {name: unquote(value) for name, _, value in pairs} | artifact.options
-    checksum = options.get("checksum", "").strip().lower()
-    if checksum and "${" not in checksum and not checksum.startswith("file:http") and not _CHECKSUM.fullmatch(checksum):
-        yield will_fail(f"{at}.source", 'a checksum is "md5:", "sha1:", "sha256:" or "sha512:" and its hex digits')
-    kind = options.get("archive", "true").lower()
-    if kind in ("true", "1"):
-        kind = next((ending for ending in ("zst", "tzst") if unquote(url.path).lower().endswith(f".{ending}")), "")
-    if kind not in ("", "false", "0", *_ARCHIVES) and "${" not in kind:
-        yield will_fail(at, f'"{kind}" archives cannot be unpacked', 'add options { archive = "false" }')
+        parse_source(_REFERENCE.sub("${}", artifact.source), artifact.options, artifact.mode)
+    except SourceError as error:
+        if "${" not in error.culprit:
+            yield will_fail(f"{at}.source", str(error))

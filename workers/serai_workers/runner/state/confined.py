@@ -106,3 +106,4 @@ def link(root: Path, path: PurePosixPath, target: str, owner: Owner = UNCHANGED)
         with suppress(FileNotFoundError):
             os.unlink(path.name, dir_fd=parent)
         os.symlink(target, path.name, dir_fd=parent)
+        os.chown(path.name, *owner, dir_fd=parent, follow_symlinks=False)
