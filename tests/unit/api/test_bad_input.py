@@ -19,8 +19,8 @@ def test_a_route_that_serai_lacks_answers_501_with_its_name(http):
 
 def test_a_bad_query_is_refused_with_its_cause(http):
     for route, cause in {
-        "GET /v1/nodes?filter=Name==a": '"filter" is not carried out',
-        "GET /v1/jobs?filter=Name==a": "does not carry out filter expressions",
+        "GET /v1/job/web?filter=Name==a": '"filter" is not carried out',
+        "GET /v1/jobs?filter=Name=a": "The filter cannot be read at character 5",
         "GET /v1/service/web?choose=1|a": '"choose" is not carried out',
         "GET /v1/job/web?per_page=1": '"per_page" is not carried out',
         "GET /v1/event/stream?topic=ACLToken": "the topics are",

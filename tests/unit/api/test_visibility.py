@@ -307,3 +307,15 @@ def test_a_refusal_says_so_if_no_token_was_sent(http, token):
         with pytest.raises(serai.PermissionDeniedError, match="read on node") as refusal:
             serai.Client(str(http.base_url), token=secret).nodes()
         assert ("set SERAI_TOKEN" in str(refusal.value)) == (not secret)
+
+
+def test_a_filter_reads_only_what_the_token_may(http, token):
+    def listed(secret, expression):
+        query = {"namespace": "*", "filter": expression}
+        return [each["ID"] for each in http.get("/v1/jobs", params=query, headers={"X-Nomad-Token": secret}).json()]
+
+    by_image = "any TaskGroups as group { any group.Tasks as task { task.Config.image == x } }"
+    assert listed(token(OWN), by_image) == ["web"]
+    # A record that the token may not see cannot fail the request either.
+    assert listed(token(OWN), "ID == web or Periodic.Enabled == true") == ["web"]
+    assert listed(token('namespace "default" { capabilities = ["list-jobs"] }', "names"), by_image) == []

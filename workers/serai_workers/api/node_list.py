@@ -50,5 +50,5 @@ class NodeListCache:
         if encoded is None or encoded.fleet is not fleet:
             encoded = self._encoded[resources, os] = _EncodedFleet(fleet, encoded, resources, os)
         ids = [name for name in encoded.ids if wanted(fleet[name])] if wanted else encoded.ids
-        shown, token = paging.select_page(ids, str, query)
+        shown, token = paging.select_page(ids, str, query, lambda name, _: nodes.node(fleet[name]))
         return paging.Page(encoded.whole if shown == encoded.ids else encoded.join(shown), token)

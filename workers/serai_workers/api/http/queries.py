@@ -6,6 +6,7 @@ from typing import Annotated, Any
 from pydantic import AfterValidator, BaseModel, ConfigDict, Field, model_validator
 
 from serai.model.job.durations import parse_duration
+from serai_workers.api.filters.matching import Filter
 
 DEFAULT_WAIT_S = 300
 MAX_WAIT_S = 600
@@ -56,13 +57,23 @@ class ReadQuery(Query):
         return min(parse_duration(self.wait) / 1e9 or DEFAULT_WAIT_S, MAX_WAIT_S)
 
 
-class PagedQuery(ReadQuery):
+class FilterQuery(ReadQuery):
+    """What every list takes. `Routes.read` applies the filter to a plain list, and `paging.page` to a paged one."""
+
+    filter: str = Field("", description='Only those that match an expression, such as `Status == "running"`.')
+
+    def new_filter(self) -> Filter | None:
+        """The filter, if there is one, with its full budget of steps. Raises FilterError."""
+        return Filter(self.filter) if self.filter else None
+
+
+class PagedQuery(FilterQuery):
     per_page: Index = Field(0, description="The most to list; 0 for all.")
     next_token: str = Field("", description="The `X-Nomad-NextToken` of the page before.")
     reverse: bool = Field(False, description="List in the opposite order.")
 
 
-class PrefixQuery(ReadQuery):
+class PrefixQuery(FilterQuery):
     prefix: str = Field("", description="Only those whose ID starts with this.")
 
 

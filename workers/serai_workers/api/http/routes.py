@@ -8,7 +8,7 @@ import asyncio
 import inspect
 from collections.abc import Awaitable, Callable
 from functools import partial
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any, TypeVar, get_origin
 
 import fastapi
 from anyio import CapacityLimiter, to_thread
@@ -20,7 +20,7 @@ from serai.client import Client
 from serai.security.rules import Rule
 from serai_workers.api.backend import Backend, BackendDep
 from serai_workers.api.http.blocking import ReadRequest, encode
-from serai_workers.api.http.queries import Query, ReadQuery
+from serai_workers.api.http.queries import FilterQuery, Query, ReadQuery
 from serai_workers.api.http.rules import needs
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -53,8 +53,18 @@ class Routes:
         self.router = APIRouter(prefix="/v1", tags=[tag], dependencies=[Depends(_TOKEN)], responses=_ERROR_RESPONSES)
 
     def read(self, path: str, rule: Rule) -> Callable[[F], F]:
-        """Registers a GET route, with blocking queries. The function may return a Page."""
-        return partial(self._add, path, rule, ("GET",), ReadQuery, _serve_read)
+        """Registers a GET route, with blocking queries. The function may return a Page.
+
+        One that returns `list[...]` takes `filter`, which is applied to its items. If it declares a query, that must be
+        a FilterQuery.
+        """
+
+        def add(function: F) -> F:
+            if get_origin(inspect.signature(function).return_annotation) is list:
+                return self._add(path, rule, ("GET",), FilterQuery, _serve_list, function)
+            return self._add(path, rule, ("GET",), ReadQuery, _serve_read, function)
+
+        return add
 
     def write(self, path: str, rule: Rule) -> Callable[[F], F]:
         """Registers a route for POST and PUT, which Nomad treats alike. The function may return a Response."""
@@ -101,6 +111,14 @@ class Routes:
                 include_in_schema=method == methods[0],
             )
         return function
+
+
+async def _serve_list(request: Request, backend: Backend, query: FilterQuery, read: Call) -> Response:
+    def read_filtered(rights_of: Backend) -> Any:
+        wanted, items = query.new_filter(), read(rights_of)
+        return list(filter(wanted.matches, items)) if wanted else items
+
+    return await _serve_read(request, backend, query, read_filtered)
 
 
 async def _serve_read(request: Request, backend: Backend, query: ReadQuery, read: Call) -> Response:

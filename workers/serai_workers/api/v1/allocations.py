@@ -1,10 +1,15 @@
 """Allocations."""
 
+from functools import cache
+
 from pydantic import Field
 
 from serai.model.allocation import Allocation
+from serai.model.job import Job
 from serai.security.rules import READ_JOBS, in_some_namespace
 from serai_workers.api.backend import BackendDep
+from serai_workers.api.filters import records
+from serai_workers.api.filters.matching import Filter
 from serai_workers.api.http.bodies import RequestBody
 from serai_workers.api.http.paging import Page, page_by_age
 from serai_workers.api.http.queries import ListQuery, Query, Unset
@@ -40,8 +45,17 @@ def list_allocations(client: ClientDep, backend: BackendDep, query: AllocationLi
             shape["AllocatedResources"] = resources.allocated(found.claim, versions.group(found))
         return shape if query.task_states else shape | {"TaskStates": None}
 
+    @cache
+    def job(key: str, version: int) -> Json | None:
+        found = versions.job(key, version)
+        return found and records.with_unset(found, Job)
+
+    def record(found: Allocation, wanted: Filter) -> Json:
+        of_job = job(found.job_key, found.job_version) if wanted.reads("Job") else None
+        return allocations.allocation(found, versions.group(found)) | {"Job": of_job}
+
     # Every `nomad alloc` command starts with a prefix, which must not cost a reading of them all.
-    return page_by_age(backend.cluster.allocations(client.namespace, query.prefix), query, stub)
+    return page_by_age(backend.cluster.allocations(client.namespace, query.prefix), query, stub, record)
 
 
 @routes.read("/allocation/{alloc_id}", READ_JOBS)

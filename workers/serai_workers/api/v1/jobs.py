@@ -1,63 +1,54 @@
 """Reading jobs."""
 
 from collections import defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from itertools import pairwise
 
-from pydantic import Field, field_validator
+from pydantic import Field
 
 from serai.cluster.results import JobStatus
-from serai.model.job import Job
 from serai.model.record import job_key
 from serai.preview.diff import version_diff
 from serai.security.rules import LIST_JOBS, READ_JOBS, READ_SCALING
 from serai_workers.api.backend import BackendDep
+from serai_workers.api.filters import records
 from serai_workers.api.http.paging import Page, page
-from serai_workers.api.http.queries import ListQuery, ReadQuery
+from serai_workers.api.http.queries import FilterQuery, ListQuery, ReadQuery
 from serai_workers.api.http.routes import ClientDep, Routes
 from serai_workers.api.shapes import allocations, deployments, evaluations, jobs, services
 from serai_workers.api.shapes.common import Json
 from serai_workers.api.v1.job_id import WholeJobId
-
-# serai has no filter language. These are the two expressions with which the nomad CLI looks a job up.
-CLI_FILTERS: dict[str, Callable[[Job], bool]] = {
-    'ParentID == "" and ParameterizedJob is not nil': lambda job: job.parameterized is not None and job.is_parent,
-    "Periodic is not nil": lambda job: job.periodic is not None,
-}
 
 routes = Routes("Jobs")
 
 
 class JobListQuery(ListQuery):
     meta: bool = Field(False, description="Include each job's meta.")
-    filter: str = Field("", description="Only what `nomad job dispatch` and `nomad job periodic force` send.")
-
-    @field_validator("filter")
-    @classmethod
-    def _check_filter(cls, expression: str) -> str:
-        if expression and expression not in CLI_FILTERS:
-            raise ValueError("serai does not carry out filter expressions")
-        return expression
 
 
 class VersionsQuery(ReadQuery):
     diffs: bool = Field(False, description="Include how each version differs from the one before.")
 
 
-class JobRecordsQuery(ReadQuery):
+class JobRecordsQuery(FilterQuery):
     all: bool = Field(False, description="Include those of a purged job with this ID, as serai always does.")
 
 
 def job_page(found: Sequence[JobStatus], query: JobListQuery) -> Page:
-    children = defaultdict(list)
+    children: defaultdict[tuple[str, str], list[JobStatus]] = defaultdict(list)
     for each in found:
         children[each.stored.job.namespace, each.stored.parent_id].append(each)
 
-    def stub(each: JobStatus) -> Json:
-        return jobs.stub(each, children[each.stored.job.namespace, each.stored.job.id], meta=query.meta)
+    def launched_by(each: JobStatus) -> list[JobStatus]:
+        return children[each.stored.job.namespace, each.stored.job.id]
 
-    wanted = (each for each in found if not query.filter or CLI_FILTERS[query.filter](each.stored.job))
-    return page(wanted, lambda each: f"{each.stored.job.namespace}.{each.stored.job.id}", query, stub)
+    return page(
+        found,
+        lambda each: f"{each.stored.job.namespace}.{each.stored.job.id}",
+        query,
+        lambda each: jobs.stub(each, launched_by(each), meta=query.meta),
+        lambda each, wanted: records.job(each, launched_by(each), wanted),
+    )
 
 
 @routes.read("/jobs", LIST_JOBS)

@@ -7,14 +7,16 @@ from serai_workers.api.http.paging import Page, page
 from serai_workers.api.http.queries import PagedQuery, PrefixQuery
 from serai_workers.api.http.routes import ClientDep, Routes
 from serai_workers.api.shapes import services
-from serai_workers.api.shapes.common import Json
 
 routes = Routes("Services")
 
 
 @routes.read("/services", READ_SERVICES)
-def list_services(client: ClientDep, query: PrefixQuery) -> list[Json]:
-    return services.catalogue(each for each in client.services() if each.name.startswith(query.prefix))
+def list_services(client: ClientDep, query: PrefixQuery) -> Page:
+    """The filter reads each instance, as `service/NAME` shows it. A service is listed if any instance passes."""
+    wanted, named = query.new_filter(), (each for each in client.services() if each.name.startswith(query.prefix))
+    passing = (each for each in named if not wanted or wanted.matches(services.registration(each)))
+    return Page(services.catalogue(passing), "")
 
 
 @routes.read("/service/{name}", READ_SERVICES)

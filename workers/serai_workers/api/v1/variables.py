@@ -12,6 +12,7 @@ from serai.model.variable import DEFAULT_DELAY_S, DEFAULT_TTL_S, Lock, Outcome
 from serai.model.variable_json import page_key, variable_json
 from serai.security.rules import ANYONE, DESTROY_VARIABLES, READ_VARIABLES, WRITE_VARIABLES
 from serai_workers.api.backend import BackendDep
+from serai_workers.api.filters import records
 from serai_workers.api.http.blocking import encode
 from serai_workers.api.http.bodies import RequestBody, StoredBody
 from serai_workers.api.http.errors import StatusError
@@ -73,7 +74,8 @@ class WriteQuery(CheckedQuery):
 @routes.read("/vars", ANYONE)
 def list_variables(backend: BackendDep, query: ListQuery) -> Page:
     """Those whose path starts with `prefix` and that the token may list, without their items."""
-    return page(backend.cluster.variables(query.namespace or "default", query.prefix), page_key, query, variable_json)
+    found = backend.cluster.variables(query.namespace or "default", query.prefix)
+    return page(found, page_key, query, variable_json, lambda each, _: records.variable(each))
 
 
 @routes.read("/var/{path:path}", READ_VARIABLES)

@@ -1,0 +1,1 @@
+"""Filter expressions, in Nomad's language, which choose among the records of a list."""
