@@ -74,7 +74,7 @@ def test_an_object_or_a_prefix_is_downloaded(folder, source, files):
 
 
 def test_what_is_not_there_is_named(folder):
-    with pytest.raises(ArtifactError, match="gs://public/gone: the bucket holds nothing"):
+    with pytest.raises(ArtifactError, match=r"gs://public/gone: the server answered 404 .* the bucket holds nothing"):
         download(folder, "gs://public/gone")
 
 

@@ -98,6 +98,18 @@ def test_an_earlier_version_of_a_public_object_needs_no_keys(folder, server):
     assert download(folder, f"s3::{server.url}/public/a?version={first}") == {"a": b"1"}
 
 
+def test_a_right_to_a_prefix_alone_is_enough_for_it(folder, server):
+    server.admin.create_bucket(Bucket="partly")
+    rights = {"s3:GetObject": "arn:aws:s3:::partly/site/*", "s3:ListBucket": "arn:aws:s3:::partly"}
+    rules = [{"Effect": "Allow", "Principal": "*", "Action": action, "Resource": on} for action, on in rights.items()]
+    server.admin.put_bucket_policy(Bucket="partly", Policy=json.dumps({"Version": "2012-10-17", "Statement": rules}))
+    for key in ("site/a", "closed"):
+        server.admin.put_object(Bucket="partly", Key=key, Body=b"x")
+    assert download(folder, f"s3::{server.url}/partly/site") == {"a": b"x"}
+    with pytest.raises(ArtifactError, match="AccessDenied"):
+        download(folder, f"s3::{server.url}/partly/closed")
+
+
 @pytest.mark.parametrize(
     ("path", "options", "cause"),
     [

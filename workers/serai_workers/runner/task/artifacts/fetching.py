@@ -54,27 +54,19 @@ def fetch(
     with ExitStack() as stack:
         getters = Getters(artifact, root, limits, [] if misleading else lent.split(","), stack)
         try:
-            if source.shape == "folder" or not _fetch_file(source, getters, destination):
-                for entry in select(getters.folder(source), source.subfolder, limits):
-                    destination.add(entry)
+            _FETCHERS[source.shape](source, getters, destination)
         except DownloadError as error:
             raise ArtifactError(f"could not download {source.location}: {error}") from None
 
 
-def _fetch_file(source: Source, getters: Getters, destination: Destination) -> bool:
-    """Returns False if the source is no file, and may be a folder."""
+def _fetch_file(source: Source, getters: Getters, destination: Destination) -> None:
     checksum, limits = _checksum(source, getters), getters.limits
     with tempfile.TemporaryFile(dir=getters.root) as file:
-        try:
-            with closing(getters.file(source)) as chunks:
-                for chunk in chunks:
-                    limits.check_time()
-                    limits.check_size(file.tell() + len(chunk))
-                    file.write(chunk)
-        except MissingError:
-            if source.shape == "either":
-                return False
-            raise
+        with closing(getters.file(source)) as chunks:
+            for chunk in chunks:
+                limits.check_time()
+                limits.check_size(file.tell() + len(chunk))
+                file.write(chunk)
         file.seek(0)
         if checksum and (found := hashlib.file_digest(file, checksum.algorithm).hexdigest()) != checksum.digest:
             raise ArtifactError(
@@ -87,7 +79,27 @@ def _fetch_file(source: Source, getters: Getters, destination: Destination) -> b
                 destination.add(entry)
         except archives.DAMAGE as error:
             raise ArtifactError(f"could not unpack {source.location}: {error!s:.300}") from None
-    return True
+
+
+def _fetch_folder(source: Source, getters: Getters, destination: Destination) -> None:
+    for entry in select(getters.folder(source), source.subfolder, getters.limits):
+        destination.add(entry)
+
+
+def _fetch_either(source: Source, getters: Getters, destination: Destination) -> None:
+    """Tries the object first, since to read one takes no right to list its bucket."""
+    try:
+        _fetch_file(source, getters, destination)
+    except MissingError as as_object:
+        try:
+            _fetch_folder(source, getters, destination)
+        except MissingError as as_prefix:
+            if str(as_prefix) == str(as_object):
+                raise
+            raise DownloadError(f"{as_object}; as a prefix, {as_prefix}") from None
+
+
+_FETCHERS = {"file": _fetch_file, "folder": _fetch_folder, "either": _fetch_either}
 
 
 def _unpacked(file: IO[bytes], source: Source, limits: Limits) -> Iterable[Entry]:

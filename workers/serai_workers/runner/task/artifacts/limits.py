@@ -25,7 +25,7 @@ class DownloadError(ArtifactError):
 
 
 class MissingError(DownloadError):
-    """The server has nothing under that name."""
+    """The server has nothing under that name, or does not say whether it has."""
 
 
 @dataclass(frozen=True)

@@ -95,7 +95,7 @@ class Web:
 def refusal(response: httpx.Response, detail: str = "") -> DownloadError:
     status = response.status_code
     reason = f"the server answered {status} {httpx.codes.get_reason_phrase(status)}".strip() + detail
-    return MissingError(reason) if status == httpx.codes.NOT_FOUND else DownloadError(reason)
+    return (MissingError if status in (httpx.codes.NOT_FOUND, httpx.codes.FORBIDDEN) else DownloadError)(reason)
 
 
 def _reason(error: Exception) -> str:
