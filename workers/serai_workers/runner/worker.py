@@ -15,6 +15,7 @@ from serai_workers.runner import assembly, requests
 from serai_workers.runner.cluster_link import ClusterLink
 from serai_workers.runner.extensions import Extensions
 from serai_workers.runner.machine import Machine
+from serai_workers.runner.network.requirements import NetworkRequirements
 from serai_workers.runner.node_allocations import NodeAllocations
 from serai_workers.runner.reporter import AllocationReporter
 from serai_workers.runner.settings import RunnerSettings
@@ -34,6 +35,8 @@ def run(settings: RunnerSettings) -> None:
     with identity.machine_lock(data_dir, "runner"):
         node_id = identity.node_id(data_dir)
         identity.refuse_if_duplicate(data_dir, node_id)
+        requirements = NetworkRequirements(settings)
+        requirements.report()
         api = node_api.connect(settings, node_id)
         reporter = AllocationReporter(api)
         extensions = assembly.extensions(settings, api, reporter)
@@ -48,6 +51,7 @@ def run(settings: RunnerSettings) -> None:
             keep_running("cluster link", link.follow)
             keep_running("cut-off watch", link.watch_for_cut_off)
             keep_running("requests", partial(requests.serve, api, allocations))
+            keep_running("network requirements", partial(requirements.watch, stopping))
             keep_running("collection", partial(garbage_collection.collect_forever, allocations, settings))
         # A signal may reach another thread, which would not interrupt an endless wait.
         while not stopping.wait(0.5):
