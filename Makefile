@@ -39,6 +39,7 @@ lock: | .venv/bin/pip
 
 # The real programs that integration tests run. Whatever is not on PATH goes into .tools; without it, its tests skip.
 tools:
+	@.ci/programs .tools/programs || echo "The tests of Docker's engine, Traefik and the like will skip."
 	@missing=; \
 	for name in redis-server consul vault nomad docker-compose; do \
 		command -v $$name > /dev/null || missing="$$missing $$name"; \

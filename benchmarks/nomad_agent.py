@@ -10,7 +10,7 @@ from tests.support.programs import cni_plugins, require, wait_for
 class NomadAgent:
     """It ends with its host. Stop its jobs first, so that it removes their cgroups."""
 
-    def __init__(self, host, folder, *, consul=False):
+    def __init__(self, host, folder, *, consul=False, driver="raw_exec", **client):
         self._host = host
         self._http = httpx.Client(base_url="http://127.0.0.1:4646/v1", timeout=60, trust_env=False)
         loopback = dict.fromkeys(("http", "rpc", "serf"), "127.0.0.1")
@@ -29,8 +29,9 @@ class NomadAgent:
                 "options": {
                     "fingerprint.denylist": "env_aws,env_gce,env_azure,env_digitalocean,vault"
                     + ("" if consul else ",consul"),
-                    "driver.allowlist": "raw_exec",
+                    "driver.allowlist": driver,
                 },
+                **client,
             },
             "plugin": {"raw_exec": {"config": {"enabled": True}}},
             "consul": {"auto_advertise": False, "server_auto_join": False, "client_auto_join": False},

@@ -38,12 +38,13 @@ def text(value):
     return json.dumps(value).replace("${", "$${").replace("%{", "%%{")
 
 
-def task(name, *argv, extra="", memory=32):
+def task(name, *argv, extra="", memory=32, driver="raw_exec", config=""):
     return f"""task "{name}" {{
-      driver = "raw_exec"
+      driver = "{driver}"
       config {{
         command = {text(argv[0])}
         args    = {text(argv[1:])}
+        {config}
       }}
       resources {{
         cpu    = 20

@@ -22,7 +22,14 @@ _ADVICE = (
     ("attr.driver.raw_exec", "start its probe and runner with SERAI_RAW_EXEC=true"),
     ("attr.driver.docker.version", "upgrade Docker there"),
     ("attr.driver.docker", "start Docker there, or point its DOCKER_HOST at it"),
-    ("attr.driver.", "serai's runner lacks that driver, so use docker or raw_exec, or report the node from a script"),
+    ("attr.driver.containerd-driver", "start Docker there, whose engine runs such tasks"),
+    ("attr.driver.podman", "start Podman's socket there, or point its CONTAINER_HOST at it"),
+    ("attr.driver.exec2", "install bubblewrap there, and run its probe and runner as root on a kernel with Landlock"),
+    ("attr.driver.exec", "install bubblewrap there, and run its probe and runner as root"),
+    ("attr.driver.java.", "change the Java in its JAVA_HOME or on its PATH"),
+    ("attr.driver.java", "install Java and bubblewrap there, and run its probe and runner as root"),
+    ("attr.driver.", "serai's runner lacks that driver, so use another, or report the node from a script"),
+    ("attr.network.mode.", "give its runner what the node's notes say it needs"),
     ("attr.sysctl.", "set that sysctl there"),
 )
 _CONSUL_SERVER_KEYS = ("attr.consul.connect", "attr.consul.ft.")

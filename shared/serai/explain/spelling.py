@@ -7,6 +7,7 @@ from functools import lru_cache
 
 from serai.constraints.operators import EQUAL
 from serai.explain.wording import value_of
+from serai.model.drivers import DRIVER_CONFIGS
 from serai.model.node import Node
 from serai.scheduling.feasibility.checks import NodeCheck
 from serai.scheduling.fleet.targets import key_of
@@ -71,8 +72,8 @@ def corrected(check: NodeCheck, nodes: Collection[Node], keys: Collection[str]) 
         return None
     if check.kind == "driver":
         drivers = {key.removeprefix("attr.driver.") for key in keys if key.startswith("attr.driver.")}
-        # These two are both real, and the second gives a task the run of the machine.
-        return _respelt(check.terms, drivers) if check.terms[0] not in ("exec", "raw_exec") else None
+        # Real drivers have similar names, and one of them gives a task the run of the machine.
+        return _respelt(check.terms, drivers) if check.terms[0] not in DRIVER_CONFIGS else None
     if check.kind != "constraint":
         return _respelt(check.terms, {value_of(check.subject, node) or "" for node in nodes})
     attribute, operator, value = check.terms

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from serai.model.drivers.kinds import is_host_process
 from serai.model.job import Block, Check, Job, Service, Task, TaskGroup, Template
 from serai.model.job.schema import fields_of
 from serai.validation.rules.network import networks_of
@@ -52,8 +53,8 @@ def _task(task: Task, at: str) -> Violations:
         yield from _service(service, f"{at}.services.{index}")
     for index, template in enumerate(task.templates):
         yield from _template(template, f"{at}.templates.{index}")
-    for index, mount in enumerate(task.volume_mounts if task.driver == "raw_exec" else ()):
-        yield from _no_effect(mount, ["selinux_label"], f"{at}.volume_mounts.{index}", "with raw_exec")
+    for index, mount in enumerate(task.volume_mounts if is_host_process(task.driver) else ()):
+        yield from _no_effect(mount, ["selinux_label"], f"{at}.volume_mounts.{index}", f"with {task.driver}")
 
 
 def _template(template: Template, at: str) -> Violations:
@@ -107,7 +108,7 @@ def unusable_services(group: TaskGroup, at: str) -> Violations:
     if group.network is not None and group.network.mode not in ("", "host", "none"):
         return
     for number, task in enumerate(group.tasks):
-        for index, service in enumerate(task.services if task.driver == "raw_exec" else ()):
+        for index, service in enumerate(task.services if is_host_process(task.driver) else ()):
             if "driver" in (service.address_mode, *(check.address_mode for check in service.checks)):
-                message = 'raw_exec has no address for address_mode "driver", so the service is never registered'
+                message = f'{task.driver} has no address for address_mode "driver", so the service is never registered'
                 yield RuleViolation(f"{at}.tasks.{number}.services.{index}", message)

@@ -3,12 +3,12 @@
 Warnings and the table in docs/reference/job-files.md come from here.
 """
 
-import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
 from typing import Generic, Literal, TypeVar
 
+from serai.model.artifacts.source import is_mercurial
 from serai.model.drivers import DRIVER_CONFIGS
 from serai.model.job import Job, Task, TaskGroup, Volume
 from serai.model.misspelling import suggest
@@ -19,8 +19,6 @@ T = TypeVar("T")
 Uses = Iterator[tuple[str, str]]
 # What a gap means for the group that falls into it.
 Effect = Literal["runs", "never starts", "needs own runner"]
-
-_OTHER_GETTER = re.compile(r"(?!https?:[:/])\w+(::|://)|git@|(github|gitlab)\.com/|bitbucket\.org/", re.IGNORECASE)
 
 
 @dataclass(frozen=True, slots=True)
@@ -40,16 +38,10 @@ def unsupported_uses(entries: Iterable[UnsupportedFeature[T]], effect: Effect, o
             feature = entry.named.format(seen) or entry.feature.replace("`", '"')
             hint: Hint = ""
             if isinstance(owner, Task) and path.startswith(".config.") and effect != "runs":
-                hint = partial(suggest, seen, DRIVER_CONFIGS[owner.driver].model_fields)
+                hint = partial(suggest, seen, DRIVER_CONFIGS[owner.driver].options())
             yield RuleViolation(
                 at + path, f"serai does not carry out {feature}: {entry.outcome.replace('`', '')}", hint
             )
-
-
-def other_getter(source: str) -> str:
-    """How an artifact's source asks for git, S3 or the like; empty if it does not."""
-    getter = _OTHER_GETTER.match(source)
-    return getter[0] if getter else ""
 
 
 def _failing(feature: str, uses: Callable[[Task], Uses], named: str = "") -> UnsupportedFeature[Task]:
@@ -75,16 +67,16 @@ def _other_driver(task: Task) -> Uses:
 
 def _options(task: Task, *, harmless: bool) -> Uses:
     if (driver := DRIVER_CONFIGS.get(task.driver)) is not None:
-        known = driver.model_fields
+        known = driver.options()
         for name, value in task.config.items():
             if name not in known and value is not None and (name in driver.harmless) == harmless:
                 yield f".config.{name}", name
 
 
-def _other_downloads(task: Task) -> Uses:
+def _mercurial(task: Task) -> Uses:
     for index, artifact in enumerate(task.artifacts):
-        if getter := other_getter(artifact.source):
-            yield f".artifacts.{index}.source", getter
+        if is_mercurial(artifact.source):
+            yield f".artifacts.{index}.source", ""
 
 
 def _secret_plugins(task: Task) -> Uses:
@@ -150,7 +142,7 @@ UNSUPPORTED_IN_GROUP: tuple[UnsupportedFeature[TaskGroup], ...] = (
 
 UNSUPPORTED_IN_TASK: tuple[UnsupportedFeature[Task], ...] = (
     UnsupportedFeature(
-        f"a driver other than {' and '.join(f'`{name}`' for name in DRIVER_CONFIGS)}",
+        f"a driver that is not one of {', '.join(f'`{name}`' for name in DRIVER_CONFIGS)}",
         "the group waits, unless a node with a runner of your own reports the driver",
         _other_driver,
         'the driver "{}"',
@@ -170,7 +162,7 @@ UNSUPPORTED_IN_TASK: tuple[UnsupportedFeature[Task], ...] = (
         _secret_settings,
         'the secret setting "{}"',
     ),
-    _failing("an `artifact` that is not a plain HTTP download", _other_downloads, 'downloads from "{}"'),
+    _failing("an `artifact` from Mercurial", _mercurial),
     _failing("`csi_plugin`", _where(".csi_plugin", lambda t: t.csi_plugin)),
     _failing("an empty `schedule`", _where(".schedule", lambda t: t.schedule)),
     _unplaceable("`device`", "devices", _where(".resources.devices.0", lambda t: t.resources.devices)),

@@ -8,7 +8,7 @@ from hashlib import sha256
 import pytest
 
 import serai
-from serai_workers.runner.drivers.raw_exec.limits import Limits
+from serai_workers.runner.drivers.limits import Limits
 from tests.support.files_server import serving
 from tests.support.fleet import events, job, shell, task, web
 from tests.support.programs import require_root, wait_for

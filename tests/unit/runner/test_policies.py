@@ -10,7 +10,7 @@ from serai.model.interpolation import interpolate
 from serai.model.job import SECOND, Check, CheckRestart, Lifecycle, Restart, Task, TaskGroup, Update
 from serai.model.service_instance import CheckResult
 from serai_workers.runner.allocation import health, lifecycle
-from serai_workers.runner.drivers.raw_exec.limits import Limits
+from serai_workers.runner.drivers.limits import Limits
 from serai_workers.runner.extensions import GroupNetwork
 from serai_workers.runner.services.resolve import registrations
 from serai_workers.runner.state.garbage_collection import expired

@@ -5,12 +5,23 @@ from functools import partial
 from serai.host.sysctl import Sysctls
 from serai.host.vault import VaultClient
 from serai.host.vault_settings import vault_is_configured
-from serai_workers.probe.fingerprints import cni_networks, custom, drivers, memory, network, system, vault, volumes
+from serai_workers.probe.fingerprints import (
+    cni_networks,
+    custom,
+    drivers,
+    memory,
+    network,
+    network_modes,
+    system,
+    vault,
+    volumes,
+)
 from serai_workers.probe.fingerprints.cni import CniPlugins
 from serai_workers.probe.fingerprints.consul import ConsulAgent
 from serai_workers.probe.fingerprints.cpu import Cpu
 from serai_workers.probe.fingerprints.disk import Disk
 from serai_workers.probe.fingerprints.disk_space import DiskSpace
+from serai_workers.probe.fingerprints.sandbox_drivers import SandboxDrivers
 from serai_workers.probe.reading import Probe
 from serai_workers.probe.settings import ProbeSettings
 from serai_workers.probe.sysctls import live
@@ -29,7 +40,9 @@ def probes(settings: ProbeSettings, sysctls: Probe | None = None) -> tuple[Probe
         Probe("network", partial(network.read, root, settings.host_networks), about="unique.network."),
         Probe("volumes", partial(volumes.read, root, settings.host_volumes)),
         Probe("raw_exec", partial(drivers.raw_exec, settings.raw_exec), interval_s=3600, about="driver.raw_exec"),
+        Probe("exec", SandboxDrivers(settings.exec), about="driver.exec"),
         Probe("docker", drivers.DockerEngine(), about="driver.docker", grace_s=5),
+        Probe("podman", drivers.PodmanEngine(), about="driver.podman", grace_s=5),
         Probe(
             "consul",
             ConsulAgent(partial(network.own_address, root, settings.host_networks)),
@@ -39,6 +52,9 @@ def probes(settings: ProbeSettings, sysctls: Probe | None = None) -> tuple[Probe
         *([vault_probe] if vault_is_configured() else []),
         Probe("cni", CniPlugins(settings.cni_path), about="plugins.cni."),
         Probe("cni_networks", partial(cni_networks.read, settings.cni_config_dir), about="plugins.cni.network."),
+        Probe(
+            "network_modes", partial(network_modes.read, settings.data_dir, settings.cni_path), about="network.mode."
+        ),
         sysctls or Probe("sysctl", partial(live.read, Sysctls(root), settings.allow_sysctls), about="sysctl."),
         Probe("custom", partial(custom.find, settings.probe_dir, settings.probe_interval_s)),
     )

@@ -6,6 +6,7 @@ from collections.abc import Callable
 
 from serai.model.allocation import Allocation, AllocationState
 from serai.model.drivers.raw_exec import RawExecConfig
+from serai.model.drivers.sandboxed import SANDBOXED_DRIVERS
 from serai.model.stored_job import StoredJob
 from serai_workers.runner.drivers.protocol import Driver
 from serai_workers.runner.drivers.table import DRIVERS
@@ -37,13 +38,15 @@ class Machine:
 
     def check_driver_allowed(self, driver: str) -> None:
         """Raises `RefusedError` if a job's command, a task's or a script check's, may not run under this driver."""
+        if driver in SANDBOXED_DRIVERS and not self.settings.exec:
+            raise RefusedError(f'the driver "{driver}" is off on this node, since SERAI_EXEC is false')
         if driver == "raw_exec" and not self.settings.raw_exec:
             raise RefusedError("raw_exec is off on this node; SERAI_RAW_EXEC=true turns it on")
 
     def driver(self, name: str) -> Driver:
         """Returns the named driver. It is made on first use, so cgroups are left alone where no task needs them."""
         if name not in DRIVERS:
-            raise RefusedError(f'the runner has no driver "{name}"; it has {" and ".join(DRIVERS)}')
+            raise RefusedError(f'the runner has no driver "{name}"; it has {", ".join(DRIVERS)}')
         with self._lock:
             if name not in self._drivers:
                 self._drivers[name] = DRIVERS[name](self.settings, self.launcher)

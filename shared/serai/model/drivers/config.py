@@ -45,6 +45,11 @@ class DriverConfig(ConfigBlock):
     """Options that are not carried out, and that a task is safe to run without."""
 
     @classmethod
+    def options(cls) -> list[str]:
+        """The names of its options, as a job writes them."""
+        return [field.alias or name for name, field in cls.model_fields.items()]
+
+    @classmethod
     def read(cls, config: Mapping[str, Any]) -> Self:
         """Parses a task's `config`. Raises ConfigError for a bad value, or an unknown option that is not harmless."""
         try:
@@ -59,4 +64,10 @@ def _describe(error: Mapping[str, Any]) -> str:
     name = ".".join(map(str, error["loc"]))
     if error["type"] == "extra_forbidden":
         return f'the config option "{name}" is not carried out, and it is not safe to run without it'
-    return f'config option "{name}": {error["msg"].lower()}'
+    return describe_value(error)
+
+
+def describe_value(error: Mapping[str, Any]) -> str:
+    """A pydantic error about an option's value, or about the config as a whole, in words."""
+    name = ".".join(map(str, error["loc"]))
+    return f'config option "{name}": {error["msg"].lower()}' if name else f"config: {error['msg']}"

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
+from serai.model.drivers.kinds import has_own_root, is_host_process
 from serai.model.interpolation import interpolate, variable_name
 from serai.model.job import Job, Task, TaskGroup
 from serai.preview.rendering.masks import MASK
@@ -95,7 +96,7 @@ def _of_the_job(job: Job, group: TaskGroup, task: Task) -> dict[str, str]:
         found |= {"NOMAD_JOB_ID": job.id, "NOMAD_JOB_NAME": job.name, "NOMAD_ALLOC_NAME": f"{job.id}.{group.name}[0]"}
     if len(job.datacenters) == 1 and "*" not in job.datacenters[0]:
         found |= dict.fromkeys(("NOMAD_DC", "node.datacenter"), job.datacenters[0])
-    if task.driver != "raw_exec":
+    if has_own_root(task.driver):
         found |= {"NOMAD_ALLOC_DIR": "/alloc", "NOMAD_TASK_DIR": "/local", "NOMAD_SECRETS_DIR": "/secrets"}
     return {name: value for name, value in found.items() if value}
 
@@ -106,7 +107,7 @@ def _of_the_allocation(group: TaskGroup, task: Task) -> Iterator[str]:
     yield from ("NOMAD_DC", "NOMAD_CPU_LIMIT", "NOMAD_ALLOC_DIR", "NOMAD_TASK_DIR", "NOMAD_SECRETS_DIR")
     if task.resources.cores:
         yield "NOMAD_CPU_CORES"
-    if task.driver == "raw_exec":
+    if is_host_process(task.driver):
         yield from ("PATH", "HOME", "USER", "TMPDIR")
     if task.vault and task.vault.env:
         yield "VAULT_TOKEN"

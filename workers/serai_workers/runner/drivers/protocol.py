@@ -80,7 +80,7 @@ class Exit:
     signal: int = 0
     out_of_memory: bool = False
     reason: str = ""
-    """Why there is no code."""
+    """Why there is no code, or what was going on when the task ended."""
 
 
 class Process(Protocol):
@@ -100,8 +100,6 @@ class Process(Protocol):
 
 class Driver(Protocol):
     kill_signal: signal.Signals
-    isolated: bool
-    """Whether tasks see their folders as /alloc, /local and /secrets, and none of the host's environment."""
 
     def start(self, run: Run, task_config: TaskConfig) -> Process:
         """Starts the task, or raises a `SeraiError` that says why it could not."""

@@ -8,12 +8,14 @@ from typing import TYPE_CHECKING
 
 from pydantic import Field
 
+from serai.model.drivers.kinds import has_own_root, is_container
 from serai.model.job import SECOND
 from serai.model.need import Need
 from serai.model.problem import SeraiError
 from serai.model.record import Value
 from serai.model.workload import DEFAULT, IdentityRequest
 from serai.node_api.protocol import NodeApi
+from serai_workers.runner.drivers.accounts import user_of
 from serai_workers.runner.inputs.protocol import Change, TaskScope, UnmetNeedError
 from serai_workers.runner.inputs.task_api import unix_address
 from serai_workers.runner.state import local_state
@@ -69,7 +71,6 @@ class TaskIdentities:
     def __init__(self, scope: TaskScope, api: NodeApi) -> None:
         self._scope, self._api = scope, api
         self._blocks = {block.name or DEFAULT: block for block in wanted(scope.task)}
-        self._isolated = scope.task.driver != "raw_exec"
         self._in_place: set[str] = set()
         """The identities whose files this runner has written."""
 
@@ -102,7 +103,8 @@ class TaskIdentities:
         }
         if not tokens:
             return {}
-        folders = folder_variables(self._scope.context, self._scope.task, isolated=self._isolated)
+        task = self._scope.task
+        folders = folder_variables(self._scope.context, task, isolated=has_own_root(task.driver))
         return tokens | {"NOMAD_UNIX_ADDR": unix_address(folders["NOMAD_SECRETS_DIR"])}
 
     def release(self) -> None:
@@ -127,7 +129,8 @@ class TaskIdentities:
         if block.file:
             path = block.filepath or ("secrets/nomad_token" if name == DEFAULT else f"secrets/nomad_{name}.jwt")
             # The task's user owns the file, unless it is one that only an image knows by name.
-            user = self._scope.task.user
-            is_owned = bool(user) and (not self._isolated or user.partition(":")[0].isdecimal())
+            task = self._scope.task
+            user = user_of(task.driver, task.user, self._scope.context.allocation.id, task.name)
+            is_owned = bool(user) and (not is_container(task.driver) or user.partition(":")[0].isdecimal())
             self._scope.write(path, held.token.encode(), 0o600 if is_owned else 0o644)
         self._in_place.add(name)

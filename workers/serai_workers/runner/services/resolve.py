@@ -3,6 +3,8 @@
 import hashlib
 from collections.abc import Iterator, Mapping
 
+from serai.model.drivers.docker import advertises_own_address
+from serai.model.drivers.kinds import has_own_root
 from serai.model.interpolation import interpolate
 from serai.model.job import Service, Task
 from serai.model.service_instance import id_prefix
@@ -24,12 +26,15 @@ def registrations(
         return
     if task:
         values, rendered = environment.node_values(context), dict(from_templates or {})
-        variables = environment.task_variables(context, task, isolated=task.driver == "docker") | rendered
+        variables = environment.task_variables(context, task, isolated=has_own_root(task.driver)) | rendered
         values |= variables | environment.with_own(variables, task.env, values) | rendered
     else:
         values = environment.group_values(context)
     refusals = []
+    own_address = task and driver_address and advertises_own_address(task.driver, task.config)
     for service in interpolate(services, values):
+        if own_address and service.address_mode in ("", "auto") and not service.address:
+            service = service.model_copy(update={"address_mode": "driver"})
         try:
             yield _registration(context, service, task.name if task else "", driver_address)
         except RefusedError as error:

@@ -1,6 +1,7 @@
 """A log kept as `<task>.<stream>.<number>`, with only the newest files left."""
 
 import os
+import stat
 from contextlib import suppress
 
 from serai_workers.runner.supervisor.spec import LogSpec
@@ -59,10 +60,13 @@ class RotatedLog:
         return f"{self._spec['task']}.{self._stream}.{number}"
 
     def _open(self) -> int:
-        # Tasks can write to this folder, so a link or a pipe may stand where the file should be.
+        # Tasks can write to this folder, so a link, a pipe or a device may stand where the file should be.
         flags = os.O_RDWR | os.O_CREAT | os.O_APPEND | os.O_NOFOLLOW | os.O_NONBLOCK
-        self._file = os.open(self._name(self._number), flags, 0o644, dir_fd=self._folder)
-        self._size = os.fstat(self._file).st_size
+        file = os.open(self._name(self._number), flags, 0o644, dir_fd=self._folder)
+        if not stat.S_ISREG((status := os.fstat(file)).st_mode):
+            os.close(file)
+            raise OSError("it is not a file")
+        self._file, self._size = file, status.st_size
         self._mid_line = self._size > 0 and os.pread(self._file, 1, self._size - 1) != b"\n"
         for number in file_numbers(self._folder, self._spec["task"], self._stream):
             if number <= self._number - self._spec["max_files"]:

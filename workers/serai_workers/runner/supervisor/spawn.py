@@ -2,16 +2,24 @@
 
 import os
 import signal
+import time
 from typing import NoReturn
 
 from serai_workers.runner import syscalls
-from serai_workers.runner.supervisor.spec import Bind, ProcessSpec
+from serai_workers.runner.supervisor import privileges, sandbox
+from serai_workers.runner.supervisor.spec import Bind, Ended, ProcessIdentity, ProcessSpec
+
+_NOT_SET_UP, _NOT_FOUND = 126, 127
 
 
 class GatedProcess:
     """A child that becomes the task only once released, so its ID can be on disk before the task does anything."""
 
     def __init__(self, spec: ProcessSpec) -> None:
+        self.sandbox, namespaces = 0, []
+        if box := spec["sandbox"]:
+            self.sandbox = box["source"] if isinstance(box["source"], int) else sandbox.create(box["source"])
+            namespaces = sandbox.open_namespaces(self.sandbox)
         self.stdout, stdout = os.pipe()
         self.stderr, stderr = os.pipe()
         self._errors, errors = os.pipe()
@@ -21,22 +29,23 @@ class GatedProcess:
             os.close(self._gate)
             os.dup2(stdout, 1)
             os.dup2(stderr, 2)
-            _exec_task(spec, gate, errors)
-        for descriptor in (stdout, stderr, errors, gate):
+            _exec_task(spec, namespaces, gate, errors)
+        for descriptor in (stdout, stderr, errors, gate, *namespaces):
             os.close(descriptor)
 
-    def release(self) -> str:
-        """Lets the child run the task's program. Returns why it could not, or ""."""
+    def release(self) -> Ended | None:
+        """Lets the child run the task's program. Returns why it could not, if so."""
         os.write(self._gate, b"!")
         with open(self._errors, errors="replace") as errors:
             error = errors.read()
-        if error:
-            os.waitpid(self.pid, 0)
-        return error
+        if not error:
+            return None
+        code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
+        return Ended(time=time.time(), error=error, not_found=code == _NOT_FOUND)
 
 
-def _exec_task(spec: ProcessSpec, gate: int, errors: int) -> NoReturn:
-    step = "set up the process"
+def _exec_task(spec: ProcessSpec, namespaces: list[int], gate: int, errors: int) -> NoReturn:
+    step, box = "set up the process", spec["sandbox"]
     try:
         os.setsid()
         if not os.read(gate, 1):
@@ -45,7 +54,7 @@ def _exec_task(spec: ProcessSpec, gate: int, errors: int) -> NoReturn:
         for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT):
             signal.signal(number, signal.SIG_DFL)
         step = "enter the task's cgroup"
-        for group in spec["cgroups"]:
+        for group in (*spec["cgroups"], *(box["cgroups"] if box else ())):
             _write_number(f"{group['folder']}/{group['join']}", 0)
         if spec["cores"]:
             step = "keep to the reserved cores"
@@ -56,26 +65,55 @@ def _exec_task(spec: ProcessSpec, gate: int, errors: int) -> NoReturn:
         if spec["network_namespace"]:
             step = "enter the allocation's network"
             syscalls.setns(os.open(spec["network_namespace"], os.O_RDONLY), syscalls.CLONE_NEWNET)
-        if spec["binds"]:
+        if box:
+            step = "enter the task's sandbox"
+            sandbox.enter(namespaces, box, keep=errors)
+        elif spec["binds"]:
             step = "give the task mounts of its own"
             syscalls.unshare(syscalls.CLONE_NEWNS)
             syscalls.mount("none", "/", syscalls.MS_REC | syscalls.MS_SLAVE)
         for bind in spec["binds"]:
-            step = f"mount {bind['source']} on {bind['target']}"
-            _bind(bind)
+            step = f"mount on {bind['target']}" if box else f"mount {bind['source']} on {bind['target']}"
+            (sandbox.bind if box else _bind)(bind)
         step = f"enter the folder {spec['cwd']}"
-        os.chdir(spec["cwd"])
+        if box:
+            os.chdir("/")
+            privileges.limit_capabilities(box["capabilities"])
+        else:
+            os.chdir(spec["cwd"])
         if identity := spec["identity"]:
             step = f"become user {identity['uid']}"
-            os.setgroups(identity["groups"])
-            os.setgid(identity["gid"])
-            os.setuid(identity["uid"])
+            _become(identity)
+        if box:
+            step = "give up capabilities"
+            privileges.hold_capabilities(box["capabilities"])
+            step = f"enter the folder {spec['cwd']}"
+            os.chdir(spec["cwd"])
+            if box["path_rules"] is not None:
+                step = "limit the task to what it unveils"
+                privileges.restrict_paths(box["path_rules"])
+        if not (program := next(filter(os.path.isfile, spec["programs"]), None) if box else spec["programs"][0]):
+            _report(errors, f'the command "{spec["argv"][0]}" was not found among the files that the task sees')
+            os._exit(_NOT_FOUND)
         step = f'run "{spec["argv"][0]}"'
-        os.execve(spec["program"], spec["argv"], spec["env"])
+        os.execve(program, spec["argv"], spec["env"])
     except (OSError, ValueError) as error:
-        os.write(errors, f"could not {step}: {getattr(error, 'strerror', None) or error}".encode(errors="replace"))
+        _report(errors, f"could not {step}: {getattr(error, 'strerror', None) or error}")
     finally:
-        os._exit(127)
+        os._exit(_NOT_SET_UP)
+
+
+def _report(errors: int, message: str) -> None:
+    os.write(errors, message.encode(errors="replace"))
+
+
+def _become(identity: ProcessIdentity) -> None:
+    # Programs open their output again as /dev/stdout, which only a pipe's owner may.
+    for output in (1, 2):
+        os.fchown(output, identity["uid"], identity["gid"])
+    os.setgroups(identity["groups"])
+    os.setgid(identity["gid"])
+    os.setuid(identity["uid"])
 
 
 def _write_number(path: str, value: int) -> None:

@@ -1,6 +1,6 @@
 """The JSON that a runner sends to a supervisor, and the JSON that the supervisor writes back."""
 
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 ENDED_BYTES = 4096
 
@@ -32,29 +32,57 @@ class CgroupSpec(TypedDict):
     """The file through which a process enters."""
 
 
+class PathRule(TypedDict):
+    path: str
+    rights: str
+    """Some of r(ead), w(rite), (e)x(ecute) and c(reate or remove), for the path and all below it."""
+    required: bool
+    """Whether it is an error that the path is missing."""
+
+
+class SandboxSpec(TypedDict):
+    source: list[str] | int
+    """Bubblewrap's command, or the ID of a sandbox that is there."""
+    cgroups: list[CgroupSpec]
+    """Those of a sandbox that is there. They are entered, and neither made nor removed."""
+    private: list[str]
+    """Bubblewrap's mounts that are to get none of the host's later ones."""
+    root: str
+    capabilities: list[int]
+    path_rules: list[PathRule] | None
+    """With these, every other access to a file is denied."""
+
+
 class ProcessSpec(TypedDict):
-    program: str
+    programs: list[str]
+    """The first of these that is a file is run."""
     argv: list[str]
     env: dict[str, str]
     cwd: str
     identity: ProcessIdentity | None
     network_namespace: str
     binds: list[Bind]
+    """In a sandbox, each source is one of bubblewrap's mounts, which is read-only or not already."""
     cgroups: list[CgroupSpec]
     cores: list[int]
     oom_score_adj: int
+    sandbox: SandboxSpec | None
 
 
 class Spec(TypedDict):
     logs: LogSpec
     process: ProcessSpec | None
     """None when the supervisor only copies a container's output."""
+    terminal: NotRequired[bool]
+    """Whether the container has a terminal, whose output comes as one stream without frames."""
 
 
 class Started(TypedDict):
     pid: int
     time: float
     cgroups: list[str]
+    sandbox: NotRequired[int]
+    """The ID of the first process in the task's sandbox."""
 
 
 class Ended(TypedDict, total=False):
@@ -64,3 +92,5 @@ class Ended(TypedDict, total=False):
     out_of_memory: bool
     error: str
     """Why the task never ran."""
+    not_found: bool
+    """Whether that is because its program is missing."""

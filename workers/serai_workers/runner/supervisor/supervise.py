@@ -28,7 +28,12 @@ def supervise(lock: int, runner_fd: int, folder: int, logs_folder: int, containe
         stdout, stderr = (RotatedLog(logs_folder, stream, spec["logs"]) for stream in ("stdout", "stderr"))
         if container is not None:
             runner.close()
-            _copy_frames(container, stdout, stderr)
+            os.set_blocking(container, True)
+            if spec.get("terminal"):
+                while data := os.read(container, CHUNK_BYTES):
+                    stdout.write(data)
+            else:
+                _copy_frames(container, stdout, stderr)
         elif spec["process"]:
             _write_ended(folder, _run(spec["process"], folder, runner, stdout, stderr))
 
@@ -57,7 +62,6 @@ def _write_ended(folder: int, ended: Ended) -> None:
 
 def _copy_frames(container: int, stdout: RotatedLog, stderr: RotatedLog) -> None:
     """Copies a container's output to the logs. The Docker API sends both streams on one connection, in frames."""
-    os.set_blocking(container, True)
     with open(container, "rb") as frames:
         while len(header := frames.read(FRAME_HEADER.size)) == FRAME_HEADER.size:
             stream, size = FRAME_HEADER.unpack(header)
@@ -72,9 +76,9 @@ def _run(spec: ProcessSpec, folder: int, runner: socket.socket, stdout: RotatedL
         for group in spec["cgroups"]:
             cgroup.create(group)
         process = GatedProcess(spec)
-        _write_started(folder, Started(pid=process.pid, time=time.time(), cgroups=cgroups))
-        if error := process.release():
-            return Ended(time=time.time(), error=error)
+        _write_started(folder, Started(pid=process.pid, time=time.time(), cgroups=cgroups, sandbox=process.sandbox))
+        if failure := process.release():
+            return failure
         runner.close()
         logs = {process.stdout: stdout, process.stderr: stderr}
         code = _watch(process.pid, logs, control, wake_up)
@@ -87,8 +91,8 @@ def _run(spec: ProcessSpec, folder: int, runner: socket.socket, stdout: RotatedL
             with suppress(BlockingIOError):
                 log.write(os.read(pipe, 1 << 20))
         return ended
-    except OSError as failure:
-        return Ended(time=time.time(), error=f"the task could not be set up: {failure}")
+    except OSError as error:
+        return Ended(time=time.time(), error=f"the task could not be set up: {error}")
     finally:
         for path in cgroups:
             cgroup.destroy(path)

@@ -12,13 +12,15 @@ from functools import cached_property
 from types import MappingProxyType
 from typing import NamedTuple, TypeVar
 
+from serai.model.drivers.kinds import has_own_root, is_container
 from serai.model.interpolation import interpolate
 from serai.model.job import Task
+from serai_workers.runner.drivers import accounts
 from serai_workers.runner.drivers.protocol import TaskConfig, VolumeBind
-from serai_workers.runner.drivers.raw_exec.driver import find_account
 from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.extensions import AllocationContext, TaskLaunch
 from serai_workers.runner.inputs.template_files import TaskFiles
+from serai_workers.runner.settings import RunnerSettings
 from serai_workers.runner.state import confined
 from serai_workers.runner.task import environment
 from serai_workers.runner.task.environment import node_values
@@ -79,9 +81,8 @@ class Preparation:
 
     context: AllocationContext
     launch: TaskLaunch
-    isolated: bool
     host_env: Mapping[str, str]
-    max_artifact_bytes: int
+    settings: RunnerSettings
     cancelled: threading.Event
     event: Callable[[str, str], None]
     given: Given = NOTHING_GIVEN
@@ -89,7 +90,8 @@ class Preparation:
     @cached_property
     def env(self) -> dict[str, str]:
         task, given = self.launch.task, self.given
-        base = {} if self.isolated else {**self.host_env, "TMPDIR": str(self.launch.folder / "tmp")}
+        temporary = "/tmp" if has_own_root(task.driver) else self.launch.folder / "tmp"
+        base = {} if is_container(task.driver) else {**self.host_env, "TMPDIR": str(temporary)}
         variables = {**base, **self._own, **self.launch.env, **given.tokens, **given.variables}
         properties = {**node_values(self.context), **given.secrets}
         return environment.with_own(variables, task.env, properties) | dict(given.variables)
@@ -105,7 +107,8 @@ class Preparation:
 
     @cached_property
     def _own(self) -> dict[str, str]:
-        return environment.task_variables(self.context, self.launch.task, isolated=self.isolated)
+        task = self.launch.task
+        return environment.task_variables(self.context, task, isolated=has_own_root(task.driver))
 
     def interpolated(self, value: T) -> T:
         return interpolate(value, self.readable)
@@ -114,12 +117,9 @@ class Preparation:
         return {**values, **environment.folder_variables(self.context, self.launch.task, isolated=False)}
 
     def _owner(self) -> confined.Owner:
-        user = self.interpolated(self.launch.task.user)
-        if self.isolated:
-            uid, _, gid = user.partition(":")
-            return (int(uid), int(gid) if gid.isdecimal() else -1) if uid.isdecimal() else confined.UNCHANGED
-        account = find_account(user)
-        return (account.pw_uid, account.pw_gid) if account else confined.UNCHANGED
+        task = self.launch.task
+        user = accounts.user_of(task.driver, self.interpolated(task.user), self.context.allocation.id, task.name)
+        return accounts.file_owner(task.driver, user)
 
     def fetch_files(self) -> None:
         """Puts the task's files in its folder. This is done once, and not again when the task restarts."""
@@ -133,8 +133,9 @@ class Preparation:
             from serai_workers.runner.task import artifacts  # An idle runner need not hold an HTTP client.
 
             self.event("Downloading Artifacts", f"Downloading {len(task.artifacts)} artifact(s)")
+            max_bytes, lent = self.settings.max_artifact_mb << 20, self.settings.artifact_credentials
             for artifact in interpolate(task.artifacts, self._on_host(self.readable)):
-                artifacts.fetch(artifact, root, folder, self._owner(), self.max_artifact_bytes, self.cancelled)
+                artifacts.fetch(artifact, root, folder, self._owner(), max_bytes, self.cancelled, lent)
 
     def task_config(self) -> TaskConfig:
         task, env, values = self.launch.task, self.env, self.readable

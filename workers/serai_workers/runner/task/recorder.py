@@ -4,6 +4,7 @@ import os
 from pathlib import Path
 
 from serai.model.allocation import TaskState
+from serai.model.drivers.kinds import is_container
 from serai.model.job import Task
 from serai_workers.runner.state import local_state
 from serai_workers.runner.state.local_state import TaskRecord
@@ -22,7 +23,8 @@ def recover(path: Path, task: Task, reported: TaskState | None) -> TaskRecord:
     if not (number or state.started_at):
         return TaskRecord(state=state)
     # A hook may have put a program on the host in a container's place.
-    driver = "raw_exec" if os.path.lexists(path.parent / f"run.{task.name}.{number}/started") else task.driver
+    replaced = is_container(task.driver) and os.path.lexists(path.parent / f"run.{task.name}.{number}/started")
+    driver = "raw_exec" if replaced else task.driver
     return TaskRecord(
         state=state,
         run=number or state.restarts + 1,

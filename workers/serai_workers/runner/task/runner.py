@@ -13,6 +13,7 @@ import structlog
 
 from serai import threads
 from serai.model.allocation import TaskEvent, TaskState
+from serai.model.drivers.kinds import is_container
 from serai.model.job import Task
 from serai.model.problem import SeraiError, UnavailableError
 from serai.retry import LOCAL_DAEMON, retry
@@ -284,6 +285,7 @@ class TaskRunner:
         # A program that a hook put in the task's place is the node's own choice.
         if driver == self.task.driver:
             self._machine.check_driver_allowed(driver)
+        start = self._machine.driver(driver).start
         steps = supply.obtain_credentials(steps, self._given_up)
         if not self.record.fetched:
             steps.fetch_files()
@@ -298,7 +300,7 @@ class TaskRunner:
             # A run that is not on disk could be started twice, so a failure to write it fails the start.
             local_state.save(self._path, record)
             self.record = record
-        return self._machine.driver(driver).start(self._run(), task_config)
+        return start(self._run(), task_config)
 
     def _given_up(self) -> bool:
         return self._cancelled.is_set() or bool(self.record.intent) or not self._may_start
@@ -314,7 +316,7 @@ class TaskRunner:
 
     def _hold_secrets_in_memory(self) -> None:
         task, resources = self.task, self.task.resources
-        size_mb, for_engine = resources.secrets_mb or resources.memory_mb, task.driver != "raw_exec"
+        size_mb, for_engine = resources.secrets_mb or resources.memory_mb, is_container(task.driver)
         mounted = self._group.folders.hold_secrets_in_memory(self.name, size_mb, for_engine=for_engine)
         # After a reboot, what was fetched into the tmpfs is gone.
         if mounted and any("secrets" in artifact.destination.lower() for artifact in task.artifacts):
@@ -325,8 +327,7 @@ class TaskRunner:
         launch = TaskLaunch(self.task, self._group.folders.task(self.name))
         for hook in machine.extensions.task_hooks:
             launch = hook(context, launch)
-        isolated, max_bytes = machine.driver(launch.task.driver).isolated, machine.settings.max_artifact_mb << 20
-        return Preparation(context, launch, isolated, machine.host_env, max_bytes, self._cancelled, self.event)
+        return Preparation(context, launch, machine.host_env, machine.settings, self._cancelled, self.event)
 
     def execute(self, argv: Sequence[str], timeout_s: float) -> tuple[int, str] | None:
         """Runs a command in the task. Returns its exit code and output, or None while the task is not running."""
