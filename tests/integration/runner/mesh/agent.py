@@ -5,20 +5,25 @@ import re
 import subprocess
 
 from serai.host.consul import ConsulClient, ConsulError, ConsulSettings
-from tests.support.programs import require, wait_for
+from tests.support.programs import require, require_unpacked, wait_for
 
 DNS_PORT = 8653
 GRPC_PORT = 8512
 """Neither is Consul's usual port, so a test passes only if the fingerprinted one is used."""
 
 
-def knows_gateways():
-    shown = subprocess.run([require("consul"), "version"], capture_output=True, text=True).stdout
-    return tuple(map(int, re.search(r"v(\d+)\.(\d+)", shown).groups())) >= (1, 12)
+def version_of(program):
+    shown = subprocess.run([program, "version"], capture_output=True, text=True).stdout
+    return tuple(map(int, re.search(r"v(\d+)\.(\d+)", shown).groups()))
+
+
+def consul_with_gateways():
+    """Consul 1.8, which is the first with gateways."""
+    return require_unpacked("consul18")
 
 
 class Agent:
-    def __init__(self, host, folder, *, join=None, http_port=8500, token="", **config):
+    def __init__(self, host, folder, *, join=None, http_port=8500, token="", program=None, **config):
         self.host, self._folder, self._process = host, folder, None
         self._mode = [f"-data-dir={folder}/consul-{host.name}", f"-retry-join={join.address}"] if join else ["-dev"]
         self.config = {
@@ -31,7 +36,7 @@ class Agent:
             "ports": {"http": http_port, "grpc": GRPC_PORT, "dns": DNS_PORT},
             **config,
         }
-        self._port, self._token = http_port, token
+        self._port, self._token, self.program = http_port, token, program or require("consul")
 
     def persist(self):
         """Keep registrations over a restart, which dev mode does not."""
@@ -41,7 +46,7 @@ class Agent:
         path = self._folder / f"consul-{self.host.name}.json"
         path.write_text(json.dumps(self.config))
         log = path.with_suffix(".log")
-        self._process = self.host.start(require("consul"), "agent", *self._mode, f"-config-file={path}", log=log)
+        self._process = self.host.start(self.program, "agent", *self._mode, f"-config-file={path}", log=log)
         wait_for(
             "Consul",
             lambda: self.ask("GET", "/v1/agent/connect/ca/roots", port=self._port)["Roots"],

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import serai
 from serai_workers.runner.network import namespace
-from tests.integration.runner.mesh.agent import Agent, knows_gateways
+from tests.integration.runner.mesh.agent import Agent, consul_with_gateways, version_of
 from tests.integration.runner.mesh.leftovers import leftovers
 from tests.integration.runner.mesh.stand_ins.newer_consul import newer_consul
 from tests.support.executables import script
@@ -20,12 +20,14 @@ STAND_INS = Path(__file__).with_name("stand_ins")
 REAL_ENVOY = shutil.which("envoy", path=PATH)
 
 
-def start_consul(lab, host, folder, entries, **options):
-    """An agent that knows gateways: the real one if it is new enough, else the real one behind a front."""
-    if knows_gateways():
+def start_consul(lab, host, folder, knows, **options):
+    """An agent that knows "gateways" or "transparent proxies". For the latter, an older one stands behind a front."""
+    if knows == "gateways":
+        return Agent(host, folder, program=consul_with_gateways(), **options).start()
+    if version_of(require("consul")) >= (1, 12):
         return Agent(host, folder, **options).start()
-    lab.enter_context(newer_consul(host, 8500, 8499, entries))
-    return Agent(host, folder, http_port=8499, **options).start()
+    lab.enter_context(newer_consul(host, 8500, 8499))
+    return Agent(host, folder, program=consul_with_gateways(), http_port=8499, **options).start()
 
 
 class Machine:
@@ -71,7 +73,7 @@ class Machine:
 
 class Site:
     def __init__(self, lab, folder, *redis_options):
-        self.lab, self.folder, self.machines, self._entries = lab, folder, [], {}
+        self.lab, self.folder, self.machines = lab, folder, []
         self.cni_record = folder / "consul-cni.json"
         self._env = {"SERAI_REDIS_URL": f"unix://{folder}/redis.sock", "CHECKPOINT_DISABLE": "1", "HOME": str(folder)}
         options = ("--port", 0, "--unixsocket", folder / "redis.sock", "--save", "", "--dir", folder, *redis_options)
@@ -82,14 +84,14 @@ class Site:
         self.client = lab.enter_context(serai.Client(self._env["SERAI_REDIS_URL"]))
 
     def machine(self, name, *, host=None, consul="real", env=None, **settings):
-        """`consul` is "real", "gateways" for one that knows them, or None."""
+        """`consul` is "real" for the one on PATH, what another has to know (see `start_consul`), or None."""
         host, agent, programs = host or self.lab.host(name), None, self.folder / "bin"
         join = self.machines[0].host if self.machines else None
-        if consul == "gateways":
-            agent = start_consul(self.lab, host, self.folder, self._entries, join=join)
-            self._install_stand_ins(programs)
-        elif consul:
+        if consul == "real":
             agent = Agent(host, self.folder, join=join).start()
+        elif consul:
+            agent = start_consul(self.lab, host, self.folder, consul, join=join)
+            self.install_mesh_programs(agent.program)
         settings = {
             "data_dir": self.folder / name,
             "node_name": name,
@@ -108,10 +110,10 @@ class Site:
         wait_for("the node", lambda: any(node.name == name and node.has_runner for node in self.client.nodes()))
         return machine
 
-    def _install_stand_ins(self, programs):
-        python = Path(sys.executable).resolve()
-        if not knows_gateways():
-            script(programs / "consul", f'exec {python} {STAND_INS}/consul_command.py {require("consul")} "$@"')
+    def install_mesh_programs(self, consul):
+        """Puts that `consul` on the runners' PATH, and stand-ins for what else the mesh needs and the machine lacks."""
+        python, programs = Path(sys.executable).resolve(), self.folder / "bin"
+        script(programs / "consul", f'exec {consul} "$@"')
         if not REAL_ENVOY:
             script(programs / "envoy", f'exec {python} {STAND_INS}/envoy.py "$@"')
         real = shutil.which("consul-cni", path=os.pathsep.join([PATH, str(cni_plugins())])) or ""

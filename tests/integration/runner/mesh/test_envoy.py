@@ -1,4 +1,4 @@
-"""Envoy sidecars, gateways and the transparent proxy: on the real programs if on PATH, else on stand-ins."""
+"""Envoy sidecars, gateways and the transparent proxy, on a real Consul. Envoy is a stand-in unless it is on PATH."""
 
 import json
 from pathlib import Path
@@ -6,7 +6,7 @@ from pathlib import Path
 from tests.integration.runner.mesh.agent import DNS_PORT, GRPC_PORT
 from tests.integration.runner.mesh.jobs import ENVOY, RETRY, app, job
 from tests.integration.runner.mesh.site import REAL_ENVOY
-from tests.integration.runner.mesh.stand_ins.envoy import xds_address
+from tests.integration.runner.mesh.stand_ins.envoy import place, xds_address
 from tests.support.programs import wait_for
 
 ENTRY = "/v1/config/ingress-gateway/my-ingress-service"
@@ -86,12 +86,18 @@ def test_the_wildcard_job_writes_the_documented_entry_and_removes_it(site):
     defaults = {"Kind": "service-defaults", "Name": "uuid-api", "Protocol": "http"}
     site.wait_for_event("w", json.dumps(defaults))
     services = one.agent.services()
+    assert services["my-ingress-service"]["Kind"] == "ingress-gateway"
     assert bootstrap_of(one, gateway)["node"]["id"] == services["my-ingress-service"]["ID"]
     assert bootstrap_of(one, generator)["node"]["id"] == services["uuid-api-sidecar-proxy"]["ID"]
     wait_until_live(one, gateway)
     wait_until_live(one, generator)
+    assert one.fetch("http://127.0.0.1:19100/ready", inside=gateway) == "LIVE\n"
+    one.agent.ask("PUT", "/v1/config", defaults)
+    routed = wait_for("a route", lambda: one.agent.ask("GET", "/v1/catalog/gateway-services/my-ingress-service"))
+    assert [(each["Service"]["Name"], each["Port"], each["FromWildcard"]) for each in routed] == [
+        ("uuid-api", 8080, True)
+    ]
     if REAL_ENVOY:
-        one.agent.ask("PUT", "/v1/config", defaults)
         headers = {"Host": "uuid-api.ingress.dc1.consul:8080"}
         wait_for("a count", lambda: one.fetch(f"http://{one.host.address}:8080/", headers=headers).startswith("count"))
     site.stop("w")
@@ -109,10 +115,13 @@ def test_a_gateway_waits_for_its_services_protocol_and_then_uses_the_fingerprint
     (gateway,) = site.running("w")
     assert xds_address(bootstrap_of(one, gateway)) == ("127.0.0.1", GRPC_PORT)
     wait_until_live(one, gateway)
+    (listener,) = bootstrap_of(one, gateway)["static_resources"]["listeners"]
+    address, port = place(listener["address"])
+    assert port > 1024 and one.fetch(f"http://{address}:{port}/ready") == "LIVE\n"
 
 
 def test_a_transparent_proxy_hands_over_the_fingerprinted_dns_address_and_port(site):
-    one = site.machine("one", consul="gateways")
+    one = site.machine("one", consul="transparent proxies")
     # As root, so that the proxy can run the test's own Python wherever that is installed.
     uid = 101 if REAL_ENVOY else 0
     group = f"""

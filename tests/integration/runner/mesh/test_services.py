@@ -203,9 +203,9 @@ def test_a_stop_does_not_wait_for_consul_and_is_carried_out_when_it_returns(host
 
 
 def test_an_entry_stays_while_another_copy_of_the_gateway_runs(lab, tmp_path, runner_on):
-    one, two, entries = lab.host("one"), lab.host("two"), {}
-    agent = start_consul(lab, one, tmp_path, entries)
-    start_consul(lab, two, tmp_path, entries, join=one)
+    one, two = lab.host("one"), lab.host("two")
+    agent = start_consul(lab, one, tmp_path, "gateways")
+    start_consul(lab, two, tmp_path, "gateways", join=one)
     here, there = runner_on(one), runner_on(two)
     first, second = here.start(gateway(INGRESS % 8443)), there.start(gateway(INGRESS % 8443))
     wait_for("both copies", lambda: len(agent.ask("GET", "/v1/catalog/service/gate")) == 2)
@@ -222,7 +222,7 @@ def test_an_entry_stays_while_another_copy_of_the_gateway_runs(lab, tmp_path, ru
 
 
 def test_entries_that_others_wrote_are_never_lost(lab, host, tmp_path, runner_on):
-    agent, runner = start_consul(lab, host, tmp_path, {}), runner_on(host)
+    agent, runner = start_consul(lab, host, tmp_path, "gateways"), runner_on(host)
 
     def port():
         return agent.ask("GET", ENTRY)["Listeners"][0]["Port"]
@@ -245,7 +245,7 @@ def test_entries_that_others_wrote_are_never_lost(lab, host, tmp_path, runner_on
 
 
 def test_the_newest_version_of_a_gateway_decides_its_entry_which_returns_if_deleted(lab, host, tmp_path, runner_on):
-    agent, runner = start_consul(lab, host, tmp_path, {}), runner_on(host)
+    agent, runner = start_consul(lab, host, tmp_path, "gateways"), runner_on(host)
     copies = [runner.start(gateway(INGRESS % port), version=version) for version, port in ((0, 80), (1, 81), (0, 80))]
     assert agent.ask("GET", ENTRY)["Listeners"][0]["Port"] == 81
     runner.stop(copies[0])
@@ -257,7 +257,7 @@ def test_the_newest_version_of_a_gateway_decides_its_entry_which_returns_if_dele
 
 
 def test_a_terminating_gateway_has_an_entry_and_a_mesh_gateway_two_addresses(lab, host, tmp_path, runner_on):
-    agent, runner = start_consul(lab, host, tmp_path, {}), runner_on(host)
+    agent, runner = start_consul(lab, host, tmp_path, "gateways"), runner_on(host)
     context = runner.start(gateway('terminating {\n service {\n name = "bank"\n ca_file = "/ca.pem"\n}\n}'))
     path = "/v1/config/terminating-gateway/gate"
     assert json.dumps(agent.ask("GET", path)["Services"]).startswith('[{"Name": "bank", "CAFile": "/ca.pem"')
@@ -284,3 +284,14 @@ def test_a_fault_in_one_allocations_services_keeps_no_others_from_being_restored
     wait_for("an event", lambda: any("a bug" in event for event in runner.events))
     agent.ask("PUT", f"/v1/agent/service/deregister/{agent.services()['sound']['ID']}")
     wait_for("the service", lambda: "sound" in agent.services())
+
+
+def test_what_this_consul_is_too_old_for_is_refused_in_its_own_words_and_leaves_nothing(lab, host, tmp_path, runner_on):
+    agent, runner = start_consul(lab, host, tmp_path, "gateways"), runner_on(host)
+    agent.ask("PUT", "/v1/config", {"Kind": "proxy-defaults", "Name": "global", "Config": {"protocol": "grpc"}})
+    listener = 'listener {\n port = 80\n protocol = "grpc"\n service { name = "a" }\n service { name = "b" }\n}'
+    context = context_of(gateway(f"ingress {{\n{listener}\n}}"), tmp_path, address=host.address)
+    with pytest.raises(SeraiError, match="Multiple services per listener are only supported"):
+        runner.sync(context)
+    runner.stop(context)
+    assert (agent.services(), agent.ask("GET", ENTRY), agent.ask("GET", "/v1/kv/serai?keys")) == ({}, None, None)

@@ -40,12 +40,46 @@ def test_the_relay_reaches_an_agent_on_a_socket_and_steps_aside_for_the_groups_p
     assert relay.ports == {"http": 18510, "grpc": 18502}
 
 
-def test_envoy_uses_tls_where_the_runner_does_and_is_refused_without_grpc():
-    assert (
-        access.grpc_address(agent_at("https://c.example:8501"), bridged(attributes=GRPC)) == "https://127.0.0.1:18502"
-    )
+def described(version, https=True, **config):
+    listeners = ["tcp://127.0.0.1:8501"] if https else []
+    return {"Config": {"Version": version}, "DebugConfig": {"GRPCPort": 8512, "HTTPSAddrs": listeners} | config}
+
+
+@pytest.mark.parametrize("runners", ["http://c.example:8500", "https://c.example:8501"])
+@pytest.mark.parametrize(
+    ("agent", "scheme"),
+    [
+        (described("1.8.7", https=False), "http"),
+        (described("1.8.7"), "https"),
+        (described("1.13.9", TLS={"GRPC": {"CertFile": ""}}), "http"),
+        (described("1.13.9", TLS={"GRPC": {"CertFile": "grpc.pem"}}), "https"),
+        (described("1.14.0", GRPCTLSPort=-1), "http"),
+        (described("1.20.0", GRPCTLSPort=8503), "http"),
+        (described("1.20.0", GRPCTLSPort=8512, GRPCPort=-1), "https"),
+    ],
+)
+def test_envoy_uses_tls_where_the_port_takes_it_whatever_the_runner_speaks(runners, agent, scheme):
+    assert access.grpc_address(agent_at(runners), bridged(attributes=GRPC), agent) == f"{scheme}://127.0.0.1:18502"
+
+
+@pytest.mark.parametrize(
+    ("given", "used"),
+    [
+        ("c.example:8512", "http://c.example:8512"),
+        ("https://c.example:8512", "https://c.example:8512"),
+        ("front.example:443", "https://front.example:443"),
+        ("http://front.example:80", "http://front.example:80"),
+    ],
+)
+def test_an_address_that_the_operator_gives_keeps_its_scheme(monkeypatch, given, used):
+    monkeypatch.setenv("CONSUL_GRPC_ADDR", given)
+    context = replace(bridged(), network=GroupNetwork())
+    assert access.grpc_address(agent_at("https://c.example:8501"), context, described("1.20.0", GRPCTLSPort=-1)) == used
+
+
+def test_envoy_is_refused_without_grpc():
     with pytest.raises(SeraiError, match=r"ports\.grpc"):
-        access.grpc_address(agent_at("127.0.0.1:8500"), bridged(attributes={"consul.grpc": "-1"}))
+        access.grpc_address(agent_at("127.0.0.1:8500"), bridged(attributes={"consul.grpc": "-1"}), {})
 
 
 def test_a_native_task_gets_the_authority_and_token_in_its_secrets(tmp_path):

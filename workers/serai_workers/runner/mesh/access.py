@@ -10,6 +10,7 @@ from serai.model.job import Task, builtin_proxy
 from serai.model.problem import SeraiError
 from serai_workers.runner.extensions import AllocationContext, TaskLaunch
 from serai_workers.runner.mesh.credentials import Credentials
+from serai_workers.runner.mesh.definitions import Json
 from serai_workers.runner.mesh.relays import Relay
 from serai_workers.runner.mesh.scope import Scope
 from serai_workers.runner.network.ports import inner_port
@@ -41,12 +42,31 @@ def relay_for(consul: ConsulClient, context: AllocationContext) -> Relay | None:
     return Relay(namespace_path=context.network.namespace_path, ports=ports, routes=routes)
 
 
-def grpc_address(consul: ConsulClient, context: AllocationContext) -> str:
+def grpc_address(consul: ConsulClient, context: AllocationContext, agent: Json) -> str:
+    """Where Envoy finds the agent, which describes itself as `agent`. Only an address with https:// takes TLS."""
     if not (address := _grpc_on_host(consul, context)):
         raise SeraiError("Envoy needs Consul's gRPC port, which is off on this node; set ports.grpc on the agent")
+    if "://" not in address:
+        tls = _serves_tls(agent, _split_address(address)[1])
+        address = f"{'https' if (consul.https if tls is None else tls) else 'http'}://{address}"
     if not context.network.namespace_path:
         return address
     return f"{'https' if address.startswith('https://') else 'http'}://127.0.0.1:{_relay_port(context, 'grpc')}"
+
+
+def _serves_tls(agent: Json, port: int) -> bool | None:
+    """Whether that gRPC port of the agent takes TLS, whichever way the runner calls it. None for another port."""
+    config = agent.get("DebugConfig") or {}
+    if port == config.get("GRPCTLSPort"):
+        return True
+    if port != config.get("GRPCPort"):
+        return None
+    if "GRPCTLSPort" in config:
+        return False
+    # Before Consul 1.14 the one port has TLS where HTTPS is on. In 1.13 it also needs a certificate of its own.
+    own = (config.get("TLS") or {}).get("GRPC") or {}
+    needs_own = str((agent.get("Config") or {}).get("Version")).startswith("1.13.")
+    return bool(config.get("HTTPSAddrs") and (not needs_own or own.get("CertFile") or own.get("UseAutoCert")))
 
 
 def environment(
@@ -84,21 +104,21 @@ def put_secret(launch: TaskLaunch, name: str, content: bytes) -> str:
 
 
 def _grpc_on_host(consul: ConsulClient, context: AllocationContext) -> str:
-    scheme = "https" if consul.https else "http"
+    """The agent's gRPC address, or "" if that is off. It has a scheme only if the operator wrote one."""
     if given := os.environ.get("CONSUL_GRPC_ADDR", "").strip():
-        return given if "://" in given else f"{scheme}://{given}"
+        return given
     port = context.node.attributes.get("consul.grpc", "")
     if not port.isdecimal() or not int(port):
         return ""
     host, http_port = _split_address(consul.address)
-    return f"{scheme}://{host_and_port(host if http_port else '127.0.0.1', int(port))}"
+    return host_and_port(host if http_port else "127.0.0.1", int(port))
 
 
 def _split_address(address: str) -> tuple[str, int]:
     if address.startswith("unix://"):
         return address.removeprefix("unix://"), 0
     try:
-        url = urlsplit(address)
+        url = urlsplit(address if "://" in address else f"//{address}")
         return url.hostname or "127.0.0.1", url.port or (443 if url.scheme == "https" else 80)
     except ValueError as error:
         raise SeraiError(f"CONSUL_HTTP_ADDR or CONSUL_GRPC_ADDR is not host:port: {error}") from error

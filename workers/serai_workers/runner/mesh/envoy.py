@@ -1,5 +1,6 @@
 """Envoy's bootstrap file and image."""
 
+import json
 import os
 import re
 import shutil
@@ -10,6 +11,7 @@ from serai.host.child import ChildError, run_child
 from serai.host.consul import ConsulClient
 from serai.model.node import Node
 from serai.model.problem import SeraiError
+from serai_workers.runner.mesh.definitions import Json
 from serai_workers.runner.mesh.scope import Scope
 
 BOOTSTRAP_FILE = "envoy_bootstrap.json"
@@ -32,9 +34,9 @@ def consul_program() -> str:
     raise SeraiError("A Connect proxy needs the consul program on the runner's PATH")
 
 
-def version(consul: ConsulClient) -> str:
-    """The newest Envoy that the agent supports."""
-    supported = ((consul.get("/v1/agent/self").get("xDS") or {}).get("SupportedProxies") or {}).get("envoy")
+def version(agent: Json) -> str:
+    """The newest Envoy that the agent supports, by its own description."""
+    supported = ((agent.get("xDS") or {}).get("SupportedProxies") or {}).get("envoy")
     return str(supported[0]) if supported else LEGACY_VERSION
 
 
@@ -58,6 +60,7 @@ def bootstrap(
     gateway_kind: str,
     grpc_address: str,
     admin_address: str,
+    ready_address: str,
     scope: Scope,
     token: str,
     env: Mapping[str, str],
@@ -66,7 +69,8 @@ def bootstrap(
     # Older commands cannot read an address that begins with http://.
     argv = [consul_program(), "connect", "envoy", "-bootstrap", f"-grpc-addr={grpc_address.removeprefix('http://')}"]
     argv += [f"-admin-bind={admin_address}", f"-proxy-id={proxy_id}"]
-    argv += [f"-gateway={gateway_kind}"] if gateway_kind else []
+    # Left to itself, every ingress gateway would answer /ready on one port, which may also be a privileged one.
+    argv += [f"-gateway={gateway_kind}", f"-address={ready_address}"] if gateway_kind else []
     argv += [f"-{name}={value}" for name, value in scope.model_dump().items() if value]
     # A job's settings may read variables, so the command gets the task's, and few of the runner's.
     own = {name: value for name, value in os.environ.items() if _AGENT_VARIABLES.fullmatch(name)}
@@ -78,4 +82,18 @@ def bootstrap(
     if finished.code:
         output = " ".join((finished.stderr or finished.stdout).split())
         raise SeraiError(f"Cannot bootstrap Envoy: {(output.replace(token, '<token>') if token else output)[:500]}")
-    return finished.stdout
+    return finished.stdout if grpc_address.startswith(("https://", "unix://")) else _without_tls(finished.stdout)
+
+
+def _without_tls(text: str) -> str:
+    """The bootstrap file, with no TLS towards the agent. Before 1.14.1, the command adds it if the HTTP API has it."""
+    try:
+        parsed = json.loads(text)
+        for cluster in parsed["static_resources"]["clusters"]:
+            if cluster["name"] == "local_agent":
+                for key in ("tls_context", "transport_socket"):
+                    cluster.pop(key, None)
+    except (ValueError, LookupError, TypeError):
+        # A proxy may have a bootstrap template of its own, in any form.
+        return text
+    return json.dumps(parsed, indent=2)

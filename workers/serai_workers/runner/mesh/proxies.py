@@ -7,6 +7,7 @@ from dataclasses import replace
 from functools import partial
 
 from serai.host.consul import ConsulClient
+from serai.model.drivers.kinds import is_container
 from serai.model.job import Service
 from serai.model.problem import SeraiError
 from serai_workers.runner.extensions import AllocationContext, ServiceRegistration, TaskLaunch
@@ -20,6 +21,8 @@ from serai_workers.runner.task.environment import group_variables, host_and_port
 
 ADMIN_HOST = "127.0.0.2"
 FIRST_ADMIN_PORT = 19001
+READY_HOST = "127.0.0.1"
+FIRST_READY_PORT = 19100
 
 
 def group_environment(services: Sequence[Service], *, own_network: bool) -> dict[str, str]:
@@ -36,7 +39,9 @@ def group_environment(services: Sequence[Service], *, own_network: bool) -> dict
                 add("NOMAD_UPSTREAM_PORT", upstream.destination_name, port)
                 add("NOMAD_UPSTREAM_ADDR", upstream.destination_name, host_and_port(address, port))
         if own_network and (service.sidecar or service.gateway):
-            add("NOMAD_ENVOY_ADMIN_ADDR", service.name, _admin_address(services, service.name))
+            admin_address, ready_address = _envoy_addresses(services, service.name)
+            add("NOMAD_ENVOY_ADMIN_ADDR", service.name, admin_address)
+            add("NOMAD_ENVOY_READY_ADDR", service.name, ready_address)
     return env
 
 
@@ -102,37 +107,45 @@ class Proxies:
         self, context: AllocationContext, launch: TaskLaunch, registration: ServiceRegistration, service_name: str
     ) -> TaskLaunch:
         task, gateway, node = launch.task, registration.service.gateway, context.node
-        own_network = bool(context.network.namespace_path)
-        admin_address = _admin_address(context.group.services, service_name) if own_network else _free_admin_address()
+        own_network, agent = bool(context.network.namespace_path), self._consul.get("/v1/agent/self")
+        admin_address, ready_address = (
+            _envoy_addresses(context.group.services, service_name) if own_network else _free_addresses()
+        )
         token = self._service_token(context, service_name)
         token = token or credentials.token(self._consul, self._settings, partial(context.event, "Consul"))
         text = envoy.bootstrap(
             self._consul,
             proxy_id=registration.id if gateway else sidecar_id(registration.id),
             gateway_kind=gateway.kind if gateway else "",
-            grpc_address=access.grpc_address(self._consul, context),
+            grpc_address=access.grpc_address(self._consul, context, agent),
             admin_address=admin_address,
+            ready_address=ready_address,
             scope=scope_of(context, registration.service.task),
             token=token,
             env=group_variables(context),
         )
         access.put_secret(launch, envoy.BOOTSTRAP_FILE, text.encode())
-        version = envoy.version(self._consul)
+        version = envoy.version(agent)
         changes = {"config": envoy.with_node_meta(task.config, node, version)}
-        env = {envoy.VERSION_VARIABLE: version, "NOMAD_ENVOY_ADMIN_ADDR": admin_address}
+        env = {
+            envoy.VERSION_VARIABLE: version,
+            "NOMAD_ENVOY_ADMIN_ADDR": admin_address,
+            "NOMAD_ENVOY_READY_ADDR": ready_address,
+        }
         if (found := transparent.find(context.group)) and found[0].name == service_name and not task.user:
             # The firewall lets only this user's traffic out unredirected. Envoy's image switches to ENVOY_UID.
             env["ENVOY_UID"] = transparent.proxy_uid(node, found[1])
-            if task.driver != "docker":
+            if not is_container(task.driver):
                 changes["user"] = env["ENVOY_UID"]
         return replace(launch, task=task.model_copy(update=changes), env={**launch.env, **env})
 
 
-def _admin_address(services: Sequence[Service], service_name: str) -> str:
-    proxied = [service.name for service in services if service.sidecar or service.gateway]
-    return f"{ADMIN_HOST}:{FIRST_ADMIN_PORT + proxied.index(service_name)}"
+def _envoy_addresses(services: Sequence[Service], service_name: str) -> tuple[str, str]:
+    """The addresses of a proxy's admin and readiness listeners, in a group's own network."""
+    position = [service.name for service in services if service.sidecar or service.gateway].index(service_name)
+    return f"{ADMIN_HOST}:{FIRST_ADMIN_PORT + position}", f"{READY_HOST}:{FIRST_READY_PORT + position}"
 
 
-def _free_admin_address() -> str:
-    with socket.create_server(("127.0.0.1", 0)) as trial:
-        return f"127.0.0.1:{trial.getsockname()[1]}"
+def _free_addresses() -> tuple[str, str]:
+    with socket.create_server(("127.0.0.1", 0)) as admin, socket.create_server(("127.0.0.1", 0)) as ready:
+        return f"127.0.0.1:{admin.getsockname()[1]}", f"127.0.0.1:{ready.getsockname()[1]}"

@@ -1,12 +1,14 @@
 """Envoy up to its first contact with Consul. It carries no traffic.
 
-It refuses unknown flags and a bootstrap that lacks what Envoy needs. Its admin address answers /ready with LIVE only
-while the xDS address in the bootstrap speaks HTTP/2.
+It refuses unknown flags and a bootstrap that lacks what Envoy needs. Its admin address and each static listener answer
+/ready with LIVE only while the xDS address speaks HTTP/2, with or without TLS as the bootstrap says.
 """
 
 import argparse
 import json
 import socket
+import ssl
+import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
@@ -18,20 +20,36 @@ def place(address):
     return address["socket_address"]["address"], address["socket_address"]["port_value"]
 
 
-def xds_address(bootstrap):
+def xds_cluster(bootstrap):
     services = bootstrap["dynamic_resources"]["ads_config"]["grpc_services"]
     name = (services[0] if isinstance(services, list) else services)["envoy_grpc"]["cluster_name"]
     (cluster,) = (cluster for cluster in bootstrap["static_resources"]["clusters"] if cluster["name"] == name)
-    if "hosts" in cluster:
+    return cluster
+
+
+def xds_address(bootstrap):
+    if "hosts" in (cluster := xds_cluster(bootstrap)):
         return place(cluster["hosts"][0])
     assignment = cluster.get("loadAssignment") or cluster["load_assignment"]
     endpoints = assignment["endpoints"][0]
     return place((endpoints.get("lbEndpoints") or endpoints["lb_endpoints"])[0]["endpoint"]["address"])
 
 
-def speaks_http2(address):
+def xds_tls(bootstrap):
+    """How to dial the xDS address: a TLS context, or None."""
+    cluster = xds_cluster(bootstrap)
+    if not (given := cluster.get("tls_context") or cluster.get("transport_socket", {}).get("typed_config")):
+        return None
+    authority = given["common_tls_context"]["validation_context"]["trusted_ca"]["inline_string"]
+    context = ssl.create_default_context(cadata=authority)
+    context.check_hostname = False
+    context.set_alpn_protocols(["h2"])
+    return context
+
+
+def speaks_http2(address, tls):
     try:
-        with socket.create_connection(address, 5) as connection:
+        with socket.create_connection(address, 5) as plain, tls.wrap_socket(plain) if tls else plain as connection:
             connection.sendall(PREFACE)
             return connection.recv(9)[3:4] == bytes([SETTINGS_FRAME])
     except OSError:
@@ -47,11 +65,11 @@ def main():
     bootstrap = json.loads(parser.parse_args().config_path.read_text())
     if not (bootstrap["node"]["id"] and bootstrap["node"]["cluster"]):
         parser.error("node id and cluster are required")
-    xds = xds_address(bootstrap)
+    xds = xds_address(bootstrap), xds_tls(bootstrap)
 
     class Admin(BaseHTTPRequestHandler):
         def do_GET(self):
-            live = self.path == "/ready" and speaks_http2(xds)
+            live = self.path == "/ready" and speaks_http2(*xds)
             self.send_response(200 if live else 503)
             self.end_headers()
             self.wfile.write(b"LIVE\n" if live else b"PRE_INITIALIZING\n")
@@ -62,6 +80,8 @@ def main():
             self.socket.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
             self.socket.bind(self.server_address)
 
+    for listener in bootstrap["static_resources"].get("listeners", ()):
+        threading.Thread(target=Server(place(listener["address"]), Admin).serve_forever, daemon=True).start()
     Server(place(bootstrap["admin"]["address"]), Admin).serve_forever()
 
 
