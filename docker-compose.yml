@@ -21,6 +21,25 @@ x-worker: &worker
     redis:
       condition: service_healthy
 
+# Tasks run on the host's engine, which must find their folders and network namespaces under the same paths as the
+# runner does. examples/compose-unprivileged.yml does without the privileges, and so without bridge networks.
+x-runs-tasks: &runs-tasks
+  user: root
+  privileged: true # Docker's socket already makes it root on the host.
+  network_mode: host
+  # If Docker mounted these folders inside the volume, the shared /run/serai would make those mounts leak to the host.
+  entrypoint:
+    - sh
+    - -ec
+    - |
+      mount --make-rprivate /var/lib/serai
+      for name in allocations containers host_volumes networks; do
+        mkdir -p "/host/var/lib/serai/$$name" "/var/lib/serai/$$name"
+        mount --bind "/host/var/lib/serai/$$name" "/var/lib/serai/$$name"
+      done
+      exec serai "$$@"
+    - sh
+
 services:
   # It shares the host's network and name, so that its certificate and join tokens have the host's address.
   server:
@@ -62,11 +81,9 @@ services:
 
   # One a machine, in place of the probe and the runner below, whose mounts and node it has.
   agent:
-    <<: *worker
+    <<: [*runs-tasks, *worker]
     command: [agent]
     profiles: [agent]
-    user: root
-    network_mode: host
     uts: host
     environment:
       SERAI_JOIN_TOKEN:
@@ -78,13 +95,20 @@ services:
       SERAI_DATACENTER:
       SERAI_META:
       SERAI_ATTRIBUTES:
+      SERAI_HEARTBEAT_TTL_S:
       CONSUL_HTTP_ADDR:
       CONSUL_HTTP_TOKEN:
       VAULT_ADDR:
       VAULT_CACERT:
+      SERAI_BRIDGE_NAME:
+      SERAI_BRIDGE_SUBNET:
+      SERAI_DOCKER_NETWORK_IMAGE:
     volumes:
       - probe:/var/lib/serai
-      - /var/lib/serai/allocations:/var/lib/serai/allocations
+      - /var/lib/serai:/host/var/lib/serai
+      - /run/serai:/run/serai:rshared
+      - /etc/resolv.conf:/host/etc/resolv.conf:ro
+      - /run/systemd/resolve:/host/run/systemd/resolve:ro
       - /proc:/host/proc:ro
       - /sys:/host/sys:ro
       - /etc/os-release:/host/etc/os-release:ro
@@ -140,6 +164,7 @@ services:
       SERAI_DATACENTER:
       SERAI_META:
       SERAI_ATTRIBUTES:
+      SERAI_HEARTBEAT_TTL_S:
       CONSUL_HTTP_ADDR:
       CONSUL_HTTP_TOKEN:
       VAULT_ADDR:
@@ -154,13 +179,10 @@ services:
       - ${SERAI_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
 
   # docker compose --profile runner up
-  # It runs docker tasks on the host's engine, which must find their folders under the same path as the runner does.
   runner:
-    <<: *worker
+    <<: [*runs-tasks, *worker]
     command: [worker, runner]
     profiles: [runner]
-    user: root
-    network_mode: host
     environment:
       SERAI_REDIS_URL: ${SERAI_PROBE_REDIS_URL:-redis://:${SERAI_REDIS_PASSWORD:-}@127.0.0.1:${SERAI_REDIS_PORT:-6379}/0}
       CONSUL_HTTP_ADDR:
@@ -169,11 +191,20 @@ services:
       VAULT_CACERT:
       SERAI_KEY_FILE: /var/lib/serai-keys/root.key
       SERAI_OIDC_ISSUER:
+      SERAI_HOST_ROOT: /host
+      SERAI_HEARTBEAT_TTL_S:
+      SERAI_BRIDGE_NAME:
+      SERAI_BRIDGE_SUBNET:
+      SERAI_DOCKER_NETWORK_IMAGE:
     volumes:
       - probe:/var/lib/serai
       - keys:/var/lib/serai-keys
+      - /var/lib/serai:/host/var/lib/serai
+      - /run/serai:/run/serai:rshared
+      - /etc/resolv.conf:/host/etc/resolv.conf:ro
+      - /run/systemd/resolve:/host/run/systemd/resolve:ro
       - ${SERAI_CONFIG_ROOT:-/etc/serai}:/etc/serai:ro
-      - /var/lib/serai/allocations:/var/lib/serai/allocations
+      - ${SERAI_CNI_ROOT:-/opt/cni}:/opt/cni:ro
       - ${SERAI_DOCKER_SOCKET:-/var/run/docker.sock}:/var/run/docker.sock
 
   # SERAI_HTTP_TOKEN=... docker compose --profile api up

@@ -1,39 +1,83 @@
-"""Stand-ins for the public images, made from packages, so that the trial needs no image registry."""
+"""Stand-ins for the public images, made from this machine's package sources, so that no image registry is needed."""
 
+import hashlib
 import io
 import re
+import shlex
 import shutil
 import subprocess
 import sys
 import tarfile
 import tomllib
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from tests.support.programs import ROOT, require
 
 PIP_CONF = b"[global]\nno-index = true\nfind-links = /wheels\n"
 SHELL_PROGRAMS = ("sh", "grep")
+# Runs in the new root. Its only package source is then a folder with those packages and all that they need.
+LOCAL_SOURCE = """
+mkdir /debs && cd /debs
+for deb in /var/cache/apt/archives/*.deb; do
+    name=$(dpkg-deb --field "$deb" Package).deb
+    mv "$deb" "$name"
+    dpkg-deb --field "$name"
+    echo "Filename: ./$name"
+    echo "Size: $(stat -c %s "$name")"
+    echo "SHA256: $(sha256sum < "$name" | cut -c -64)"
+    echo
+done > Packages
+echo 'deb [trusted=yes] file:/debs ./' > /etc/apt/sources.list
+"""
 
 
-def python_root(cache):
-    """Debian's Python, with the wheels that the Dockerfile asks for, since its build has no way out."""
+def python_root(path, cache):
+    """Debian's Python, with the packages and wheels that the Dockerfile installs, since its build has no way out."""
     cache.mkdir(parents=True, exist_ok=True)
-    debian, wheels, root = cache / "debian.tar", cache / "wheels", cache / "python.tar"
-    if not debian.exists():
-        packages = ("--variant=essential", "--include=python3-venv,libstdc++6,passwd,tzdata")
-        subprocess.run([require("mmdebstrap"), "--quiet", *packages, "bookworm", root], check=True)
-        root.rename(debian)
-    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
-    wanted = [*project["build-system"]["requires"], *project["project"]["dependencies"]]
-    wanted.append("async-timeout")  # redis needs it on bookworm's Python 3.11.2, though perhaps not on this one.
-    flags = ("--quiet", "--python-version=3.11", "--only-binary=:all:", "--constraint", ROOT / "requirements-dev.txt")
-    subprocess.run([sys.executable, "-m", "pip", "download", *flags, "--dest", wheels, *wanted], check=True)
-    with tarfile.open(shutil.copyfile(debian, root), "a") as image:
-        image.add(wheels, "wheels")
+    with ThreadPoolExecutor() as pool:
+        debian, wheels = pool.submit(_debian, cache), pool.submit(_wheels, path.with_name("wheels"))
+    with tarfile.open(shutil.copyfile(debian.result(), path), "a") as image:
+        image.add(wheels.result(), "wheels")
         entry = tarfile.TarInfo("etc/pip.conf")
         entry.size = len(PIP_CONF)
         image.addfile(entry, io.BytesIO(PIP_CONF))
-    return root
+    return path
+
+
+def _debian(cache):
+    (packages,) = re.findall(r'^ARG PACKAGES="(.*)"', (ROOT / "Dockerfile").read_text(), re.MULTILINE)
+    sources = _output(require("apt-get"), "indextargets", "--no-release-info", "--format=$(REPO_URI)").split()
+    mirror = next(source for source in sources if source.rstrip("/").endswith("/debian"))
+    words = (
+        "--variant=apt",
+        "--include=python3-venv,libstdc++6,passwd,tzdata",
+        "--aptopt=Acquire::Retries 3",
+        "--dpkgopt=force-unsafe-io",
+        f"--customize-hook=APT_CONFIG=$MMDEBSTRAP_APT_CONFIG apt-get install --yes --download-only {packages}",
+        f'--customize-hook=chroot "$1" sh -ec {shlex.quote(LOCAL_SOURCE)}',
+    )
+    archive = cache / f"debian-{hashlib.sha256(repr(words).encode()).hexdigest()[:12]}.tar"
+    if not archive.exists():
+        draft = cache / "draft.tar"
+        _output(require("mmdebstrap"), *words, "bookworm", draft, f"deb {mirror} bookworm main")
+        draft.rename(archive)
+    return archive
+
+
+def _wheels(folder):
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())
+    wanted = [*project["build-system"]["requires"], *project["project"]["dependencies"]]
+    wanted.append("async-timeout")  # redis needs it on bookworm's Python 3.11.2, though perhaps not on this one.
+    flags = ("--python-version=3.11", "--only-binary=:all:", "--constraint", ROOT / "requirements-dev.txt")
+    _output(sys.executable, "-m", "pip", "download", *flags, "--dest", folder, *wanted)
+    return folder
+
+
+def _output(*argv):
+    done = subprocess.run(argv, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    assert done.returncode == 0, done.stdout[-2000:] + done.stderr[-4000:]
+    return done.stdout
 
 
 def program_root(path, *programs):
