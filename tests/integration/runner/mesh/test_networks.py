@@ -18,6 +18,7 @@ from serai_workers.runner.network.networks import GroupNetworks
 from serai_workers.runner.network.settings import NetworkSettings
 from tests.integration.runner.mesh.leftovers import leftovers
 from tests.support.contexts import context_of
+from tests.support.docker_engine import docker_engine
 from tests.support.executables import script
 from tests.support.programs import ROOT, cni_plugins, wait_for
 
@@ -88,6 +89,17 @@ def test_a_neighbour_reaches_a_mapped_port_although_forwarded_packets_are_droppe
     assert len(bridge_rules(host)) == 1
 
 
+def test_a_neighbour_reaches_a_mapped_port_beside_dockers_engine_and_after_its_restart(lab, host, settings, tmp_path):
+    host.run("sh", "-c", "echo 0 > /proc/sys/net/ipv4/ip_forward")
+    with docker_engine(host) as engine:
+        network = host.call(GroupNetworks(settings).set_up, context_of(BRIDGE, tmp_path))
+        assert reached_from(lab.switch, host, network) == lab.switch.address
+        engine.stop()
+        engine.start()
+        assert "-P FORWARD DROP" in host.run("iptables", "-S", "FORWARD")
+        assert reached_from(lab.switch, host, network) == lab.switch.address
+
+
 def test_a_network_that_was_made_without_the_rule_gets_it_for_its_own_subnet(lab, host, settings, tmp_path):
     context = context_of(BRIDGE, tmp_path)
     host.call(GroupNetworks(settings).set_up, context)
@@ -100,7 +112,8 @@ def test_a_network_that_was_made_without_the_rule_gets_it_for_its_own_subnet(lab
 
 def test_an_operators_rule_comes_before_the_bridges(lab, host, settings, tmp_path):
     network = host.call(GroupNetworks(settings).set_up, context_of(BRIDGE, tmp_path))
-    host.run("iptables", "-A", "CNI-ADMIN", "-s", lab.switch.address, "-j", "REJECT")
+    rule = "-A CNI-ADMIN -o serai0 -p tcp -m conntrack --ctstate DNAT --ctorigdstport 20000 -j REJECT"
+    host.run("iptables", *rule.split())
     with pytest.raises(ConnectionRefusedError):
         reached_from(lab.switch, host, network)
 
