@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 
+from serai.host import network_lacks
 from serai.model.problem import SeraiError
 from serai_workers.runner.network import namespace, networks
 from serai_workers.runner.network.networks import GroupNetworks
@@ -232,6 +233,15 @@ def test_a_port_that_another_program_holds_is_not_taken_from_it(host, settings, 
         # There the listener is the allocation's own task.
         host.call(GroupNetworks(settings).set_up, replace(on_the_host, taken_over=True))
     assert_clean(host, settings)
+
+
+def test_a_group_that_was_placed_before_the_runner_reported_is_told_what_it_lacks(host, settings, tmp_path):
+    settings.data_dir.mkdir()
+    network_lacks.save(settings.data_dir, (network_lacks.NetworkLack(modes=("bridge",), need="iptables"),))
+    with pytest.raises(SeraiError, match='"bridge", the runner needs iptables'):
+        host.call(GroupNetworks(settings).set_up, context_of(BRIDGE, tmp_path))
+    assert_clean(host, settings)
+    assert host.call(GroupNetworks(settings).set_up, context_of('network { mode = "none" }', tmp_path)).namespace_path
 
 
 def test_a_full_subnet_is_reported(host, settings, tmp_path):

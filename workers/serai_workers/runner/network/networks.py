@@ -11,6 +11,7 @@ from pathlib import Path
 import structlog
 
 from serai import threads
+from serai.host import network_lacks
 from serai.host.cni_networks import read_networks
 from serai.model import job
 from serai.model.interpolation import interpolate
@@ -112,6 +113,10 @@ class GroupNetworks:
         return GroupNetwork(resolv_conf=str(path))
 
     def _create(self, context: AllocationContext, wanted: job.Network) -> GroupNetwork:
+        # The group may have been placed before this runner said what it lacks. A missing plugin is named when called.
+        for lack in network_lacks.load(self._settings.data_dir):
+            if wanted.mode.partition("/")[0] in lack.modes and not lack.plugins:
+                raise RefusedError(f'For the network mode "{wanted.mode}", the runner needs {lack.need}')
         allocation, additions = context.allocation, self._additions(context)
         claimed = () if wanted.mode == "none" else allocation.claim.ports
         # A port map wins over a listener, so it would silently take that program's traffic.
