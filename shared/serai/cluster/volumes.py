@@ -23,6 +23,8 @@ from serai.store.volumes import claims, volumes
 
 R = TypeVar("R", DynamicVolume, VolumeClaim)
 
+_LONGEST_PATH = 4096
+
 READ_VOLUMES = in_some_namespace("host-volume-read")
 CREATE_VOLUMES = in_some_namespace("host-volume-create")
 REGISTER_VOLUMES = in_some_namespace("host-volume-register")
@@ -60,7 +62,7 @@ class VolumeOperations(OperationsBase):
 
     @operation(DELETE_VOLUMES, cost="waits")
     def delete_volume(self, namespace: str, volume_id: str, force: bool = False) -> str:
-        """Returns its whole ID. With `force`, one whose node cannot be asked is forgotten, and its folder stays."""
+        """Returns its whole ID. With `force`, one that its node cannot delete is forgotten all the same."""
         volume = self._volume(namespace, volume_id, "host-volume-delete")
         _refuse_if_used(volume, volumes.users(self._store, volume))
         node = self._node_with_runner(volume) if volume.plugin_id else None
@@ -78,7 +80,9 @@ class VolumeOperations(OperationsBase):
             try:
                 self._order(node, "delete", volume)
             except SeraiError as error:
-                raise type(error)(f"{error} The volume takes no allocations now: delete it again.") from None
+                if not force:
+                    advice = "The volume takes no allocations now: delete it again, or forget it with -force."
+                    raise type(error)(f"{str(error).rstrip('.')}. {advice}") from None
         volumes.delete(self._store, volume)
         return volume.id
 
@@ -164,7 +168,7 @@ class VolumeOperations(OperationsBase):
             reply = runner_requests.ask(self._store, node.id, node.name, request)
         except runner_requests.NoReplyError as error:
             raise UnavailableError(f"{error} A runner of an earlier release knows no volumes.") from None
-        if reply.error or not reply.path.startswith("/"):
+        if reply.error or not reply.path.startswith("/") or len(reply.path) > _LONGEST_PATH:
             raise SeraiError(f'On node "{node.name}": {reply.error or "the runner named no folder"}')
         return reply.path
 

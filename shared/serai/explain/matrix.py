@@ -212,7 +212,7 @@ class ConditionMatrix:
         for volume in demand.volumes:
             free = mask([not rival_tokens(volume, held) for _, held in nodes])
             if (free != self.considered).any():
-                wanted = f'no {"other" if volume.alone else "single"} writer of host volume "{volume.name}"'
+                wanted = f'host volume "{volume.name}" free of {"other writers" if volume.alone else "a single writer"}'
                 yield ConditionResult("writer", wanted, free, 2, volume=volume)
         if demand.cores:
             free = mask([len(free_cores(node, held)) >= demand.cores for node, held in nodes])

@@ -30,7 +30,7 @@ def need_text(matrix: ConditionMatrix, condition: ConditionResult, row: int) -> 
     if condition.port:
         return f"port {condition.port.static} ({holder_of(matrix, condition, row)})"
     if condition.volume:
-        return f"{condition.wanted} (it is {holder_of(matrix, condition, row)})"
+        return f"{condition.wanted} ({holder_of(matrix, condition, row)})"
     if condition.kind == "cores":
         return f"{condition.wanted} (has {len(free_cores(node, matrix.table.held[row]))})"
     if condition.kind in DIMENSIONS:

@@ -179,8 +179,7 @@ def test_a_disk_waits_for_its_replacement_and_follows_it_while_both_runners_rest
 
     serai(fleet, f"node eligibility -enable {new.name}")
     second = replacement(fleet, first)
-    records = new.data_dir / "runner" / second.id
-    wait_for("the first piece", lambda: any(records.glob("migrated*")))
+    wait_for("the first piece", lambda: any(new.data_dir.glob(f"allocations/.migrated/{second.id}*")))
     old.runner.send_signal(signal.SIGSTOP)
     new.kill_runner()
     new.start_runner()

@@ -46,10 +46,10 @@ def line(kind, path, size=0, target="", mode=0o755):
 
 
 def migrate(tmp_path, fetch):
-    (new := Folders.of(tmp_path, "new")).state_dir.mkdir(parents=True)
+    new = Folders.of(tmp_path, "new")
     disk = incoming.IncomingDisk(SimpleNamespace(fetch_disk=lambda _, __, at: fetch(at)), "new", new, ["main"], 10**9)
     disk.begin([SOURCE])
-    assert disk.done.wait(60) and [path.name for path in new.state_dir.iterdir()] == ["migrated"]
+    assert disk.done.wait(60) and list(new.migrated.parent.iterdir()) == [new.migrated]
     return new.migrated, " ".join(disk.event or ())
 
 

@@ -16,6 +16,9 @@ class FakeAllocations:
     def removable(self):
         return dict(self.ended)
 
+    def with_wanted_disks(self, names):
+        return set()
+
     def remove(self, name):
         if name in self.stuck:
             self.tries += 1

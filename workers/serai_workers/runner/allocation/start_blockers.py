@@ -7,7 +7,7 @@ from functools import partial
 from serai.model.allocation import Allocation, writers_conflict
 from serai.model.assignment import stop_time_s
 from serai.model.job import TaskGroup
-from serai.model.problem import SeraiError
+from serai.model.problem import SeraiError, UnavailableError
 from serai.node_api.protocol import NodeApi
 from serai_workers.runner.allocation.predecessors import Lineage
 from serai_workers.runner.allocation.runner import AllocationRunner
@@ -44,9 +44,10 @@ class StartBlockers:
         try:
             lineage.trace(partial(self._find, allocation))
             return self._here(allocation, lineage) or self._elsewhere(allocation, lineage, group, waited_s)
-        except SeraiError:
+        except SeraiError as error:
             # A task that started now would never get the disk that it is to take over.
-            if group.ephemeral_disk.migrate or waited_s < stop_time_s(group) + EXTRA_WAIT_S:
+            awaits_disk = group.ephemeral_disk.migrate and isinstance(error, UnavailableError)
+            if awaits_disk or waited_s < stop_time_s(group) + EXTRA_WAIT_S:
                 return "Waiting for the cluster, to learn whether the previous allocation has stopped"
         lineage.trace(lambda _: None)
         return self._here(allocation, lineage)

@@ -2,9 +2,9 @@
 
 allocations/<id>/alloc/{data,logs,tmp}     shared by its tasks
 allocations/<id>/<task>/{local,secrets,tmp}
+allocations/.migrated/<id>/                a disk that has come from another node, until it is moved in
 runner/<id>/                               the runner's own records, out of every task's reach
 runner/<id>/private.<task>/                the task's tokens, leases and what its templates set
-runner/<id>/migrated/                      a disk that has come from another node, until it is moved in
 """
 
 import errno
@@ -42,7 +42,13 @@ class Folders:
 
     @property
     def migrated(self) -> Path:
-        return self.state_dir / "migrated"
+        """It is beside `root`, since a folder cannot be moved from one mount to another."""
+        return self.root.parent / ".migrated" / self.root.name
+
+    @property
+    def migrating(self) -> Path:
+        """What becomes `migrated` once it is whole."""
+        return self.migrated.with_suffix(".partial")
 
     def task(self, name: str) -> Path:
         if name in ("", ".", "..", "alloc") or "/" in name or "\0" in name:
@@ -134,7 +140,8 @@ class Folders:
         """Removes both folders, or raises `OSError`. The state goes last, so that a later runner tries again too."""
         for private in self.state_dir.glob("private.*"):
             self.unmount_secrets(private.name.removeprefix("private."))
-        removal.remove_tree(self.root)
+        for folder in (self.migrating, self.migrated, self.root):
+            removal.remove_tree(folder)
         # An assignment that outlasted the other records would look like work that has yet to start.
         removal.remove_tree(self.state_dir / ASSIGNMENT)
         removal.remove_tree(self.state_dir)

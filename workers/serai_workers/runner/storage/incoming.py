@@ -10,9 +10,9 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from pathlib import Path, PurePosixPath
-from typing import TYPE_CHECKING
 
 import structlog
+from typing_extensions import Buffer
 
 from serai import threads
 from serai.model.allocation import Allocation
@@ -25,9 +25,6 @@ from serai_workers.runner.state import confined, removal
 from serai_workers.runner.state.folders import Folders
 from serai_workers.runner.storage import disk_stream
 from serai_workers.runner.task.messages import sentence
-
-if TYPE_CHECKING:
-    from _typeshed import WriteableBuffer
 
 PATIENCE_S = 120.0
 """For how long the other node may send nothing. Time without the cluster does not count."""
@@ -46,8 +43,7 @@ class IncomingDisk:
         self, api: NodeApi, allocation_id: str, folders: Folders, tasks: Sequence[str], max_bytes: int
     ) -> None:
         self._fetch, self._max_bytes = partial(api.fetch_disk, allocation_id), max_bytes
-        self._target, self._wanted = folders.migrated, disk_stream.disk_folders(tasks)
-        self._scratch = self._target.with_suffix(".partial")
+        self._target, self._scratch, self._wanted = folders.migrated, folders.migrating, disk_stream.disk_folders(tasks)
         self.done, self.canceled = threading.Event(), threading.Event()
         self.event: tuple[str, str] | None = None
         """The type and the message that tell the tasks how it went."""
@@ -86,6 +82,8 @@ class IncomingDisk:
         return bool(size)
 
     def _download(self, download: "_Download") -> int:
+        self._target.parent.parent.mkdir(0o711, exist_ok=True)
+        self._target.parent.mkdir(0o700, exist_ok=True)
         removal.remove_tree(self._scratch)
         if not (size := download.start()):
             return 0
@@ -126,7 +124,7 @@ class _Download(io.RawIOBase):
     def readable(self) -> bool:
         return True
 
-    def readinto(self, buffer: "WriteableBuffer") -> int:
+    def readinto(self, buffer: Buffer) -> int:
         while not (count := self._unread.readinto(buffer)) and self._offset < self.total_bytes:
             self._accept(self._wait_for_piece())
         return count
