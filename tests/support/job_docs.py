@@ -66,11 +66,8 @@ def gaps():
 
 
 def driver_options():
-    rows = [
-        [code([name]), code(config.model_fields), code(sorted(config.harmless))]
-        for name, config in DRIVER_CONFIGS.items()
-    ]
-    return table(["Driver", "Options carried out", "Safe to drop"], rows)
+    rows = [[code([name]), code(config.options())] for name, config in DRIVER_CONFIGS.items()]
+    return table(["Driver", "Options"], rows)
 
 
 def size_limits():

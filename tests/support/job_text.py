@@ -7,8 +7,8 @@ import pytest
 from serai import JobError, admit, parse_job
 
 
-def hcl(job="", group="", task=""):
-    text = f'job "j" {{ {job}; group "g" {{ {group}; task "t" {{ driver = "docker"; {task} }} }} }}'
+def hcl(job="", group="", task="", driver="docker"):
+    text = f'job "j" {{ {job}; group "g" {{ {group}; task "t" {{ driver = "{driver}"; {task} }} }} }}'
     return re.sub(r"\{(?= )", "{\n", text).replace(" }", "\n}").replace("; ", "\n") + "\n"
 
 

@@ -62,7 +62,7 @@ def advice_for(check: NodeCheck, node: Node, value: str | None, fleet: Explained
     """What an operator does to the node so that the check's subject becomes `value`."""
     subject = check.subject
     if check.kind == "volume":
-        return "list it in its SERAI_HOST_VOLUMES"
+        return "create it there with `serai volume create`, or list it in its SERAI_HOST_VOLUMES"
     if check.kind == "host_network":
         return "list it in its SERAI_HOST_NETWORKS"
     if subject.startswith("meta."):

@@ -37,7 +37,7 @@ def unsupported_uses(entries: Iterable[UnsupportedFeature[T]], effect: Effect, o
         for path, seen in entry.uses(owner) if entry.effect == effect else ():
             feature = entry.named.format(seen) or entry.feature.replace("`", '"')
             hint: Hint = ""
-            if isinstance(owner, Task) and path.startswith(".config.") and effect != "runs":
+            if isinstance(owner, Task) and path.startswith(".config."):
                 hint = partial(suggest, seen, DRIVER_CONFIGS[owner.driver].options())
             yield RuleViolation(
                 at + path, f"serai does not carry out {feature}: {entry.outcome.replace('`', '')}", hint
@@ -65,11 +65,11 @@ def _other_driver(task: Task) -> Uses:
         yield ".driver", task.driver
 
 
-def _options(task: Task, *, harmless: bool) -> Uses:
+def _unknown_options(task: Task) -> Uses:
     if (driver := DRIVER_CONFIGS.get(task.driver)) is not None:
         known = driver.options()
         for name, value in task.config.items():
-            if name not in known and value is not None and (name in driver.harmless) == harmless:
+            if name not in known and value is not None:
                 yield f".config.{name}", name
 
 
@@ -114,24 +114,9 @@ UNSUPPORTED_IN_JOB: tuple[UnsupportedFeature[Job], ...] = (
 UNSUPPORTED_IN_GROUP: tuple[UnsupportedFeature[TaskGroup], ...] = (
     _unplaceable("a CSI `volume`", "CSI", _volumes("", lambda v: v.type == "csi"), 'the CSI volume "{}"'),
     UnsupportedFeature(
-        "a `volume` that is `sticky`",
-        "a replacement may get the volume of that name on another node",
-        _volumes(".sticky", lambda v: v.sticky),
-    ),
-    UnsupportedFeature(
-        "a host `volume` for one writer",
-        "any number of allocations may write to it",
-        _volumes(".access_mode", lambda v: v.type == "host" and v.access_mode == "single-node-single-writer"),
-    ),
-    UnsupportedFeature(
         "a host `volume` as a `block-device`",
         "its path is mounted like any other",
         _volumes(".attachment_mode", lambda v: v.type == "host" and v.attachment_mode == "block-device"),
-    ),
-    UnsupportedFeature(
-        "`ephemeral_disk.migrate`",
-        "data is kept only when the replacement lands on the same node",
-        _where(".ephemeral_disk.migrate", lambda g: g.ephemeral_disk.migrate),
     ),
     UnsupportedFeature(
         "a group's `scaling.policy`",
@@ -148,13 +133,7 @@ UNSUPPORTED_IN_TASK: tuple[UnsupportedFeature[Task], ...] = (
         'the driver "{}"',
         "needs own runner",
     ),
-    UnsupportedFeature(
-        "a driver option that is safe to drop",
-        "the task runs without it",
-        lambda t: _options(t, harmless=True),
-        'the option "{}"',
-    ),
-    _failing("any other unknown driver option", lambda t: _options(t, harmless=False), 'the option "{}"'),
+    _failing("an unknown driver option", _unknown_options, 'the option "{}"'),
     _failing("a `secret` from a plugin", _secret_plugins, 'secrets from the plugin "{}"'),
     UnsupportedFeature(
         "a `secret` setting other than Vault's `engine` and a variable's `namespace`",

@@ -238,6 +238,11 @@ def test_a_command_in_the_tasks_folder_is_found_and_made_executable(fleet, name,
     assert fleet.output(fleet.complete(job(name, main.replace("$$", "$"), kind="batch"))) == "ran\n"
 
 
+@pytest.mark.parametrize("driver", ["exec", "exec2"])
+def test_a_task_can_change_what_it_downloaded(run, jar, driver):
+    assert run(attempts("echo >> local/app.jar"), extra=jar, driver=driver) == ["yes"]
+
+
 def test_volumes_are_mounted_anywhere_in_the_root(run, host):
     mounts = mount("/srv/data") + mount("/usr/share/data", read_only=True) + mount("${NOMAD_ALLOC_DIR}/data")
     mounts += mount("/etc/note", "note")

@@ -154,9 +154,11 @@ def test_a_missing_volume_and_host_network_are_one_fix_of_two_steps():
 
 def test_a_driver_that_the_runner_lacks_is_named_as_such():
     wanted = group()
-    wanted.tasks[0].driver = "exec"
+    wanted.tasks[0].driver = "qemu"
     explained = explain(job(wanted), [node("a", {"driver.raw_exec": "1"})])
-    assert details(explained) == ["serai's runner has only the drivers docker and raw_exec"]
+    assert details(explained) == [
+        "serai's runner has only the drivers containerd-driver, docker, exec, exec2, java, podman and raw_exec"
+    ]
 
 
 def test_a_new_node_gets_a_core_to_spare_for_the_tasks_that_reserve_none():

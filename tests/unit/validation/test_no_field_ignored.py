@@ -3,10 +3,8 @@
 A field is carried out if a worker's code reads it, as mypy's types tell. Every other claim below is tried on a job.
 """
 
-import threading
 import typing
 from pathlib import Path
-from types import SimpleNamespace
 
 import pytest
 from pydantic import BaseModel
@@ -14,10 +12,8 @@ from pydantic import BaseModel
 import serai
 import serai_workers
 from serai.model.drivers import DRIVER_CONFIGS
-from serai.model.drivers.docker import DockerConfig
 from serai.model.job import Job
 from serai.validation import warnings
-from serai_workers.runner.drivers.docker import images
 from tests.support.job_text import hcl
 from tests.support.typed_reads import typed_reads
 
@@ -69,8 +65,6 @@ WARNED = {
     "Network.device": {"group": 'network { device = "eth0" }'},
     "Network.cidr": {"group": 'network { cidr = "10.0.0.0/8" }'},
     "Network.ip": {"group": 'network { ip = "10.0.0.1" }'},
-    "Volume.sticky": {"group": VOLUME % "sticky = true"},
-    "Volume.access_mode": {"group": VOLUME % 'access_mode = "single-node-single-writer"'},
     "Volume.attachment_mode": {"group": VOLUME % 'attachment_mode = "block-device"'},
     "Check.advertise": in_service(f'check {{ {CHECK}; advertise = "a" }}'),
     "Task.csi_plugin": in_task('csi_plugin { id = "a"; type = "node" }'),
@@ -121,8 +115,6 @@ PASSED_ON = {
     ),
     "SidecarTask.identities": ("Task.identities", in_sidecar_task("identity { }")),
 }
-# The runner hands these on as part of their block, and names none of them.
-SENT_WHOLE = ("RegistryAuth.username", "RegistryAuth.email")
 INFORMATIONAL = {
     "Job.admitted": "serai's own mark, which no file can set",
     "Job.source": "positions in the file, for messages",
@@ -136,7 +128,7 @@ INFORMATIONAL = {
     "Periodic.spec_type": "it has one valid value",
     "Gateway.mesh": "an empty block: a gateway that has neither of the other two is a mesh gateway",
 }
-LISTED = {*WARNED, *REFUSED, *PASSED_ON, *SENT_WHOLE, *INFORMATIONAL}
+LISTED = {*WARNED, *REFUSED, *PASSED_ON, *INFORMATIONAL}
 
 
 @pytest.fixture(scope="module")
@@ -168,7 +160,9 @@ FIELDS = every_field([Job, *DRIVER_CONFIGS.values()])
 
 
 def is_read(model, name, reads):
-    return (f"{model.__module__}.{model.__qualname__}", name) in reads
+    """As a field of the model itself, or of a base class from which it has the field."""
+    owners = (each for each in model.__mro__ if name in getattr(each, "model_fields", ()))
+    return any((f"{owner.__module__}.{owner.__qualname__}", name) in reads for owner in owners)
 
 
 def is_listed(model, name):
@@ -197,7 +191,7 @@ def test_a_new_field_is_found_out_even_if_it_has_the_name_of_another(reads):
 
 def test_the_lists_hold_nothing_that_is_gone_or_that_a_worker_reads(reads):
     assert LISTED - FIELDS.keys() == set()
-    assert [key for key in (*PASSED_ON, *SENT_WHOLE, *INFORMATIONAL) if is_read(*FIELDS[key], reads)] == []
+    assert [key for key in (*PASSED_ON, *INFORMATIONAL) if is_read(*FIELDS[key], reads)] == []
 
 
 def blocks(value, model, path=""):
@@ -247,14 +241,6 @@ def test_admission_passes_a_field_on_to_one_that_is_accounted_for(key, reads):
     values = [[getattr(block, name) for block, _ in blocks(serai.admit(each), model)] for each in (job, bare)]
     assert values[0] != values[1]
     assert is_read(model, name, reads) or target in WARNED
-
-
-@pytest.mark.parametrize("key", SENT_WHOLE)
-def test_a_login_reaches_the_engine(key):
-    name, sent = FIELDS[key][1], {}
-    engine = SimpleNamespace(pull=lambda image, auth_config, **options: sent.update(auth_config) or ())
-    images._pull(engine, DockerConfig.read({"image": "a", "auth": {name: "given"}}), threading.Event())
-    assert sent[name] == "given"
 
 
 def test_only_a_typed_read_in_code_that_a_worker_reaches_counts(tmp_path):

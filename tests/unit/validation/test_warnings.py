@@ -12,16 +12,19 @@ USES = {
     'the CSI volume "v": the group waits': {
         "group": 'volume "v" { type = "csi"; source = "s"; attachment_mode = "file-system"; access_mode = "a" }'
     },
-    '"sticky"': {"group": 'volume "v" { type = "host"; source = "s"; sticky = true }'},
-    "for one writer": {
-        "group": 'volume "v" { type = "host"; source = "s"; access_mode = "single-node-single-writer" }'
-    },
     '"block-device"': {"group": 'volume "v" { type = "host"; source = "s"; attachment_mode = "block-device" }'},
     "vault_grace is obsolete": {"task": IMAGE + 'template { destination = "a"; data = "a"; vault_grace = "1s" }'},
-    "ephemeral_disk.migrate": {"group": "ephemeral_disk { migrate = true }"},
     "scaling.policy": {"group": "scaling { max = 2; policy { a = 1 } }"},
     'the driver "qemu"': {"group": 'task "u" { driver = "qemu" }'},
-    'the option "tty": the task runs without it': {"task": 'config { image = "a"; tty = true }'},
+    'needs "jar_path" or "class"': {"group": 'task "u" { driver = "java"; config { args = ["a"] } }'},
+    'nothing puts "local/a.jar" in its folder': {"driver": "java", "task": 'config { jar_path = "local/a.jar" }'},
+    '"fly" is not a capability': {"driver": "exec", "task": 'config { command = "a"; cap_add = ["fly"] }'},
+    "some of the letters r, w, x and c": {"driver": "exec2", "task": 'config { command = "a"; unveil = ["/srv"] }'},
+    "unveil its path instead": {
+        "driver": "exec2",
+        "group": 'volume "v" { type = "host"; source = "s" }',
+        "task": 'config { command = "a" }; volume_mount { volume = "v"; destination = "/v" }',
+    },
     'did you mean "privileged"': {"task": 'config { image = "a"; priviledged = true }'},
     'the secret setting "engin"': {
         "task": IMAGE + 'secret "a" { provider = "nomad"; path = "p"; config { engin = 1 } }'
@@ -31,7 +34,7 @@ USES = {
     "change_signal has no effect unless": {
         "task": IMAGE + 'template { destination = "a"; data = "a"; change_signal = "SIGHUP" }'
     },
-    'downloads from "git::"': {"task": IMAGE + 'artifact { source = "git::https://a/b" }'},
+    'an "artifact" from Mercurial': {"task": IMAGE + 'artifact { source = "hg::https://a/b" }'},
     "csi_plugin": {"task": IMAGE + 'csi_plugin { id = "a"; type = "node" }'},
     'an empty "schedule"': {"task": IMAGE + "schedule { }"},
     "mode of the group's first network": {"task": IMAGE + 'resources { network { mode = "bridge" } }'},

@@ -41,9 +41,6 @@ class DriverConfig(ConfigBlock):
     container: ClassVar[bool] = False
     """Whether a container engine runs the task, from an image."""
 
-    harmless: ClassVar[frozenset[str]] = frozenset()
-    """Options that are not carried out, and that a task is safe to run without."""
-
     @classmethod
     def options(cls) -> list[str]:
         """The names of its options, as a job writes them."""
@@ -51,10 +48,10 @@ class DriverConfig(ConfigBlock):
 
     @classmethod
     def read(cls, config: Mapping[str, Any]) -> Self:
-        """Parses a task's `config`. Raises ConfigError for a bad value, or an unknown option that is not harmless."""
+        """Parses a task's `config`. Raises ConfigError for a bad value or an unknown option."""
         try:
             return cls.model_validate(
-                {name: value for name, value in config.items() if name not in cls.harmless and value is not None}
+                {name: value for name, value in config.items() if value is not None}
             )
         except ValidationError as error:
             raise ConfigError("; ".join(map(_describe, error.errors()))) from None

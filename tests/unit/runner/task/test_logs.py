@@ -1,5 +1,6 @@
 import os
 import random
+import stat
 from contextlib import contextmanager
 from itertools import pairwise
 from tempfile import TemporaryDirectory
@@ -12,6 +13,7 @@ from serai.model.runner_request import LogPosition
 from serai_workers.runner.state.confined import EscapeError
 from serai_workers.runner.supervisor.rotation import RotatedLog
 from serai_workers.runner.task.logs import LogReader
+from tests.support.programs import require_root
 
 WRITES = st.lists(st.text("ab\n", max_size=20).map(str.encode), max_size=8)
 
@@ -84,6 +86,16 @@ def test_a_restarted_task_appends_and_only_the_newest_files_stay(tmp_path):
             kept, _ = reader.read(LogPosition())
     assert kept.endswith(b"three\nfour\n")
     assert len(list(tmp_path.iterdir())) == 2
+
+
+def test_a_device_in_a_logs_place_is_neither_written_nor_read(tmp_path):
+    require_root()
+    os.mknod(tmp_path / "t.stdout.0", stat.S_IFCHR | 0o666, os.makedev(1, 5))
+    with log_in(tmp_path) as (log, reader):
+        log.write(b"output")
+        assert log._file is None
+        with pytest.raises(EscapeError, match="is a device"):
+            reader.read(LogPosition())
 
 
 def test_a_link_in_a_logs_place_is_neither_written_nor_read(tmp_path):

@@ -4,6 +4,7 @@ import os
 import pwd
 import zlib
 
+from serai.model.allocation import Allocation
 from serai.model.drivers.kinds import is_container
 from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.state import confined
@@ -17,9 +18,11 @@ DYNAMIC_IDS = range(80_000, 90_000)
 _LAST_ID = 2**32 - 2
 
 
-def user_of(driver: str, user: str, allocation_id: str, task: str) -> str:
+def user_of(driver: str, user: str, allocation: Allocation, task: str) -> str:
     """The user that a task names, or else its driver's default. Empty for the runner's own, or for an image's."""
-    dynamic = DYNAMIC_IDS[zlib.crc32(f"{allocation_id}/{task}".encode(errors="replace")) % len(DYNAMIC_IDS)]
+    # The same for a replacement, which may take over the files.
+    name = "/".join((allocation.namespace, allocation.job_id, allocation.group, task))
+    dynamic = DYNAMIC_IDS[zlib.crc32(name.encode(errors="replace")) % len(DYNAMIC_IDS)]
     return user or {"exec": NOBODY, "java": NOBODY, "exec2": str(dynamic)}.get(driver, "")
 
 

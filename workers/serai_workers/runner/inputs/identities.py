@@ -130,7 +130,7 @@ class TaskIdentities:
             path = block.filepath or ("secrets/nomad_token" if name == DEFAULT else f"secrets/nomad_{name}.jwt")
             # The task's user owns the file, unless it is one that only an image knows by name.
             task = self._scope.task
-            user = user_of(task.driver, task.user, self._scope.context.allocation.id, task.name)
+            user = user_of(task.driver, task.user, self._scope.context.allocation, task.name)
             is_owned = bool(user) and (not is_container(task.driver) or user.partition(":")[0].isdecimal())
             self._scope.write(path, held.token.encode(), 0o600 if is_owned else 0o644)
         self._in_place.add(name)

@@ -8,6 +8,7 @@ import errno
 import os
 import posixpath
 import shutil
+import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
@@ -64,6 +65,10 @@ def open_in(parent: int, name: str) -> BinaryIO:
         if error.errno == errno.ELOOP:
             raise EscapeError(f'"{name}" is a link, which may lead out of the allocation\'s folder') from None
         raise
+    # A container can make a device file, through which the runner would read the host's disk.
+    if stat.S_IFMT(os.fstat(descriptor).st_mode) in (stat.S_IFBLK, stat.S_IFCHR):
+        os.close(descriptor)
+        raise EscapeError(f'"{name}" is a device, which leads out of the allocation\'s folder')
     return os.fdopen(descriptor, "rb")
 
 

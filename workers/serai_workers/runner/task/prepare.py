@@ -13,6 +13,7 @@ from types import MappingProxyType
 from typing import NamedTuple, TypeVar
 
 from serai.model.drivers.kinds import has_own_root, is_container
+from serai.model.drivers.sandboxed import SANDBOXED_DRIVERS
 from serai.model.interpolation import interpolate
 from serai.model.job import Task
 from serai_workers.runner.drivers import accounts
@@ -118,7 +119,7 @@ class Preparation:
 
     def _owner(self) -> confined.Owner:
         task = self.launch.task
-        user = accounts.user_of(task.driver, self.interpolated(task.user), self.context.allocation.id, task.name)
+        user = accounts.user_of(task.driver, self.interpolated(task.user), self.context.allocation, task.name)
         return accounts.file_owner(task.driver, user)
 
     def fetch_files(self) -> None:
@@ -135,6 +136,9 @@ class Preparation:
             self.event("Downloading Artifacts", f"Downloading {len(task.artifacts)} artifact(s)")
             max_bytes, lent = self.settings.max_artifact_mb << 20, self.settings.artifact_credentials
             for artifact in interpolate(task.artifacts, self._on_host(self.readable)):
+                # Under Nomad such a task may override file modes, so jobs count on changing what they download.
+                if task.driver in SANDBOXED_DRIVERS:
+                    artifact = artifact.model_copy(update={"chown": True})
                 artifacts.fetch(artifact, root, folder, self._owner(), max_bytes, self.cancelled, lent)
 
     def task_config(self) -> TaskConfig:

@@ -102,7 +102,7 @@ class Sandboxed(Supervised):
     def _account(self, run: Run, task_config: TaskConfig) -> accounts.Account:
         if os.geteuid() != 0 or not self._limits.enforced:
             raise RefusedError(f'the driver "{run.task.driver}" needs a runner that is root and can make cgroups')
-        user = accounts.user_of(run.task.driver, task_config.task.user, run.allocation_id, run.task.name)
+        user = accounts.user_of(run.task.driver, task_config.task.user, task_config.context.allocation, run.task.name)
         account = accounts.find_account(user) or pwd.getpwuid(0)
         if account.pw_uid == 0:
             self.require_privilege(f'the user "{user}"')
