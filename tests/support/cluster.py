@@ -41,6 +41,7 @@ class Cluster:
             "SERAI_HTTP_ADDR": f"127.0.0.1:{self.api_port}",
             "CONSUL_HTTP_ADDR": f"127.0.0.1:{self.consul_ports['http']}",
             "DOCKER_HOST": f"unix://{folder}/docker.sock",
+            "CONTAINER_HOST": f"unix://{folder}/podman.sock",
             "CHECKPOINT_DISABLE": "1",
         }
         self.client = serai.Client(self.url)

@@ -45,12 +45,15 @@ def typed_reads(paths, is_entry, is_followed):
 def _definitions(module, statements):
     """Each piece of code, under the full name by which other code reaches it.
 
-    A method of one of pydantic's models is reached by itself. Any other class is reached whole, since its methods may
-    be called through a protocol.
+    A method of one of pydantic's models is reached by itself, or by one that it overrides. Any other class is reached
+    whole, since its methods may be called through a protocol.
     """
     for statement in statements:
         if isinstance(statement, nodes.ClassDef) and statement.info.has_base("pydantic.main.BaseModel"):
             yield from _definitions(statement.fullname, statement.defs.body)
+            for method in (each for each in statement.defs.body if isinstance(each, nodes.FuncDef)):
+                bases = (base for base in statement.info.mro[1:] if method.name in base.names)
+                yield from ((f"{base.fullname}.{method.name}", method) for base in bases)
         elif isinstance(statement, nodes.ClassDef | nodes.FuncDef | nodes.Decorator | nodes.OverloadedFuncDef):
             yield f"{module}.{statement.name}", statement
         elif isinstance(statement, nodes.AssignmentStmt):

@@ -18,7 +18,7 @@ def digest(data):
 
 @contextmanager
 def registry(root_file_system, port, login):
-    """Serves the tar file's contents as `private:1`."""
+    """Serves the tar file's contents as `private:1`, to anyone if there is no login."""
     layer, architecture = gzip.compress(root_file_system, 1), {"x86_64": "amd64"}.get(platform.machine(), "arm64")
     layers = {"type": "layers", "diff_ids": [digest(root_file_system)]}
     config = json.dumps({"architecture": architecture, "os": "linux", "rootfs": layers}).encode()
@@ -27,19 +27,23 @@ def registry(root_file_system, port, login):
         "config": {"mediaType": f"{OCI}.config.v1+json", "digest": digest(config), "size": len(config)},
         "layers": [{"mediaType": f"{OCI}.layer.v1.tar+gzip", "digest": digest(layer), "size": len(layer)}],
     }
-    files = {"/v2/": b"{}", "/v2/private/manifests/1": json.dumps(manifest).encode()}
+    text = json.dumps(manifest).encode()
+    files = {"/v2/": b"{}", "/v2/private/manifests/1": text, f"/v2/private/manifests/{digest(text)}": text}
     files |= {f"/v2/private/blobs/{digest(blob)}": blob for blob in (config, layer)}
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            known = self.headers["Authorization"] == f"Basic {base64.b64encode(login.encode()).decode()}"
+            known = not login or self.headers["Authorization"] == f"Basic {base64.b64encode(login.encode()).decode()}"
             body = files.get(self.path, b"") if known else b""
             self.send_response(200 if body else 404 if known else 401)
             self.send_header("WWW-Authenticate", 'Basic realm="test"')
             self.send_header("Content-Type", f"{OCI}.manifest.v1+json")
             self.send_header("Content-Length", str(len(body)))
             self.end_headers()
-            self.wfile.write(body)
+            self.wfile.write(body if self.command == "GET" else b"")
+
+        def do_HEAD(self):
+            self.do_GET()
 
         def log_message(self, *arguments):
             pass

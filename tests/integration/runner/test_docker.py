@@ -1,293 +1,356 @@
-"""The docker driver against Podman with runc, in a network namespace that has no route out."""
+"""The drivers docker and containerd-driver on Docker's own engine, with the runner on the engine's host."""
 
-import tarfile
-import tempfile
-import threading
-import urllib.request
+import json
+import os
 from contextlib import ExitStack, closing, contextmanager
-from dataclasses import replace
-from pathlib import Path
 
 import pytest
-from docker.errors import APIError
 
-from serai.host.docker import connect
-from serai.model.runner_request import RunnerRequest
-from serai.store.nodes import runner_requests
-from serai_workers.runner.drivers.docker.container import Permissions
-from serai_workers.runner.drivers.docker.driver import Docker
-from serai_workers.runner.drivers.protocol import Run, TaskConfig
-from serai_workers.runner.extensions import GroupNetwork
-from serai_workers.runner.state.folders import Folders
-from serai_workers.runner.supervisor.handle import Launcher, Supervisor
+from serai.host.docker import DockerError
+from serai.model.node import HostVolume
+from serai_workers.runner.drivers.docker.engine import container_name
+from serai_workers.runner.drivers.protocol import VolumeBind
+from serai_workers.runner.errors import PERMANENT, RefusedError
+from tests.integration.runner.containers import Trial, container_task
+from tests.integration.runner.mesh.site import Site
 from tests.integration.runner.registry import registry
-from tests.support.contexts import context_of
-from tests.support.files_server import serving
-from tests.support.fleet import events, job, text
+from tests.support.docker_engine import IMAGE, busybox_archive, docker_engine
+from tests.support.executables import script
+from tests.support.fleet import events, job
 from tests.support.hosts import Lab
-from tests.support.programs import cni_plugins, require, wait_for
+from tests.support.programs import wait_for
 
-IMAGE = "localhost/tiny:1"
-REGISTRY_PORT = 5000
-REGISTRY = f"127.0.0.1:{REGISTRY_PORT}"
-PROGRAMS = ("sh", "cat", "dd", "httpd", "id", "ip", "nsenter", "seq", "sleep", "touch")
-
-
-class Podman:
-    def __init__(self, lab, folder):
-        self.lab, self.host, self.address = lab, lab.host("engine"), f"unix://{folder}/docker.sock"
-        (folder / "containers.conf").write_text(
-            '[containers]\ndefault_ulimits = ["nofile=1024:1024", "nproc=1024:1024"]\n'
-            f'[network]\nnetwork_backend = "cni"\nnetwork_config_dir = "{folder}/net"\n'
-            f'cni_plugin_dirs = ["{cni_plugins()}"]\n'
-        )
-        (folder / "registries.conf").write_text(f'[[registry]]\nlocation = "{REGISTRY}"\ninsecure = true\n')
-        self.files = folder / "image.tar"
-        with tarfile.open(self.files, "w", dereference=True) as image:
-            image.add(require("busybox"), "bin/busybox")
-            for name in PROGRAMS:
-                link = tarfile.TarInfo(f"bin/{name}")
-                link.type, link.linkname = tarfile.SYMTYPE, "busybox"
-                image.addfile(link)
-        flags = f"""--root {folder}/root --runroot {folder}/run --tmpdir {folder}/tmp --storage-driver vfs
-            --cgroup-manager cgroupfs --events-backend file --runtime {require("runc")}"""
-        # conmon leaves a file in its working folder when a container runs out of memory.
-        self._command = ["env", f"--chdir={folder}", require("podman"), *flags.split()]
-        self._env = {
-            "CONTAINERS_CONF": f"{folder}/containers.conf",
-            "CONTAINERS_REGISTRIES_CONF": f"{folder}/registries.conf",
-        }
-        self._log, self.events_file = folder / "podman.log", folder / "tmp/events/events.log"
-        self.run("import", self.files, IMAGE)
-        self.serve()
-
-    def run(self, *words):
-        return self.host.run(*self._command, *words, env=self._env)
-
-    def serve(self):
-        words = ("system", "service", "--time=0", self.address)
-        self.service = self.host.start(*self._command, *words, log=self._log, env=self._env)
-        self.api = wait_for("Podman", lambda: connect({"DOCKER_HOST": self.address}).api, ignore=Exception)
-
-    def containers(self, allocation):
-        return self.api.containers(all=True, filters={"label": f"serai.allocation={allocation.id}"})
-
-    def close(self):
-        self.run("rm", "--all", "--force", "--time=0")
+BRIDGE = 'network { mode = "bridge" }'
+NO_NETWORK = 'network_mode = "none"\n'
+OTHER = container_task("sleep 600", name="other")
+PRIVATE = "127.0.0.1:5000/private:1"
+GRACEFUL = "trap 'echo QUIT; exit' QUIT; trap 'echo TERM; exit' TERM; echo ready; while :; do sleep 0.1; done"
+NET_RAW = 1 << 13
 
 
 @pytest.fixture(scope="module")
-def podman():
-    # Podman refuses a run folder with a path as long as pytest's.
-    with tempfile.TemporaryDirectory() as folder, Lab() as lab, closing(Podman(lab, Path(folder))) as engine:
-        yield engine
+def lab():
+    with Lab() as lab:
+        yield lab
 
 
 @pytest.fixture(scope="module")
-def fleet(podman, shared_fleet):
-    (volume := shared_fleet.cluster.folder / "volume").mkdir()
-    shared_fleet.add(
-        "one",
-        SERAI_HOST_VOLUMES=f'{{"shared": "{volume}"}}',
-        DOCKER_HOST=podman.address,
-        CONSUL_HTTP_TOKEN="runner-only",
-    )
-    wait_for("the driver", lambda: "driver.docker" in shared_fleet.client.node("one").attributes)
-    return shared_fleet
+def engine(lab):
+    with docker_engine(lab.host("one")) as running:
+        running.import_image("graceful:1", "STOPSIGNAL SIGQUIT")
+        yield running
 
 
-def container(script, config='network_mode = "none"', *, image=IMAGE, extra=""):
-    return f"""task "main" {{
-      driver = "docker"
-      config {{
-        image   = "{image}"
-        command = "/bin/sh"
-        args    = ["-c", {text(script)}]
-        {config}
-      }}
-      resources {{ memory = 32 }}
-      {extra}
-    }}"""
+@pytest.fixture(scope="module")
+def site(lab, engine, tmp_path_factory):
+    site = Site(lab, tmp_path_factory.mktemp("site"))
+    (site.folder / "docker.sock").symlink_to(engine.folder / "docker.sock")
+    site.machine("one", host=engine.host, consul=None, docker_network_image=IMAGE)
+    return site
 
 
-def test_a_container_answers_on_its_mapped_port_and_is_removed_when_stopped(fleet, podman):
-    page = 'template {\n data = "hello"\n destination = "local/www/index.html"\n }'
-    config = 'ports = ["http"]\n volumes = ["local/www:/www:ro"]\n labels { team = "${NOMAD_JOB_ID}" }'
-    script = "trap 'exit 0' TERM; httpd -p $NOMAD_PORT_http -h /www; while :; do sleep 0.1; done"
-    allocation = fleet.start(
-        job("site", 'network {\n port "http" { to = 80 }\n }', container(script, config, extra=page))
-    )
-    opener = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-    url = f"http://127.0.0.1:{allocation.claim.ports[0].value}/"
-    assert wait_for("an answer", lambda: podman.host.call(lambda: opener.open(url, timeout=5).read())) == b"hello"
-    (found,) = podman.containers(allocation)
-    limits = podman.api.inspect_container(found["Id"])["HostConfig"]
-    assert (found["Labels"]["team"], limits["Memory"], limits["CpuShares"]) == ("site", 32 << 20, 100)
-
-    request = RunnerRequest(action="measure", allocation_id=allocation.id)
-    assert runner_requests.ask(fleet.client._cluster._store, allocation.node_id, "one", request).tasks["main"].rss_bytes
-
-    fleet.client.stop("site")
-    assert "Terminated: The task exited with code 0" in events(fleet.finished(allocation))
-    assert podman.containers(allocation) == []
+@pytest.fixture
+def trial(engine, tmp_path):
+    with closing(Trial(engine.address, tmp_path, engine.host.call)) as made:
+        yield made
 
 
-def test_a_container_gets_its_user_folders_and_both_streams(fleet):
-    script = (
-        "touch $NOMAD_TASK_DIR/a $NOMAD_ALLOC_DIR/data/b; id -u; echo $NOMAD_SECRETS_DIR$CONSUL_HTTP_TOKEN >&2; exit 3"
-    )
-    done = fleet.complete(job("streams", container(script, extra='user = "1234"'), kind="batch"))
-    assert (fleet.output(done), fleet.output(done, stderr=True)) == ("1234\n", "/secrets\n")
-    assert "exited with code 3" in done.state.description
-    assert (fleet.machines["one"].folder(done) / "alloc/data/b").exists()
+def printed(site, allocation, task="main"):
+    return (site.machines[0].data_dir / "allocations" / allocation.id / f"alloc/logs/{task}.stdout.0").read_text()
 
 
-def test_a_container_killed_for_memory_says_so(fleet):
-    done = fleet.complete(job("greedy", container("exec dd if=/dev/zero of=/dev/null bs=200M count=1"), kind="batch"))
-    assert "more than its 32 MB of memory" in done.state.description
+def started(site, name, *blocks):
+    """The job's allocation, once its task has printed `ready`."""
+    site.run(job(name, *blocks))
+    (allocation,) = site.running(name)
+    wait_for("its output", lambda: "ready" in printed(site, allocation))
+    return allocation
 
 
-def test_an_image_is_pulled_with_its_password_which_no_failure_shows(fleet, podman):
-    def pulled(name, image, password):
-        config = f'network_mode = "none"\n auth {{\n username = "me"\n password = "{password}"\n }}'
-        return fleet.complete(job(name, container("echo pulled", config, image=f"{REGISTRY}/{image}"), kind="batch"))
-
-    with ExitStack() as stack:
-        podman.host.call(stack.enter_context, registry(podman.files.read_bytes(), REGISTRY_PORT, "me:hush"))
-        missing, refused = pulled("missing", "none:1", "hush"), pulled("wrong", "private:1", "hush-not")
-        assert fleet.output(pulled("right", "private:1", "hush")) == "pulled\n"
-    assert f'Could not pull the image "{REGISTRY}/none:1"' in missing.state.description
-    assert "unauthorized" in refused.state.description
-    assert "hush" not in missing.state.model_dump_json() + refused.state.model_dump_json() + fleet.cluster.logs()
+def finished(site, allocation_id):
+    return wait_for("its end", lambda: (found := site.client.allocation(allocation_id)).state.finished and found, 120)
 
 
-def test_an_image_can_be_loaded_from_an_artifact(fleet, podman, tmp_path):
-    podman.run("tag", IMAGE, f"{REGISTRY}/saved:1")
-    podman.run("save", "--output", tmp_path / "saved.tar", f"{REGISTRY}/saved:1")
-    podman.run("untag", IMAGE, f"{REGISTRY}/saved:1")
-    with serving({"/saved.tar": (tmp_path / "saved.tar").read_bytes()}) as server:
-        artifact = f'artifact {{ source = "{server.url}/saved.tar?archive=false" }}'
-        config = 'network_mode = "none"\n load = "saved.tar"'
-        task = container("echo loaded", config, image=f"{REGISTRY}/saved:1", extra=artifact)
-        assert fleet.output(fleet.complete(job("loaded", task, kind="batch"))) == "loaded\n"
+def completed(site, name, *blocks):
+    done = finished(site, site.run(job(name, *blocks, kind="batch")).placements[0].id)
+    assert done.client_status == "complete", site.events(name)
+    return done
 
 
-def test_a_container_gets_its_host_volume_and_the_options_that_confine_it(fleet):
-    volume = 'volume "v" {\n type = "host"\n source = "shared"\n }'
-    mount = 'volume_mount {\n volume = "v"\n destination = "/data"\n }'
-    config = """network_mode = "none"
-        hostname = "box"
-        readonly_rootfs = true
-        work_dir = "/data"
-        ulimit = { nofile = "99:100", nproc = 1024 }
-        sysctl = { "net.core.somaxconn" = 77 }
-        mount {
-          type   = "tmpfs"
-          target = "/scratch"
-        }"""
-    script = "! touch /no && touch made /scratch/a && ulimit -n && "
-    script += "cat /proc/sys/kernel/hostname /proc/sys/net/core/somaxconn"
-    done = fleet.complete(job("confined", volume, container(script, config, extra=mount), kind="batch"))
-    assert fleet.output(done).split() == ["99", "box", "77"], events(done)
-    assert (fleet.cluster.folder / "volume/made").exists()
+def test_the_probe_reports_the_engine(site):
+    attributes = wait_for("the driver", lambda: "driver.docker" in (got := site.client.node("one").attributes) and got)
+    assert (attributes["driver.containerd-driver"], attributes["driver.docker.bridge_ip"]) == ("1", "172.17.0.1")
+    assert "runc" in attributes["driver.docker.runtimes"].split(",")
+    assert "driver.podman" not in attributes
 
 
 @pytest.mark.parametrize(
-    ("option", "said"),
+    ("driver", "kill_signal", "got"), [("docker", "", "QUIT"), ("containerd-driver", "SIGTERM", "TERM")]
+)
+def test_a_task_is_limited_found_again_and_stopped_by_its_own_or_its_images_signal(
+    site, engine, driver, kill_signal, got
+):
+    extra = f'kill_signal = "{kill_signal}"\n kill_timeout = "60s"'
+    task = container_task(GRACEFUL, "pids_limit = 40", driver=driver, image="graceful:1", extra=extra)
+    allocation, machine = started(site, driver, BRIDGE, task), site.machines[0]
+    (found,) = engine.docker("ps", "--quiet", f"--filter=label=serai.allocation={allocation.id}").split()
+    limits = json.loads(engine.docker("inspect", found))[0]["HostConfig"]
+    assert (limits["Memory"], limits["CpuShares"], limits["PidsLimit"]) == (32 << 20, 100, 40)
+    machine.crash_runner()
+    machine.start_runner()
+    site.stop(driver)
+    assert printed(site, allocation).split() == ["ready", got]
+    assert site.client.allocation(allocation.id).state.tasks["main"].restarts == 0
+    assert engine.docker("ps", "--all", "--quiet", f"--filter=name={allocation.id}") == ""
+    assert not list(machine.data_dir.glob(f"containers/{allocation.id}*"))
+
+
+@pytest.mark.parametrize("driver", ["docker", "containerd-driver"])
+def test_a_task_is_held_to_its_memory(trial, driver):
+    process = trial.start(container_task("dd if=/dev/zero of=/dev/null bs=200M count=1; sleep 600", driver=driver))
+    wait_for("the kernel's verdict", lambda: trial.details()["State"]["OOMKilled"])
+    process.signal(9)
+    assert process.wait().out_of_memory
+
+
+def test_the_containers_of_a_bridge_group_get_its_name_and_resolver_and_their_own_options(site):
+    network = 'network {\n mode = "bridge"\n dns { servers = ["10.77.0.53"] }\n }'
+    show = "hostname; hostname -i; grep -h -e db.test -e ^nameserver -e ^search /etc/hosts /etc/resolv.conf"
+    config = 'hostname = "own"\n extra_hosts = ["db.test:10.77.0.9"]\n dns_search_domains = ["x.test"]'
+    done = completed(site, "named", network, container_task(show, config), container_task(show, name="plain"))
+    address, server = done.state.address, "nameserver 10.77.0.53"
+    assert printed(site, done).splitlines() == ["own", address, "10.77.0.9 db.test", server, "search x.test"]
+    assert printed(site, done, "plain").splitlines()[:3] == [done.id.replace("-", "")[:12], address, server]
+
+
+def test_a_container_joins_another_task_by_the_name_that_nomad_gives_its_container(site):
+    server = container_task("exec httpd -f -p 127.0.0.1:80 -h /etc", name="vpn", extra='kill_timeout = "100ms"')
+    fetch = "until wget -qO- http://127.0.0.1/hosts; do sleep 0.1; done"
+    client = container_task(fetch, 'network_mode = "container:vpn-${NOMAD_ALLOC_ID}"', extra="leader = true")
+    assert "localhost" in printed(site, completed(site, "pair", server, client))
+
+
+def test_a_service_has_its_containers_address_on_a_user_defined_network(site, engine):
+    engine.docker("network", "create", "--subnet=10.66.0.0/24", "own")
+    service = 'kill_timeout = "100ms"\n service {\n name = "routed"\n provider = "nomad"\n port = "http"\n }'
+    task = container_task("echo ready; sleep 600", 'network_mode = "own"\n ipv4_address = "10.66.0.7"', extra=service)
+    started(site, "routed", 'network {\n port "http" { to = 80 }\n }', task)
+    (instance,) = wait_for("the service", lambda: site.client.services("routed"))
+    assert (instance.address, instance.port) == ("10.66.0.7", 80)
+    site.stop("routed")
+
+
+def test_a_container_can_advertise_its_ipv6_address(trial, engine):
+    engine.docker("network", "create", "--ipv6", "--subnet=fd00:66::/64", "six")
+    config = 'network_mode = "six"\n ipv6_address = "fd00:66::7"\n advertise_ipv6_address = true'
+    assert trial.start(container_task("sleep 600", config)).address == "fd00:66::7"
+
+
+def test_the_groups_dns_block_wins_over_the_tasks_servers(trial):
+    task = container_task("cat /etc/resolv.conf", 'dns_servers = ["10.77.0.6"]\n dns_options = ["ndots:3"]')
+    lines = trial.output('network {\n dns { servers = ["10.77.0.5"] }\n }\n' + task).splitlines()
+    assert [line for line in lines if line.startswith(("nameserver", "options"))] == [
+        "nameserver 10.77.0.5",
+        "options ndots:3",
+    ]
+
+
+def test_a_container_has_net_raw_only_if_it_asks_and_the_node_allows_it(trial):
+    def capabilities(config):
+        return int(trial.output(container_task("grep CapBnd /proc/1/status", NO_NETWORK + config)).split()[1], 16)
+
+    assert capabilities("") == 0xA80405FB
+    with pytest.raises(RefusedError, match=r"cap_add NET_RAW.*SERAI_DOCKER_EXTRA_CAPS"):
+        capabilities('cap_add = ["net_raw"]')
+    trial.allow(docker_extra_caps="sys_time, CAP_NET_RAW")
+    assert capabilities('cap_add = ["net_raw"]\n cap_drop = ["all"]') == NET_RAW
+
+
+def test_a_terminal_a_log_driver_and_a_health_check_are_the_tasks_to_choose(trial, engine):
+    config = """tty = true
+        cgroupns = "private"
+        healthchecks { disable = true }
+        logging {
+          type = "json-file"
+          config { max-size = "1m" }
+        }"""
+    assert trial.output(container_task("test -t 1 && echo out && echo err >&2", NO_NETWORK + config)) == "out\nerr\n"
+    details = trial.details()
+    assert engine.docker("logs", details["Id"]).split() == ["out", "err"]
+    assert (details["Config"]["Healthcheck"], details["HostConfig"]["CgroupnsMode"]) == ({"Test": ["NONE"]}, "private")
+
+
+def test_named_volumes_are_made_with_their_options_and_outlast_the_container(trial, engine):
+    trial.allow(docker_volumes=True)
+    config = """volume_driver = "local"
+        volumes = ["kept:/kept"]
+        mount {
+          source = "small"
+          target = "/small"
+          volume_options {
+            labels { team = "a" }
+            driver_config {
+              name = "local"
+              options = { type = "tmpfs", device = "tmpfs", o = "size=1m" }
+            }
+          }
+        }"""
+    show = "echo hello > /kept/note; df -k /small | awk 'NR > 1 {print $2}'"
+    assert trial.output(container_task(show, NO_NETWORK + config)) == "1024\n"
+    trial.close()
+    assert engine.docker("run", "--rm", "--network=none", "--volume=kept:/kept", IMAGE, "cat", "/kept/note") == "hello"
+    assert engine.docker("volume", "ls", "--quiet", "--filter=label=team=a") == "small"
+
+
+def test_an_option_that_the_engine_cannot_honour_fails_the_start_by_name(trial):
+    with pytest.raises(DockerError, match="storage-opt"):
+        trial.start(container_task("true", 'storage_opt = { size = "1G" }'))
+    trial.allow(docker_privileged=True)
+    with pytest.raises(RefusedError, match='"label=type:strict_t" needs SELinux'):
+        trial.start(container_task("true", 'security_opt = ["label=type:strict_t"]'))
+
+
+def test_a_stopped_container_of_the_same_name_makes_way(trial, engine):
+    trial.prepare(container_task("echo new", NO_NETWORK))
+    engine.docker("create", f"--name={container_name(trial.run)}", IMAGE, "echo", "old")
+    assert trial.output() == "new\n"
+
+
+def test_containerds_own_options_are_carried_out(trial, tmp_path):
+    trial.allow(docker_privileged=True)
+    rule = {"names": ["mkdir", "mkdirat"], "action": "SCMP_ACT_ERRNO"}
+    (tmp_path / "seccomp.json").write_text(json.dumps({"defaultAction": "SCMP_ACT_ALLOW", "syscalls": [rule]}))
+    config = f"""cwd = "/made"
+        file_limit = 99
+        shm_size   = "2M"
+        host_dns   = false
+        devices    = ["/dev/kmsg"]
+        seccomp    = true
+        seccomp_profile = "{tmp_path}/seccomp.json"
+        mounts = [
+          {{ type = "bind", source = "local", target = "/fixed", options = ["rbind", "ro"] }},
+          {{ type = "tmpfs", target = "/scratch", options = ["size=8m"] }},
+        ]"""
+    show = "set -e; pwd; ulimit -n; df -k /dev/shm /scratch | awk 'NR > 1 {print $2}'; cat /etc/resolv.conf; "
+    show += "ls /dev/kmsg /sys/class/net/*/ -d; cp /bin/busybox /scratch/echo; /scratch/echo runs; "
+    show += "touch /fixed/a || mkdir /tmp/a || echo denied"
+    said = ["/made", "99", "2048", "8192", "/dev/kmsg", "/sys/class/net/lo/", "runs", "denied"]
+    assert trial.output(container_task(show, config, driver="containerd-driver")).split() == said
+
+
+def test_a_containerd_task_has_the_hosts_network_when_it_asks(trial, engine):
+    task = container_task("ip address", "host_network = true", driver="containerd-driver")
+    assert f"inet {engine.host.address}/24" in trial.output(task)
+
+
+@pytest.fixture
+def elsewhere(tmp_path):
+    """A folder that no task may mount."""
+    (folder := tmp_path / "elsewhere").mkdir()
+    (folder / "note").write_text("forbidden\n")
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("config", "source", "seen_at"),
     [
-        ("privileged = true", "SERAI_DOCKER_PRIVILEGED"),
-        ('volumes = ["../..:/others"]', "SERAI_DOCKER_VOLUMES"),
-        ('storage_opt = { size = "1G" }', '"storage_opt" is not carried out'),
+        ('volumes = ["../alloc/data:/data"]', "../alloc/data", "/data"),
+        ('mount {\n type = "bind"\n source = "../alloc/data"\n target = "/data"\n }', "../alloc/data", "/data"),
+        ("", "../alloc", "/alloc"),
+        ("", "local", "/local"),
+        ("", "secrets", "/secrets"),
     ],
 )
-def test_what_the_node_does_not_allow_fails_by_name(fleet, podman, option, said):
-    done = fleet.complete(job(f"refused-{option[0]}", container("true", option), kind="batch", attempts=2))
-    assert said in done.state.description
-    assert (done.state.tasks["main"].restarts, podman.containers(done)) == (0, [])
+def test_a_source_that_is_swapped_for_a_link_after_the_check_is_not_followed(trial, elsewhere, config, source, seen_at):
+    trial.prepare(container_task("sleep 600", NO_NETWORK + config) + "\n" + OTHER)
+    (path := (trial.folder / source).resolve()).joinpath("note").write_text("checked\n")
+    trial.swap_before_the_start(path, elsewhere)
+    trial.start()
+    assert trial.driver.execute(trial.run, None, ["cat", f"{seen_at}/note"], 60) == (0, "checked\n")
 
 
-def test_output_and_exit_code_are_kept_while_no_runner_is_there(fleet, podman):
-    script = "echo start; until [ -e /local/go ]; do sleep 0.1; done; seq 3; exit 7"
-    allocation, machine = fleet.start(job("alone", container(script), kind="batch")), fleet.machines["one"]
-    machine.kill_runner()
-    (machine.folder(allocation) / "main/local/go").touch()
-    wait_for("its end", lambda: podman.containers(allocation)[0]["State"] == "exited")
-    machine.start_runner()
-    done = fleet.finished(allocation)
-    assert "exited with code 7" in done.state.description
-    assert fleet.output(done).split() == ["start", "1", "2", "3"]
+def test_a_host_volume_inside_a_writable_one_cannot_be_swapped_either(trial, elsewhere, tmp_path):
+    (inner := tmp_path / "outer/inner").mkdir(parents=True)
+    (inner / "note").write_text("checked\n")
+    offered = {path.name: HostVolume(path=str(path)) for path in (inner, inner.parent)}
+    trial.prepare(container_task("cat /data/note", NO_NETWORK), host_volumes=offered)
+    trial.volumes = (VolumeBind(str(inner), "/data", read_only=True),)
+    trial.swap_before_the_start(inner, elsewhere)
+    assert trial.output() == "checked\n"
 
 
-def test_a_container_outlives_a_restart_of_the_engines_service(fleet, podman):
-    allocation = fleet.start(job("steady", container("until [ -e /local/go ]; do sleep 0.1; done"), kind="batch"))
-    podman.service.kill()
-    podman.service.wait()
-    podman.serve()
-    (fleet.machines["one"].folder(allocation) / "main/local/go").touch()
-    done = fleet.finished(allocation)
-    assert (done.client_status, done.state.tasks["main"].restarts) == ("complete", 0)
+@pytest.mark.parametrize("others", ["", OTHER], ids=["alone", "with another task"])
+def test_a_folder_that_is_a_link_already_is_refused(trial, elsewhere, others):
+    trial.prepare(container_task("true", NO_NETWORK) + "\n" + others)
+    (trial.folder / "local").rmdir()
+    (trial.folder / "local").symlink_to(elsewhere)
+    with pytest.raises(PERMANENT, match="is a link"):
+        trial.start()
+
+
+def test_pins_go_with_their_container_and_leave_the_mounts_below_their_source(trial, engine):
+    trial.prepare(container_task("cat /own/secrets/key", NO_NETWORK + 'volumes = [".:/own"]') + "\n" + OTHER)
+    secrets = trial.folder / "secrets"
+    with ExitStack() as undo:
+        engine.host.run("mount", "--bind", "--make-shared", trial.folder, trial.folder)
+        undo.callback(engine.host.run, "umount", "--lazy", trial.folder)
+        engine.host.run("sh", "-ec", f"mount -t tmpfs tmpfs {secrets}; echo hush > {secrets}/key")
+        assert trial.output() == "hush\n"
+        trial.close()
+        assert engine.host.run("cat", secrets / "key") == "hush\n"
+    assert trial.run.allocation_id not in engine.host.run("sh", "-c", "cat /proc/self/mounts; ls /run/serai/mounts")
 
 
 @contextmanager
-def first_run(podman, context, data_dir):
-    """A driver with no runner around it, and the run and the config with which it starts the group's task."""
-    task, folders = context.group.tasks[0], Folders.of(data_dir, context.allocation.id)
-    folders.make(task.name)
-    with closing(Launcher()) as launcher:
-        driver = Docker(launcher, Permissions(), IMAGE, {"DOCKER_HOST": podman.address})
-        run = Run(context.allocation.id, task, 1, folders)
-        yield driver, run, TaskConfig(context, task, {}, (), (), threading.Event(), print)
+def registry_with(engine, login):
+    with ExitStack() as stack:
+        engine.host.call(stack.enter_context, registry(busybox_archive(), 5000, login))
+        yield
 
 
-@pytest.mark.parametrize("joins_namespaces", [True, False], ids=["by-path", "through-a-container"])
-def test_a_container_starts_inside_a_given_network_namespace(podman, tmp_path, joins_namespaces):
-    other, path = podman.lab.host("other"), f"/run/namespace-{joins_namespaces}"
-    podman.host.run("sh", "-c", f"touch {path}; mount --bind /proc/{other.pid}/ns/net {path}")
-    context = context_of(container("ip addr", ""), tmp_path)
-    context = replace(context, network=GroupNetwork(namespace_path=path))
-    with first_run(podman, context, tmp_path) as (driver, run, task_config):
-        driver.joins_namespaces = joins_namespaces
-        assert driver.start(run, task_config).wait().code == 0
-        driver.remove(run)
-    assert f"inet {other.address}/24" in (run.folders.shared / "logs/main.stdout.0").read_text()
-    assert not [each for each in podman.api.containers(all=True) if run.allocation_id in each["Names"][0]]
+@pytest.fixture
+def pull(trial, engine, monkeypatch):
+    """Runs the private image, pulled with the logins of the engine's own client."""
+    config = engine.folder / "client/config.json"
+    before = config.read_text()
+    monkeypatch.setenv("DOCKER_CONFIG", str(config.parent))
+    yield lambda more="": trial.output(
+        container_task("echo ran", f"{NO_NETWORK}force_pull = true\n{more}", image=PRIVATE)
+    )
+    config.write_text(before)
 
 
-def test_attaching_just_after_a_containers_end_does_not_lose_its_exit_code(podman, tmp_path):
-    context = context_of(container("exit 7"), tmp_path)
-    with first_run(podman, context, tmp_path) as (driver, run, task_config):
-        driver.start(run, task_config).wait()
-        Supervisor(run.state_dir).join()
-        # Between a container's end and its cleanup, Podman refuses to attach.
-        podman.run("container", "cleanup", podman.containers(context.allocation)[0]["Id"])
-        driver.copy_output(run)
-        # A busy engine has many events to read before it comes to this container's.
-        logged = podman.events_file.read_text()
-        podman.events_file.write_text(logged.splitlines(keepends=True)[0] * 200_000 + logged)
-        ending = driver.attach(run).wait()
-        podman.events_file.write_text(logged)
-        assert ending.code == 7
-        driver.remove(run)
-    assert podman.containers(context.allocation) == []
+def test_a_renewed_login_or_a_new_credential_helper_serves_the_next_pull(engine, pull, tmp_path, monkeypatch):
+    for password in ("monday", "tuesday"):
+        with registry_with(engine, f"ci:{password}"):
+            engine.docker("login", "--username=ci", "--password-stdin", "127.0.0.1:5000", stdin=password.encode())
+            assert pull() == "ran\n"
+    script(tmp_path / "bin/docker-credential-test", """echo '{"Username": "ci", "Secret": "wednesday"}'""")
+    monkeypatch.setenv("PATH", f"{tmp_path}/bin:{os.environ['PATH']}")
+    (engine.folder / "client/config.json").write_text('{"credHelpers": {"127.0.0.1:5000": "test"}}')
+    with registry_with(engine, "ci:wednesday"):
+        assert pull() == "ran\n"
 
 
-@pytest.mark.parametrize(
-    ("call", "fault"),
-    [
-        # Podman's answer when the container's process ends while it is being described.
-        ("inspect_container", APIError("500", explanation="read /proc/9/cgroup: no such process")),
-        ("start", ConnectionResetError()),
-    ],
-)
-def test_a_container_that_ran_is_no_failed_start_although_an_answer_was_lost(podman, tmp_path, call, fault):
-    context = context_of(container("exit 7"), tmp_path)
-    with first_run(podman, context, tmp_path) as (driver, run, task_config):
+@pytest.mark.filterwarnings("ignore:docker-credential")
+def test_auth_soft_fail_pulls_a_public_image_although_the_credential_helper_fails(engine, pull):
+    (engine.folder / "client/config.json").write_text('{"credsStore": "not-installed"}')
+    with registry_with(engine, None):
+        with pytest.raises(DockerError, match="docker-credential-not-installed"):
+            pull()
+        assert pull("auth_soft_fail = true") == "ran\n"
 
-        def fail_once(name):
-            delattr(driver.api, call)
-            getattr(driver.api, call)(name)
-            raise fault
 
-        setattr(driver.api, call, fail_once)
-        assert driver.start(run, task_config).wait().code == 7
-        driver.remove(run)
+def test_an_archive_that_holds_no_image_fails_the_start(trial):
+    trial.prepare(container_task("true", 'load = "image.tar"'))
+    (trial.folder / "local/image.tar").write_bytes(b"not an archive")
+    with pytest.raises(DockerError, match=r"image\.tar"):
+        trial.start()
+
+
+def test_a_restart_of_the_engine_is_not_blamed_on_memory(site, engine):
+    allocation = started(site, "idle", container_task("echo ready; exec sleep 600", extra='kill_timeout = "1s"'))
+    engine.stop()
+    engine.start()
+    (ending,) = (event for event in events(finished(site, allocation.id)) if event.startswith("Terminated"))
+    assert "code 137" in ending and "memory" not in ending

@@ -125,6 +125,7 @@ INFORMATIONAL = {
     "Scaling.enabled": "for an outside autoscaler, which reads it from the API",
     "Scaling.type": "a group's has one valid value",
     "Identity.service_name": "a server adds it to a service's identity, whose claim is the service's own name",
+    "PodmanConfig.socket": "it has one valid value",
     "Periodic.spec_type": "it has one valid value",
     "Gateway.mesh": "an empty block: a gateway that has neither of the other two is a mesh gateway",
 }

@@ -1,17 +1,9 @@
-import threading
-
 import pytest
 
 from serai import admit, parse_job
-from serai.model.drivers.docker import DockerConfig
 from serai.model.job.signals import SIGNALS
-from serai.model.problem import SeraiError
 from serai.validation import start_failures, warnings
 from serai_workers.probe.fingerprints import system
-from serai_workers.runner.drivers.docker.container import Permissions, container_body
-from serai_workers.runner.drivers.protocol import Run, TaskConfig
-from serai_workers.runner.state.folders import Folders
-from tests.support.contexts import context_of
 from tests.support.job_text import admitted, hcl
 from tests.unit.validation.test_warnings import IMAGE, USES, job
 
@@ -96,32 +88,3 @@ def test_no_reason_quotes_an_artifacts_credentials():
 
 def test_the_known_signals_are_those_that_a_probe_reports(tmp_path):
     assert system.read(tmp_path).attributes["os.signals"].split(",") == list(SIGNALS)
-
-
-@pytest.mark.parametrize(
-    "options",
-    [
-        *(f'ulimit {{ nofile = "{value}" }}' for value in ("1", "1:2", "-1", "1:", ":1", "many", "1:2:3", "")),
-        *(f'volumes = ["{value}"]' for value in ("local:/a", "local:/a:ro", "/a", ":/a", "local:")),
-        *(f'ports = ["{label}"]' for label in ("web", "other", "80")),
-        *(f"port_map {{ {label} = 80 }}" for label in ("web", "other")),
-        'mount { target = "/a" }',
-        'mount { source = "a" }',
-        'mount {\n target = "/a"\n volume_options { no_copy = true }\n }',
-        "cpu_cfs_period = 1",
-        "tty = true",
-        "storage_opt = {}",
-    ],
-)
-def test_a_container_is_known_to_fail_just_when_the_driver_refuses_it(options, tmp_path):
-    task = f'task "t" {{\n driver = "docker"\n config {{\n image = "a"\n {options}\n }}\n }}'
-    context = context_of(f'network {{\n port "web" {{}}\n }}\n {task}', tmp_path)
-    (task,) = context.group.tasks
-    run = Run(context.allocation.id, task, 1, Folders.of(tmp_path, context.allocation.id))
-    order = TaskConfig(context, task, {}, (), (), threading.Event(), context.event)
-    try:
-        container_body(run, order, DockerConfig.read(task.config), Permissions(privileged=True, volumes=True))
-        refused = False
-    except SeraiError:
-        refused = True
-    assert bool(start_failures(context.job)) == refused

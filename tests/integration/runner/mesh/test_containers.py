@@ -6,8 +6,8 @@ from contextlib import closing
 from pathlib import Path
 
 from tests.integration.runner.mesh.jobs import job
-from tests.integration.runner.test_docker import IMAGE, Podman
 from tests.support.executables import script
+from tests.support.podman import IMAGE, Podman
 from tests.support.programs import wait_for
 
 PROXY = """set -e
@@ -38,7 +38,7 @@ service {{
   }}
 }}
 task "app" {{
-  driver       = "docker"
+  driver       = "podman"
   kill_timeout = "100ms"
   config {{
     image   = "{IMAGE}"
@@ -57,8 +57,8 @@ def test_the_default_sidecar_and_a_script_check_run_in_containers_on_the_groups_
     podman.run(
         "import", '--change=ENTRYPOINT ["/envoy"]', "--change=USER 101", folder / "image.tar", "localhost/envoy:1"
     )
-    (site.folder / "docker.sock").symlink_to(folder / "docker.sock")
-    machine = site.machine("one", host=podman.host, meta={"connect.sidecar_image": "localhost/envoy:1"})
+    meta = {"connect.sidecar_image": "localhost/envoy:1"}
+    machine = site.machine("one", host=podman.host, env={"CONTAINER_HOST": podman.address}, meta=meta)
     site.run(job("api", api=GROUP))
     (allocation,) = site.running("api")
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 import pytest
 
 from serai.host.addresses import routed_interfaces
-from serai.host.docker import DockerError
+from serai.host.docker import DockerError, podman_endpoint
 from serai.model.node import HostVolume, Reserved
 from serai_workers.probe.fingerprints import drivers, memory, network, system, volumes
 from serai_workers.probe.fingerprints.cpu import Cpu
@@ -126,6 +126,7 @@ def test_docker_is_a_driver_only_while_it_answers():
         engine = drivers.DockerEngine({"DOCKER_HOST": server.address}, count(step=2).__next__)
         assert engine().attributes == {
             "driver.docker": "1",
+            "driver.containerd-driver": "1",
             "driver.docker.version": "24.0.7",
             "driver.docker.os_type": "linux",
         }
@@ -134,3 +135,23 @@ def test_docker_is_a_driver_only_while_it_answers():
             engine()
     with pytest.raises(DockerError, match=f"^Cannot reach Docker at {server.address}: No such file or directory$"):
         engine()
+
+
+@pytest.mark.parametrize(
+    ("component", "attributes"),
+    [("Podman Engine", {"driver.podman": "1", "driver.podman.version": "4.3.1"}), ("Engine", {})],
+)
+def test_podman_is_a_driver_only_if_the_engine_at_its_socket_is_podman(component, attributes):
+    version = (200, {"ApiVersion": "1.41", "Version": "4.3.1", "Components": [{"Name": component}]})
+    with json_server({"/version": version, "/v1.41/version": version, "/v1.41/_ping": (200, "OK")}) as server:
+        reading = drivers.PodmanEngine({"CONTAINER_HOST": server.address})()
+    assert (reading.attributes, bool(reading.notes)) == (attributes, not attributes)
+
+
+@pytest.mark.parametrize(
+    ("user", "environ", "path"),
+    [(0, {"XDG_RUNTIME_DIR": "/x"}, "/run"), (7, {"XDG_RUNTIME_DIR": "/x"}, "/x"), (7, {}, "/run/user/7")],
+)
+def test_podmans_socket_is_by_default_that_of_the_user(monkeypatch, user, environ, path):
+    monkeypatch.setattr("os.geteuid", lambda: user)
+    assert podman_endpoint(environ).address == f"unix://{path}/podman/podman.sock"

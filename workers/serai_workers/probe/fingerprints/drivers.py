@@ -3,7 +3,10 @@
 import os
 import time
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from typing import TYPE_CHECKING
+
+from docker.errors import APIError
 
 from serai.host import docker
 from serai.model.node import Note
@@ -28,16 +31,20 @@ def raw_exec(enabled: bool) -> Reading:
     return Reading(notes=(Note(probe="raw_exec", about="driver.raw_exec", message=message),))
 
 
-class DockerEngine:
-    def __init__(self, environ: Mapping[str, str] = os.environ, clock: Callable[[], float] = time.monotonic) -> None:
-        self._environ, self._clock = environ, clock
+class _Engine:
+    """Reads an engine's attributes for as long as it answers."""
+
+    def __init__(
+        self, endpoint: docker.Endpoint, describe: Callable[["DockerClient"], Reading], clock: Callable[[], float]
+    ) -> None:
+        self._endpoint, self._describe, self._clock = endpoint, describe, clock
         self._client: DockerClient | None = None
         self._reading = Reading()
         self._ping_due = self._details_due = 0.0
 
     def __call__(self) -> Reading:
         if not self._client:
-            self._client = docker.connect(self._environ, timeout_s=TIMEOUT_S)
+            self._client = self._endpoint.connect(TIMEOUT_S)
             self._ping_due = self._details_due = self._clock()
         if self._clock() < self._ping_due:
             return self._reading
@@ -45,15 +52,43 @@ class DockerEngine:
         try:
             self._client.ping()
             if self._clock() >= self._details_due:
-                self._reading = _describe(self._client.version())
+                self._reading = self._describe(self._client)
                 self._details_due = self._clock() + DETAILS_INTERVAL_S
         except docker.FAILURES as error:
             self._client.close()
             self._client = None
-            raise docker.unreachable(error, self._environ) from error
+            raise self._endpoint.unreachable(error) from error
         return self._reading
 
 
-def _describe(version: Mapping[str, object]) -> Reading:
+class DockerEngine(_Engine):
+    """The drivers `docker` and `containerd-driver`."""
+
+    def __init__(self, environ: Mapping[str, str] = os.environ, clock: Callable[[], float] = time.monotonic) -> None:
+        super().__init__(docker.docker_endpoint(environ), _describe_docker, clock)
+
+
+class PodmanEngine(_Engine):
+    def __init__(self, environ: Mapping[str, str] = os.environ, clock: Callable[[], float] = time.monotonic) -> None:
+        super().__init__(docker.podman_endpoint(environ), _describe_podman, clock)
+
+
+def _describe_docker(client: "DockerClient") -> Reading:
+    version = client.version()
     details = {"driver.docker.version": version.get("Version"), "driver.docker.os_type": version.get("Os")}
-    return Reading({"driver.docker": "1"} | {key: str(value) for key, value in details.items() if value})
+    if not docker.is_podman(version):
+        # An engine may have no bridge, or sit behind a proxy that allows few requests.
+        with suppress(APIError):
+            details["driver.docker.runtimes"] = ",".join(sorted(client.info().get("Runtimes") or ()))
+        with suppress(APIError):
+            subnets = client.api.inspect_network("bridge").get("IPAM", {}).get("Config") or [{}]
+            details["driver.docker.bridge_ip"] = subnets[0].get("Gateway")
+    drivers = {"driver.docker": "1", "driver.containerd-driver": "1"}
+    return Reading(drivers | {key: str(value) for key, value in details.items() if value})
+
+
+def _describe_podman(client: "DockerClient") -> Reading:
+    if not docker.is_podman(version := client.version()):
+        message = "The engine at CONTAINER_HOST is not Podman"
+        return Reading(notes=(Note(probe="podman", about="driver.podman", message=message),))
+    return Reading({"driver.podman": "1", "driver.podman.version": str(version.get("Version"))})

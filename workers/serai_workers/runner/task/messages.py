@@ -33,6 +33,8 @@ def exit_message(ending: Exit, task: Task, *, asked: bool) -> str:
     if ending.code is None:
         return f"The task is gone, with no exit code: {ending.reason}"
     limit_mb = max(task.resources.memory_mb, task.resources.memory_max_mb)
+    if ending.reason:
+        return f"The task exited with code {ending.code} {ending.reason}"
     if ending.code == 128 + signal.SIGKILL and not ending.signal and not ending.out_of_memory and not asked:
         # Podman under cgroup v1 does not say, and a shell hides its child's signal.
         return (

@@ -4,12 +4,19 @@ import signal
 import time
 from collections.abc import Callable
 from concurrent.futures import Future, wait
+from typing import Protocol, runtime_checkable
 
 from serai import threads
 from serai.model.job import SECOND, Task
 from serai_workers.runner.drivers.protocol import Exit, Process
 
 KILL_AGAIN_S = 1.0
+
+
+@runtime_checkable
+class _FromImage(Protocol):
+    stop_signal: int
+    """The signal that a container's image wants to be stopped with, or 0."""
 
 
 def signal_named(name: str) -> signal.Signals | None:
@@ -37,7 +44,8 @@ class Running:
         """Stops the process, and returns once it has ended. False if it ended by itself, before any signal."""
         if self._ends_within(task.shutdown_delay_ns / SECOND):
             return False
-        self._process.signal(signal_named(task.kill_signal) or usual_signal)
+        of_image = self._process.stop_signal if isinstance(self._process, _FromImage) else 0
+        self._process.signal(signal_named(task.kill_signal) or of_image or usual_signal)
         if not self._ends_within(task.kill_timeout_ns / SECOND):
             on_timeout()
             self.kill()

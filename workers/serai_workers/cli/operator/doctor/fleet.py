@@ -9,7 +9,7 @@ from serai.model.wording import counted, listed
 from serai_workers.cli.operator.doctor.result import DoctorResult
 
 # A fleet on which one of these fails everywhere simply does without it.
-OPTIONAL_PROBES = ("consul", "docker")
+OPTIONAL_PROBES = ("consul", "docker", "podman")
 
 
 def findings(nodes: Collection[Node]) -> Iterator[DoctorResult]:

@@ -1,1 +1,1 @@
-"""The `docker` driver."""
+"""The drivers that run containers through Docker's API: docker, podman and containerd-driver."""

@@ -1,61 +1,42 @@
 """Building the request that creates a task's container."""
 
-from dataclasses import dataclass
-from pathlib import Path
+import math
+from collections.abc import Mapping
 from typing import Any
 
-from serai.model.drivers.docker import DockerConfig, Mount
-from serai_workers.runner.drivers.protocol import Run, TaskConfig
+from serai.model.drivers.docker import ContainerOptions, DockerConfig
+from serai.model.job import SECOND
+from serai_workers.runner.drivers.docker.mounts import INIT_PATH, non_empty
+from serai_workers.runner.drivers.docker.network import Network
+from serai_workers.runner.drivers.docker.permissions import Permissions, dropped_capabilities
+from serai_workers.runner.drivers.protocol import TaskConfig
 from serai_workers.runner.errors import RefusedError
-from serai_workers.runner.network.ports import find_port, inner_port
+from serai_workers.runner.task.process import signal_named
 
-_DEFAULT_CAPABILITIES = frozenset(
-    {"AUDIT_WRITE", "CHOWN", "DAC_OVERRIDE", "FOWNER", "FSETID", "KILL", "MKNOD", "NET_BIND_SERVICE"}
-    | {"SETFCAP", "SETGID", "SETPCAP", "SETUID", "SYS_CHROOT"}
-)
-_PROPAGATION = {"private": "", "host-to-task": "rslave", "bidirectional": "rshared"}
+IPV6_LABEL = "serai.advertise-ipv6"
 
 
-@dataclass(frozen=True)
-class Permissions:
-    """What the node lets a container do to the host."""
-
-    privileged: bool = False
-    volumes: bool = False
-
-
-def container_body(run: Run, task_config: TaskConfig, config: DockerConfig, permissions: Permissions) -> dict[str, Any]:
-    """Returns the body of `POST /containers/create`. The driver adds the group's network namespace."""
-    if not permissions.privileged and (option := _needs_privilege(config)):
-        raise RefusedError(f'"{option}" needs a node with SERAI_DOCKER_PRIVILEGED=true')
-    allocation, network = task_config.context.allocation, task_config.context.network
-    bindings = _port_bindings(task_config, config)
-    dns = (
-        task_config.context.group.network.dns if task_config.context.group.network and not network.resolv_conf else None
-    )
+def container_body(task_config: TaskConfig, options: ContainerOptions, permissions: Permissions) -> dict[str, Any]:
+    """Returns the body of `POST /containers/create`. The driver adds the mounts, and the namespaces to join."""
+    permissions.check(options)
+    config, task, allocation = options.docker, task_config.task, task_config.context.allocation
+    network = Network(options, task_config)
     host = {
-        "Binds": _binds(run, task_config, config, permissions),
-        "Mounts": [_mount(run, mount, permissions) for mount in (*config.mount, *config.mounts)],
-        "NetworkMode": config.network_mode,
-        "PortBindings": bindings,
-        "Dns": config.dns_servers or (dns and dns.servers),
-        "DnsSearch": config.dns_search_domains or (dns and dns.searches),
-        "DnsOptions": config.dns_options or (dns and dns.options),
-        "ExtraHosts": config.extra_hosts,
-        **_limits(task_config, config),
+        **network.host_fields(),
+        **_limits(task_config, options),
         "Init": config.init,
         "ReadonlyRootfs": config.readonly_rootfs,
+        "StorageOpt": config.storage_opt,
         "Sysctls": config.sysctl,
         "GroupAdd": config.group_add,
         "CapAdd": config.cap_add,
-        "CapDrop": config.cap_drop,
-        "SecurityOpt": config.security_opt,
+        "CapDrop": dropped_capabilities(config),
         "Privileged": config.privileged,
         "Devices": [
             {
                 "PathOnHost": device.host_path,
                 "PathInContainer": device.container_path or device.host_path,
-                "CgroupPermissions": device.cgroup_permissions,
+                "CgroupPermissions": device.cgroup_permissions or "rwm",
             }
             for device in config.devices
         ],
@@ -63,63 +44,65 @@ def container_body(run: Run, task_config: TaskConfig, config: DockerConfig, perm
         "IpcMode": config.ipc_mode,
         "UTSMode": config.uts_mode,
         "UsernsMode": config.userns_mode,
+        "CgroupnsMode": config.cgroupns,
         "Runtime": config.runtime,
-        # The supervisor keeps the logs, so the engine need not keep a second copy without bounds.
-        "LogConfig": {"Type": "none"},
+        "LogConfig": _log_config(config, permissions),
     }
-    addresses = _non_empty({"IPv4Address": config.ipv4_address, "IPv6Address": config.ipv6_address})
-    endpoint = _non_empty({"Aliases": config.network_aliases, "IPAMConfig": addresses})
+    swappiness = {} if options.memory_swappiness is None else {"MemorySwappiness": options.memory_swappiness}
     own_labels = {
         "serai.allocation": allocation.id,
         "serai.namespace": allocation.namespace,
         "serai.job": allocation.job_id,
         "serai.group": allocation.group,
-        "serai.task": run.task.name,
-    }
+        "serai.task": task.name,
+    } | ({IPV6_LABEL: "true"} if config.advertise_ipv6_address else {})
+    kill_signal = signal_named(task.kill_signal)
     body = {
+        **network.fields(),
         "Image": config.image,
         "Entrypoint": config.entrypoint,
         "Cmd": [config.command, *config.args] if config.command else config.args,
         "Env": [f"{name}={value}" for name, value in task_config.env.items()],
-        "User": task_config.task.user,
+        "User": task.user,
         "WorkingDir": config.work_dir,
-        "Hostname": config.hostname,
-        "MacAddress": config.mac_address,
         "OpenStdin": config.interactive,
+        "Tty": config.tty,
+        "Healthcheck": config.healthchecks and config.healthchecks.disable and {"Test": ["NONE"]},
+        # For when the engine itself stops the container.
+        "StopSignal": kill_signal and kill_signal.name,
+        "StopTimeout": math.ceil(task.kill_timeout_ns / SECOND),
         "Labels": config.labels | own_labels,
-        "ExposedPorts": {port: {} for port in bindings},
-        "HostConfig": _non_empty(host),
-        "NetworkingConfig": endpoint and {"EndpointsConfig": {config.network_mode or "bridge": endpoint}},
+        "HostConfig": non_empty(host) | swappiness,
     }
-    return _non_empty(body)
+    return non_empty(body)
 
 
-def _non_empty(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value}
-
-
-def _needs_privilege(config: DockerConfig) -> str:
-    added = {name.upper().removeprefix("CAP_") for name in config.cap_add} - _DEFAULT_CAPABILITIES
-    asked = {
-        "privileged": config.privileged,
-        f"cap_add {', '.join(sorted(added))}": added,
-        "devices": config.devices,
-        "pid_mode": config.pid_mode not in ("", "private"),
-        "ipc_mode": config.ipc_mode not in ("", "private", "none", "shareable"),
-        "uts_mode": config.uts_mode == "host",
-        "userns_mode": config.userns_mode == "host",
-        "security_opt": any(not option.startswith("no-new-privileges") for option in config.security_opt),
+def under_init(body: Mapping[str, Any], image: Mapping[str, Any]) -> dict[str, Any]:
+    """The fields that run the container's command under its `init_path`. `image` is the image's own `Config`."""
+    inherited = {} if "Entrypoint" in body else image
+    return {
+        "Entrypoint": [INIT_PATH, "--", *(body.get("Entrypoint") or inherited.get("Entrypoint") or ())],
+        "Cmd": body.get("Cmd") or inherited.get("Cmd") or [],
     }
-    return next((option for option, wanted in asked.items() if wanted), "")
 
 
-def _limits(task_config: TaskConfig, config: DockerConfig) -> dict[str, Any]:
-    memory_mb = task_config.task.resources.memory_mb
+def _log_config(config: DockerConfig, permissions: Permissions) -> dict[str, Any]:
+    logging = config.logging
+    if not logging or not (logging.type or logging.driver or logging.config):
+        # The supervisor keeps the logs, so the engine need not keep a second copy without bounds.
+        return {"Type": "none"}
+    if "path" in logging.config:
+        permissions.require_volumes('the logging option "path", a file on the host,')
+    return {"Type": logging.type or logging.driver or "json-file", "Config": logging.config}
+
+
+def _limits(task_config: TaskConfig, options: ContainerOptions) -> dict[str, Any]:
+    config, memory_mb = options.docker, task_config.task.resources.memory_mb
     limit_mb = config.memory_hard_limit or task_config.memory_limit_mb or 0
     limits = {
         "Memory": limit_mb << 20,
-        "MemorySwap": limit_mb << 20,
-        "MemoryReservation": memory_mb << 20 if limit_mb > memory_mb else 0,
+        "MemorySwap": options.memory_swap_bytes or limit_mb << 20,
+        "MemoryReservation": options.memory_reservation_bytes or (memory_mb << 20 if limit_mb > memory_mb else 0),
         "CpuShares": min(max(task_config.cpu_mhz, 2), 262_144),
         "CpusetCpus": config.cpuset_cpus or ",".join(map(str, task_config.cores)),
         "PidsLimit": config.pids_limit,
@@ -140,61 +123,3 @@ def _ulimit(name: str, value: str) -> dict[str, Any]:
         return {"Name": name, "Soft": int(soft), "Hard": int(hard or soft)}
     except ValueError:
         raise RefusedError(f'ulimit {name} = "{value}" is neither a number nor "soft:hard"') from None
-
-
-def _port_bindings(task_config: TaskConfig, config: DockerConfig) -> dict[str, list[dict[str, str]]]:
-    task_level = [port.label for network in task_config.task.resources.networks for port in network.ports]
-    bindings: dict[str, list[dict[str, str]]] = {}
-    for label in dict.fromkeys((*config.ports, *config.port_map, *task_level)):
-        if not (port := find_port(task_config.context.allocation.claim.ports, label)):
-            raise RefusedError(f'the port "{label}" is not in the group\'s network block')
-        inside = config.port_map.get(label) or inner_port(port)
-        outside = {"HostIp": port.address or task_config.context.node.address, "HostPort": str(port.value)}
-        for protocol in ("tcp", "udp"):
-            bindings.setdefault(f"{inside}/{protocol}", []).append(outside)
-    shares_network = task_config.context.network.namespace_path and not config.network_mode
-    return {} if shares_network or config.network_mode in ("host", "none") else bindings
-
-
-def _binds(run: Run, task_config: TaskConfig, config: DockerConfig, permissions: Permissions) -> list[str]:
-    folder, network = run.folders.task(run.task.name), task_config.context.network
-    binds = [f"{run.folders.shared}:/alloc", f"{folder}/local:/local", f"{folder}/secrets:/secrets"]
-    if not config.network_mode:
-        binds += [f"{source}:{target}:ro" for target, source in network.files.items()]
-    for volume in task_config.volumes:
-        if ":" in volume.destination:
-            raise RefusedError(f'the volume destination "{volume.destination}" holds a colon')
-        options = ("ro" if volume.read_only else "rw", _PROPAGATION[volume.propagation], volume.selinux_label)
-        binds.append(f"{volume.source}:{Path('/', volume.destination)}:{','.join(filter(None, options))}")
-    for text in config.volumes:
-        source, _, rest = text.partition(":")
-        if not source or not rest:
-            raise RefusedError(f'the volume "{text}" is not of the form "source:destination"')
-        # The engine would end the source at a colon, and so mount another path than the one that was checked.
-        if ":" in str(path := _host_path(run, source, permissions)):
-            raise RefusedError(f'the volume source "{source}" leads to a path that holds a colon')
-        binds.append(f"{path}:{rest}")
-    return binds
-
-
-def _host_path(run: Run, source: str, permissions: Permissions) -> Path:
-    path = (run.folders.task(run.task.name) / source).resolve()
-    if not permissions.volumes and not path.is_relative_to(run.folders.root):
-        raise RefusedError(f'"{source}" is outside the allocation\'s folder, which needs SERAI_DOCKER_VOLUMES=true')
-    return path
-
-
-def _mount(run: Run, mount: Mount, permissions: Permissions) -> dict[str, Any]:
-    if mount.type == "volume" and not permissions.volumes:
-        raise RefusedError(f'the named volume "{mount.source}" needs a node with SERAI_DOCKER_VOLUMES=true')
-    tmpfs = mount.tmpfs_options
-    return _non_empty(
-        {
-            "Type": mount.type,
-            "Source": str(_host_path(run, mount.source, permissions)) if mount.type == "bind" else mount.source,
-            "Target": mount.target,
-            "ReadOnly": mount.readonly,
-            "BindOptions": mount.bind_options and {"Propagation": mount.bind_options.propagation},
-            "TmpfsOptions": tmpfs and _non_empty({"SizeBytes": tmpfs.size, "Mode": tmpfs.mode}),
-        }
-    )

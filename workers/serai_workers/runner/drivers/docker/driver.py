@@ -1,97 +1,63 @@
-"""Running a task as a container, on Docker or on Podman's socket."""
+"""Running a task as a container, on Docker or on Podman."""
 
-import os
 import signal
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from contextlib import closing, contextmanager, suppress
-from datetime import datetime
-from functools import cached_property
+from contextlib import closing, suppress
+from functools import partial
+from http import HTTPStatus
 from typing import Any
 
-from docker import APIClient
 from docker.errors import APIError, NotFound
 
 from serai import threads
-from serai.host.docker import FAILURES, DockerError, connect, unreachable
-from serai.model.drivers.docker import DockerConfig
+from serai.host.docker import FAILURES, DockerError, docker_endpoint, podman_endpoint
+from serai.model.drivers.containerd import ContainerdConfig
+from serai.model.drivers.docker import ContainerConfig, ContainerOptions, DockerConfig
+from serai.model.drivers.podman import PodmanConfig
 from serai.model.problem import UnavailableError
-from serai.retry import LOCAL_DAEMON, retry
-from serai_workers.runner.drivers.docker import images
-from serai_workers.runner.drivers.docker.container import Permissions, container_body
-from serai_workers.runner.drivers.protocol import MAX_OUTPUT_BYTES, Exit, Process, Run, TaskConfig
+from serai.retry import retry
+from serai_workers.runner.drivers.docker import images, namespaces
+from serai_workers.runner.drivers.docker.container import container_body, under_init
+from serai_workers.runner.drivers.docker.engine import RECONNECT, Engine, container_name
+from serai_workers.runner.drivers.docker.mounts import mount_fields, non_empty
+from serai_workers.runner.drivers.docker.network import Network, files_folder
+from serai_workers.runner.drivers.docker.permissions import Permissions, capability_names
+from serai_workers.runner.drivers.docker.pins import Pins, trial_name
+from serai_workers.runner.drivers.docker.podman import adapt_to_podman
+from serai_workers.runner.drivers.docker.process import Container, never_ran
+from serai_workers.runner.drivers.docker.security import security_options
+from serai_workers.runner.drivers.docker.sources import Sources
+from serai_workers.runner.drivers.protocol import MAX_OUTPUT_BYTES, Process, Run, TaskConfig
 from serai_workers.runner.errors import RefusedError
+from serai_workers.runner.settings import RunnerSettings
 from serai_workers.runner.state import removal
 from serai_workers.runner.supervisor.handle import Launcher, Supervisor
 from serai_workers.runner.supervisor.spec import Spec
 
-# A container's output is lost until the runner is connected again.
-RECONNECT = LOCAL_DAEMON._replace(longest_s=1)
-ENTER_TIMEOUT_S = 30
-EVENTS_TIMEOUT_S = 30
-LAST_OUTPUT_S = 2
-_UNSTARTED = ("created", "configured", "initialized")
-_NOT_RUNNING = ("exited", "stopped", "dead", *_UNSTARTED)
 
-
-def _time(state: Mapping[str, Any], name: str) -> float:
-    """A time in a container's state, or 0 if that has not happened yet."""
-    return max(0, datetime.fromisoformat(state[name]).timestamp())
-
-
-def _container_name(run: Run) -> str:
-    task = "".join(letter if letter.isascii() and letter.isalnum() else "-" for letter in run.task.name)
-    # Two task names may differ only in what was replaced.
-    suffix = "" if task == run.task.name else f".{run.task.name.encode().hex()}"
-    return f"serai-{task}-{run.allocation_id}-{run.number}{suffix}"
-
-
-class Docker:
+class ContainerDriver:
     kill_signal = signal.SIGTERM
-    isolated = True
 
     def __init__(
-        self, launcher: Launcher, permissions: Permissions, network_image: str, environ: Mapping[str, str] = os.environ
+        self, config_type: type[ContainerConfig], engine: Engine, settings: RunnerSettings, launcher: Launcher
     ) -> None:
-        self._launcher, self._permissions, self._network_image = launcher, permissions, network_image
-        self._environ = environ
-
-    @cached_property
-    def api(self) -> APIClient:
-        return connect(self._environ).api
-
-    @cached_property
-    def joins_namespaces(self) -> bool:
-        """Whether the engine can join a network namespace by its path, as Podman can and Docker cannot."""
-        return any("Podman" in part["Name"] for part in self.api.version().get("Components", ()))
-
-    @contextmanager
-    def _translating_errors(self, action: str) -> Iterator[None]:
-        try:
-            yield
-        except APIError as error:
-            raise DockerError(f"could not {action}: {error.explanation or error}") from None
-        except FAILURES as error:
-            raise unreachable(error, self._environ) from None
+        self._config_type, self._engine, self._settings, self._launcher = config_type, engine, settings, launcher
+        capabilities = capability_names(settings.docker_extra_caps.replace(",", " ").split())
+        self._permissions = Permissions(settings.docker_privileged, settings.docker_volumes, capabilities)
+        self._pins_reach: bool | None = None
 
     def start(self, run: Run, task_config: TaskConfig) -> Process:
-        config = DockerConfig.read(task_config.task.config)
-        body = container_body(run, task_config, config, self._permissions)
-        if not self.api.base_url.startswith(("http://", "http+docker://localhost")):
-            raise RefusedError("the runner needs the engine on a local socket, and DOCKER_HOST asks for TLS or SSH")
-        with self._translating_errors(f'get the image "{config.image}"'):
-            images.ensure_present(self.api, config, run, task_config)
-        if task_config.context.network.namespace_path and not config.network_mode:
-            with self._translating_errors("enter the allocation's network"):
-                body["HostConfig"]["NetworkMode"] = self._network_mode(run, task_config)
-                if self.joins_namespaces:
-                    body["Hostname"] = config.hostname or task_config.context.network.hostname
-        with self._translating_errors("start the container"):
-            self.api.create_container_from_config(body, _container_name(run))
-            self.copy_output(run)
+        engine, options = self._engine, self._config_type.read(task_config.task.config).container_options()
+        body = self._request(run, task_config, options)
+        with engine.translating_errors("start the container"):
+            # Such as a limit that the kernel lacks, and that the engine goes on without.
+            for warning in self._create(body, container_name(run), options.docker).get("Warnings") or ():
+                task_config.event("Driver", f"The engine warns: {warning}")
+            self._copy_output(run, options.docker.tty)
             try:
-                self.api.start(_container_name(run))
+                engine.api.start(container_name(run))
             except APIError:
                 raise
             except FAILURES:
@@ -101,43 +67,68 @@ class Docker:
             return process
         raise DockerError("could not start the container: the engine did not answer, or the container was removed")
 
-    def _network_mode(self, run: Run, task_config: TaskConfig) -> str:
-        path, hostname = task_config.context.network.namespace_path, task_config.context.network.hostname
-        if self.joins_namespaces:
-            return f"ns:{path}"
-        # A helper container enters the namespace, and the task's container shares the helper's network.
-        name = f"{_container_name(run)}.network"
-        images.ensure_present(self.api, DockerConfig(image=self._network_image), run, task_config)
-        host = {"NetworkMode": "none", "Privileged": True, "Binds": [f"{path}:/netns"]}
-        command = ["nsenter", "--net=/netns", "sh", "-c", "echo entered; exec sleep 2147483647"]
-        self.api.create_container_from_config(
-            {"Image": self._network_image, "Entrypoint": command, "Hostname": hostname, "HostConfig": host}, name
-        )
-        self.api.start(name)
-        deadline = time.monotonic() + ENTER_TIMEOUT_S
-        while b"entered" not in (output := self.api.logs(name)):
-            if output or time.monotonic() > deadline:
-                raise DockerError(f"could not enter the allocation's network: {output.decode(errors='replace')}")
-            time.sleep(0.02)
-        return f"container:{name}"
+    def _request(self, run: Run, task_config: TaskConfig, options: ContainerOptions) -> dict[str, Any]:
+        """Gets ready all that the container needs, and returns the request that creates it."""
+        engine, network, permissions = self._engine, Network(options, task_config), self._permissions
+        body = container_body(task_config, options, permissions)
+        host = body["HostConfig"]
+        if not engine.api.base_url.startswith(("http://", "http+docker://localhost")):
+            raise RefusedError("the runner needs the engine on a local socket, and its address asks for TLS or SSH")
+        with engine.translating_errors(f'get the image "{options.docker.image}"'):
+            image = body["Image"] = images.ensure_present(engine, options, run, task_config, permissions)
+            if options.init_path:
+                body |= under_init(body, engine.api.inspect_image(image).get("Config") or {})
+        sources = Sources(run, task_config, permissions, partial(self._can_pin, run, image))
+        files = network.write_files(run, self._settings.host_root)
+        host |= non_empty(mount_fields(options, task_config.volumes, files, sources, permissions))
+        with engine.translating_errors("set up the container's namespaces"):
+            if engine.is_podman:
+                adapt_to_podman(engine.api, body)
+            host |= non_empty({"SecurityOpt": security_options(engine, options)})
+            namespaces.join_other_tasks(engine, host, run, task_config)
+            if network.joins_group:
+                helper_image = self._settings.docker_network_image
+                namespaces.join_group(engine, body, run, task_config, network.hostname, helper_image)
+        return body
 
-    def copy_output(self, run: Run) -> None:
-        """Hand the container's output to a supervisor, unless one has it."""
+    def _can_pin(self, run: Run, image: str) -> bool:
+        if self._pins_reach is None:
+            with self._engine.translating_errors("try out a mount"):
+                self._pins_reach = Pins(run).reach(self._engine, image)
+        return self._pins_reach
+
+    def _create(self, body: dict[str, Any], name: str, config: DockerConfig) -> dict[str, Any]:
+        """Creates the container, in place of one of that name that is not running."""
+        api = self._engine.api
+        for _ in range(config.container_exists_attempts):
+            try:
+                return dict(api.create_container_from_config(body, name))
+            except APIError as error:
+                if error.status_code != HTTPStatus.CONFLICT and "already in use" not in str(error.explanation):
+                    raise
+            with suppress(APIError):
+                api.remove_container(name, v=True)
+        return dict(api.create_container_from_config(body, name))
+
+    def _copy_output(self, run: Run, terminal: bool) -> None:
+        """Hands the container's output to a supervisor, unless one has it."""
         supervisor = Supervisor(run.state_dir)
         if not supervisor.alive():
-            output: Any = self.api.attach_socket(_container_name(run))
+            output: Any = self._engine.api.attach_socket(container_name(run))
             with closing(output), run.folders.logs() as logs:
-                supervisor.start(self._launcher, Spec(logs=run.log_spec, process=None), logs, output.fileno())
+                spec = Spec(logs=run.log_spec, process=None, terminal=terminal)
+                supervisor.start(self._launcher, spec, logs, output.fileno())
 
     def attach(self, run: Run) -> Process | None:
         try:
-            details = self.api.inspect_container(_container_name(run))
+            details = self._engine.api.inspect_container(container_name(run))
         except NotFound:
             return None
         except (*FAILURES, DockerError) as error:
-            raise UnavailableError(str(unreachable(error, self._environ))) from None
-        never_ran = details["State"]["Status"] in _UNSTARTED and not _time(details["State"], "FinishedAt")
-        return None if never_ran else Container(self, run, details)
+            raise UnavailableError(str(self._engine.endpoint.unreachable(error))) from None
+        if never_ran(details["State"]):
+            return None
+        return Container(self._engine, run, details, partial(self._copy_output, run, details["Config"]["Tty"]))
 
     def execute(
         self, run: Run, task_config: Callable[[], TaskConfig], argv: Sequence[str], timeout_s: float
@@ -147,11 +138,12 @@ class Docker:
 
         def follow() -> None:
             try:
-                with self._translating_errors("run the command"):
-                    command, output = self.api.exec_create(_container_name(run), list(argv))["Id"], b""
-                    for chunk in self.api.exec_start(command, stream=True):
+                with self._engine.translating_errors("run the command"):
+                    api = self._engine.api
+                    command, output = api.exec_create(container_name(run), list(argv))["Id"], b""
+                    for chunk in api.exec_start(command, stream=True):
                         output = (output + chunk)[:MAX_OUTPUT_BYTES]
-                    while (state := self.api.exec_inspect(command))["Running"]:
+                    while (state := api.exec_inspect(command))["Running"]:
                         time.sleep(0.05)
                 outcome.set_result((state["ExitCode"], output.decode(errors="replace")))
             except Exception as error:
@@ -164,71 +156,33 @@ class Docker:
             raise DockerError(f"The command did not finish within {timeout_s:g}s") from None
 
     def pid(self, run: Run) -> int | None:
-        with self._translating_errors("look at the container"):
-            return self.api.inspect_container(_container_name(run))["State"]["Pid"] or None
+        with self._engine.translating_errors("look at the container"):
+            return self._engine.api.inspect_container(container_name(run))["State"]["Pid"] or None
 
     def remove(self, run: Run) -> None:
+        engine = self._engine
         try:
-            self._remove(_container_name(run))
-            if not self.joins_namespaces:
+            engine.remove(container_name(run))
+            if not engine.is_podman:
                 with suppress(APIError):
-                    self.api.kill(f"{_container_name(run)}.network")
-                self._remove(f"{_container_name(run)}.network")
+                    engine.api.kill(namespaces.helper_name(run))
+                engine.remove(namespaces.helper_name(run))
+            if not run.state_dir.exists():
+                engine.remove(trial_name(run))
         except APIError as error:
             raise DockerError(f"could not remove the container: {error.explanation}") from None
         except (*FAILURES, DockerError) as error:
             # A container is started only once its supervisor, and so this folder, is there.
             if run.state_dir.exists():
-                raise UnavailableError(str(unreachable(error, self._environ))) from None
+                raise UnavailableError(str(engine.endpoint.unreachable(error))) from None
+        finally:
+            Pins(run).release()
+            removal.remove_tree(files_folder(run))
         removal.remove_tree(run.state_dir)
 
-    def _remove(self, name: str) -> None:
-        with suppress(NotFound):
-            self.api.remove_container(name, v=True, force=True)
 
-
-class Container:
-    def __init__(self, driver: Docker, run: Run, details: Mapping[str, Any]) -> None:
-        self._driver, self._run, self._name = driver, run, _container_name(run)
-        networks = (details["NetworkSettings"].get("Networks") or {}).values()
-        self.address: str = next((network["IPAddress"] for network in networks if network.get("IPAddress")), "")
-        self.started_at = _time(details["State"], "StartedAt") or time.time()
-
-    def wait(self) -> Exit:
-        """Returns once the engine says that it has ended. An engine that restarts may keep its containers running."""
-        return retry(self._wait, RECONNECT, FAILURES)
-
-    def _wait(self) -> Exit:
-        api = self._driver.api
-        try:
-            while (state := api.inspect_container(self._name)["State"])["Status"] not in _NOT_RUNNING:
-                with suppress(*FAILURES, DockerError):
-                    self._driver.copy_output(self._run)
-                api.wait(self._name)
-            return self._exit(state)
-        except NotFound:
-            return Exit(time.time(), reason="its container was removed")
-
-    def _exit(self, state: Mapping[str, Any]) -> Exit:
-        supervisor, deadline = Supervisor(self._run.state_dir), time.monotonic() + LAST_OUTPUT_S
-        while supervisor.alive() and time.monotonic() < deadline:
-            time.sleep(0.01)
-        ended_at = _time(state, "FinishedAt") or time.time()
-        if state["Status"] in _UNSTARTED:
-            return self._logged_exit(ended_at)
-        return Exit(ended_at, state["ExitCode"], out_of_memory=bool(state["ExitCode"] and state["OOMKilled"]))
-
-    def _logged_exit(self, ended_at: float) -> Exit:
-        """Reads the exit code from the events, since Podman resets a container attached to just after its end."""
-        wanted: dict[str, Any] = {"container": self._name}
-        # Podman stops reading its log when the clock reaches `until`, even if earlier events are still unread.
-        since, until = int(ended_at) - 1, int(time.time()) + EVENTS_TIMEOUT_S
-        with closing(self._driver.api.events(since, until, wanted, decode=True)) as events:
-            for event in events:
-                if event["Action"] == "die":
-                    return Exit(ended_at, int(event["Actor"]["Attributes"]["exitCode"]))
-        return Exit(ended_at, reason="the engine has forgotten how its container ended")
-
-    def signal(self, number: int) -> None:
-        with suppress(*FAILURES):
-            self._driver.api.kill(self._name, number)
+def container_driver(name: str, settings: RunnerSettings, launcher: Launcher) -> ContainerDriver:
+    if name == "podman":
+        return ContainerDriver(PodmanConfig, Engine(podman_endpoint()), settings, launcher)
+    config_type = DockerConfig if name == "docker" else ContainerdConfig
+    return ContainerDriver(config_type, Engine(docker_endpoint()), settings, launcher)

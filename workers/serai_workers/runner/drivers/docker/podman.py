@@ -1,0 +1,51 @@
+"""Where Podman's copy of Docker's API differs from Docker's own."""
+
+from typing import Any
+
+from docker import APIClient
+from docker.errors import create_api_error_from_http_exception
+from requests import HTTPError, Response
+
+from serai_workers.runner.errors import RefusedError
+
+# Podman reads Docker's -1 as "twice the memory".
+_UNLIMITED_SWAP = 1 << 60
+
+
+def podman_call(api: APIClient, method: str, path: str, **arguments: Any) -> Response:
+    """One request to Podman's own API, which fails as the SDK's do."""
+    response = api.request(method, f"{api.base_url}/v4.0.0/libpod/{path}", **arguments)
+    try:
+        response.raise_for_status()
+    except HTTPError as error:
+        create_api_error_from_http_exception(error)
+    return response
+
+
+def adapt_to_podman(api: APIClient, body: dict[str, Any]) -> None:
+    """Changes a request that creates a container so that Podman does as Docker would, or refuses it."""
+    host = body["HostConfig"]
+    _refuse_what_it_ignores(api, host)
+    for mount in host.get("Mounts", ()):
+        # Podman joins a mount's fields with commas and splits them again, so one could pose as another source.
+        if "," in mount.get("Source", "") + mount.get("Target", ""):
+            raise RefusedError(f'Podman cannot mount "{mount.get("Target")}", since its source or target has a comma')
+    if host.get("MemorySwap") == -1:
+        host["MemorySwap"] = _UNLIMITED_SWAP
+    network = host.get("NetworkMode", "bridge")
+    endpoint = body.pop("NetworkingConfig", {}).get("EndpointsConfig", {}).get(network, {})
+    if endpoint := endpoint | ({"MacAddress": body.pop("MacAddress")} if "MacAddress" in body else {}):
+        body["NetworkingConfig"] = {"EndpointsConfig": {"default" if network == "bridge" else network: endpoint}}
+
+
+def _refuse_what_it_ignores(api: APIClient, host: dict[str, Any]) -> None:
+    if not ("Runtime" in host or "CgroupnsMode" in host):
+        return
+    info = api.info()
+    always = {
+        "runtime": (host.get("Runtime"), str(info.get("DefaultRuntime")).rpartition("/")[2]),
+        "cgroupns": (host.get("CgroupnsMode"), "private" if info.get("CgroupVersion") == "2" else "host"),
+    }
+    for option, (asked, given) in always.items():
+        if asked and asked != given:
+            raise RefusedError(f'Podman\'s socket cannot set {option} = "{asked}": every container gets "{given}"')
