@@ -121,7 +121,7 @@ def test_mistakes_are_named_store_nothing_and_quote_no_value(client):
         "put -template x a k=1": "together",
         "put -out go-template -template '{{ upper . }}' a k=1": '-template:1:4: there is no function "upper"',
         "get a": 'No variable matches "a"',
-        "list -filter x": "does not carry out Nomad's -filter",
+        "list -filter x": "The filter cannot be read",
         "lock a": "Give the command",
         "lock -ttl 1s a true": "between 10 seconds",
         "lock -delay soon a true": "30s or 5m",

@@ -4,6 +4,7 @@ JSON does not tell a map, which may lack a key, from an object, where an unknown
 what a null stands for. The field's name settles both.
 """
 
+from functools import cache
 from typing import Any, Literal, NamedTuple
 
 from serai_workers.api.filters.syntax import FilterError, Selector
@@ -24,14 +25,20 @@ MAPS = FREE_FORM | frozenset(
 _NULLABLE_LISTS = frozenset(
     {"Policies", "Roles", "Networks", "ReservedPorts", "DynamicPorts", "ReservedCores", "PreemptedAllocs"}
 )
-_KINDS: tuple[tuple[type | tuple[type, ...], Kind], ...] = (
-    (str, "text"),
-    (bool, "a boolean"),
-    (int, "an integer"),
-    (float, "a number"),
-    ((list, tuple), "a list"),
-    (dict, "an object"),
-)
+_KINDS: dict[type, Kind] = {
+    str: "text",
+    bool: "a boolean",
+    int: "an integer",
+    float: "a number",
+    list: "a list",
+    tuple: "a list",
+    dict: "an object",
+}
+
+
+@cache
+def _kind_of(python_type: type) -> Kind:
+    return next((_KINDS[base] for base in python_type.__mro__ if base in _KINDS), "nil")
 
 
 class Field(NamedTuple):
@@ -43,7 +50,7 @@ class Field(NamedTuple):
     def child(self, key: str | int) -> "Field":
         """The item at that index, or the value of that key or field, which must exist."""
         value, name = self.value[key], key if self.kind == "an object" else ""
-        kind = next((kind for types, kind in _KINDS if isinstance(value, types)), "nil")
+        kind = _kind_of(value.__class__)
         if kind in ("an object", "nil") and (name in MAPS or (self.free_form and kind != "nil")):
             value, kind = value or {}, "a map"
         elif kind == "nil" and name in _NULLABLE_LISTS:

@@ -20,7 +20,7 @@ from serai_workers.api.filters.syntax import (
 )
 
 MAX_STEPS_A_RECORD = 50_000
-MAX_STEPS = 2_000_000
+MAX_STEPS = 1_000_000
 """Quantifiers multiply, so a short expression can ask for any amount of work. A step takes a few microseconds."""
 CHARACTERS_A_STEP = 1000
 

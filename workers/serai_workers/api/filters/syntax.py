@@ -109,9 +109,9 @@ class _Parser:
     def _before_operator(self) -> bool:
         start = self._at
         self._word("not")
-        found = self._text.startswith((".", "["), start) or self._word("in", "contains", "matches", "is")
-        found, self._at = found or self._sign("==") or self._sign("!="), start
-        return bool(found)
+        found = self._word("in", "contains", "matches", "is") or self._sign("==") or self._sign("!=")
+        self._at = start
+        return bool(found) or self._text.startswith((".", "["), start)
 
     def _quantifier(self, every: bool) -> Quantifier:
         selector = self._selector()

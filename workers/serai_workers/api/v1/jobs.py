@@ -47,7 +47,7 @@ def job_page(found: Sequence[JobStatus], query: JobListQuery) -> Page:
         lambda each: f"{each.stored.job.namespace}.{each.stored.job.id}",
         query,
         lambda each: jobs.stub(each, launched_by(each), meta=query.meta),
-        lambda each, wanted: records.job(each, launched_by(each), wanted),
+        lambda each, wanted: records.of(each, wanted) | {"JobSummary": jobs.summary(each, launched_by(each))},
     )
 
 

@@ -75,7 +75,7 @@ class WriteQuery(CheckedQuery):
 def list_variables(backend: BackendDep, query: ListQuery) -> Page:
     """Those whose path starts with `prefix` and that the token may list, without their items."""
     found = backend.cluster.variables(query.namespace or "default", query.prefix)
-    return page(found, page_key, query, variable_json, lambda each, _: records.variable(each))
+    return page(found, page_key, query, variable_json, records.of)
 
 
 @routes.read("/var/{path:path}", READ_VARIABLES)

@@ -9,6 +9,7 @@ from serai.client import Client
 from serai.model.problem import NotFoundError
 from serai.model.service_instance import ServiceInstance
 from serai_workers.cli.display import output
+from serai_workers.cli.filtering import filter_option, passing
 from serai_workers.cli.flags import command, json_switch, verbose_switch, with_client
 
 
@@ -46,12 +47,14 @@ def list_services(client: Client, as_json: bool) -> None:
 
 @command
 @click.argument("name")
+@filter_option
 @verbose_switch
 @json_switch
 @with_client
-def info(client: Client, name: str, verbose: bool, as_json: bool) -> None:
+def info(client: Client, name: str, expression: str, verbose: bool, as_json: bool) -> None:
     if not (instances := client.services(name)):
         raise NotFoundError(f'No service "{name}" is registered. Only those with provider = "nomad" show here.')
+    instances = passing(expression, instances)
     if as_json:
         output.print_json(instances)
         return

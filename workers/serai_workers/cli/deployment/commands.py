@@ -8,6 +8,7 @@ from serai.model.problem import NotFoundError
 from serai_workers.cli.deployment.monitor import DeploymentMonitor
 from serai_workers.cli.deployment.view import show_deployment
 from serai_workers.cli.display import output
+from serai_workers.cli.filtering import filter_option, passing
 from serai_workers.cli.flags import command, json_switch, option, switch, verbose_switch, with_client
 from serai_workers.cli.job.monitor import monitor_flags
 
@@ -19,12 +20,13 @@ groups_option = option(
 
 @command
 @option("job", "job_id", metavar="JOB", help="Only this job's.")
+@filter_option
 @verbose_switch
 @json_switch
 @with_client
-def list_deployments(client: Client, job_id: str | None, verbose: bool, as_json: bool) -> None:
+def list_deployments(client: Client, job_id: str | None, expression: str, verbose: bool, as_json: bool) -> None:
     """List deployments, newest first."""
-    found = client.deployments(job_id)[::-1]
+    found = passing(expression, client.deployments(job_id)[::-1])
     if as_json:
         output.print_json(found)
     elif not found:

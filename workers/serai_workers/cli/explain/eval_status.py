@@ -7,6 +7,7 @@ from serai.model.evaluation import Evaluation
 from serai_workers.cli.display import output
 from serai_workers.cli.display.job_warnings import show_kept
 from serai_workers.cli.display.placement_failures import show_failures, why_hint
+from serai_workers.cli.filtering import filter_option, passing
 from serai_workers.cli.flags import command, json_switch, option, verbose_switch, with_client
 
 STATUSES = ("pending", "blocked", "complete", "failed", "canceled")
@@ -24,12 +25,15 @@ def woken_by_text(evaluation: Evaluation) -> str:
 @command
 @option("job", "job_id", metavar="JOB", help="Only this job's.")
 @option("status", "wanted", type=click.Choice(STATUSES, case_sensitive=False), help="Only those with this status.")
+@filter_option
 @verbose_switch
 @json_switch
 @with_client
-def list_evaluations(client: Client, job_id: str | None, wanted: str | None, verbose: bool, as_json: bool) -> None:
+def list_evaluations(
+    client: Client, job_id: str | None, wanted: str | None, expression: str, verbose: bool, as_json: bool
+) -> None:
     """List evaluations, newest first."""
-    found = [each for each in reversed(client.evaluations(job_id)) if wanted in (None, each.status)]
+    found = passing(expression, (each for each in client.evaluations(job_id)[::-1] if wanted in (None, each.status)))
     if as_json:
         output.print_json(found)
     elif not found:

@@ -8,9 +8,11 @@ from serai.events.node_changes import drain_text
 from serai.model.allocation import Allocation
 from serai.model.event import Event
 from serai.model.node import Node
+from serai.model.problem import SeraiError
 from serai.model.wording import listed
 from serai_workers.cli.display import output
 from serai_workers.cli.display.allocation_table import show_allocations
+from serai_workers.cli.filtering import filter_option, passing
 from serai_workers.cli.flags import command, json_switch, option, switch, verbose_switch, with_client
 from serai_workers.cli.node.lookup import node_argument, node_name_or_id
 
@@ -24,6 +26,7 @@ RECENT_EVENTS = 10
 @switch("quiet", "List only IDs.")
 @switch("allocs", "Add each node's count of allocations to the list.")
 @switch("os", "Add each node's operating system to the list.", "with_os")
+@filter_option
 @json_switch
 @with_client
 def status(
@@ -36,17 +39,20 @@ def status(
     quiet: bool,
     allocs: bool,
     with_os: bool,
+    expression: str,
     as_json: bool,
 ) -> None:
     """List the nodes, or show the one with that name or ID. -verbose adds its attributes and meta."""
     if node or this_machine:
+        if expression:
+            raise SeraiError("-filter chooses among all nodes, so it cannot go with a node's name or -self.")
         found = client.node(node_name_or_id(node, this_machine, data_dir))
         if as_json:
             output.print_json(found)
         else:
             _show(client, found, verbose, short)
         return
-    nodes = client.nodes()
+    nodes = passing(expression, client.nodes())
     if as_json:
         output.print_json(nodes)
     elif quiet:
@@ -55,7 +61,7 @@ def status(
     elif nodes:
         _list(client, nodes, verbose, allocs, with_os)
     else:
-        output.line("No nodes registered")
+        output.line("No nodes match the filter" if expression else "No nodes registered")
 
 
 @command

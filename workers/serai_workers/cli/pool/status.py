@@ -8,6 +8,7 @@ from serai.client import Client
 from serai.model.pool import ALL
 from serai.pools.status import NodeStatus, PoolStatus, SysctlDrift
 from serai_workers.cli.display import output
+from serai_workers.cli.filtering import filter_option, passing
 from serai_workers.cli.flags import command, json_switch, verbose_switch, with_client
 
 MAX_NAMES = 8
@@ -99,10 +100,11 @@ def status(client: Client, name: str | None, verbose: bool, as_json: bool) -> No
 
 
 @command
+@filter_option
 @json_switch
 @with_client
-def list_pools(client: Client, as_json: bool) -> None:
-    found = client.pools()
+def list_pools(client: Client, expression: str, as_json: bool) -> None:
+    found = passing(expression, client.pools(), lambda each: each.pool)
     if as_json:
         output.print_json([each.pool for each in found])
         return
@@ -115,11 +117,16 @@ def list_pools(client: Client, as_json: bool) -> None:
 
 @command
 @click.argument("name", metavar="POOL")
+@filter_option
 @verbose_switch
 @json_switch
 @with_client
-def nodes(client: Client, name: str, verbose: bool, as_json: bool) -> None:
+def nodes(client: Client, name: str, expression: str, verbose: bool, as_json: bool) -> None:
     found = [node for each in (client.pools() if name == ALL else [client.pool(name)]) for node in each.nodes]
+    if expression:
+        members = {each.node_id for each in found}
+        matching = {node.id for node in passing(expression, (node for node in client.nodes() if node.id in members))}
+        found = [each for each in found if each.node_id in matching]
     if as_json:
         output.print_json(found)
     else:
@@ -128,12 +135,14 @@ def nodes(client: Client, name: str, verbose: bool, as_json: bool) -> None:
 
 @command
 @click.argument("name", metavar="POOL")
+@filter_option
 @json_switch
 @with_client
-def jobs(client: Client, name: str, as_json: bool) -> None:
+def jobs(client: Client, name: str, expression: str, as_json: bool) -> None:
     found = [each for each in client.jobs() if (each.stored.job.node_pool or "default") == name]
     if not found and name != ALL:
         client.pool(name)  # A misspelt name is an error, and not an empty list.
+    found = passing(expression, found)
     if as_json:
         output.print_json(found)
         return

@@ -8,7 +8,8 @@ from serai.client import Client
 from serai.model.problem import NotFoundError
 from serai.model.variable_json import page_key, variable_json
 from serai_workers.cli.display import output
-from serai_workers.cli.flags import command, option, refuse_flags, with_client
+from serai_workers.cli.filtering import filter_option, passing
+from serai_workers.cli.flags import command, option, with_client
 from serai_workers.cli.var import forms
 from serai_workers.cli.var.arguments import clean_path
 
@@ -30,19 +31,27 @@ def get(client: Client, path: str, item: str | None, out: str | None, template: 
         raise NotFoundError(f'The variable "{variable.path}" has no item "{item}".')
 
 
-@refuse_flags({"filter": "give a prefix, or use -json with a tool such as jq"})
 @command
 @click.argument("prefix", metavar="[PREFIX]", default="")
+@filter_option
 @option("per-page", type=click.IntRange(0), default=0, metavar="N", help="List at most this many.")
 @option("page-token", default="", metavar="TOKEN", help="Start where the page before ended.")
 @forms.output_flags("table", "terse")
 @with_client
 def list_variables(
-    client: Client, prefix: str, per_page: int, page_token: str, out: str | None, template: str | None, as_json: bool
+    client: Client,
+    prefix: str,
+    expression: str,
+    per_page: int,
+    page_token: str,
+    out: str | None,
+    template: str | None,
+    as_json: bool,
 ) -> None:
     """List the variables whose path starts with PREFIX, and that the token may list."""
     form = forms.chosen(out, template, as_json, "table")
-    found = sorted((each for each in client.variables(prefix) if page_key(each) >= unquote(page_token)), key=page_key)
+    listed = passing(expression, client.variables(prefix))
+    found = sorted((each for each in listed if page_key(each) >= unquote(page_token)), key=page_key)
     shown = found[: per_page or None]
     next_token = page_key(found[len(shown)]) if len(found) > len(shown) else ""
     shapes = list(map(variable_json, shown))
