@@ -23,7 +23,7 @@ def stub(found: Node, *, resources: bool = False, os: bool = False) -> Json:
         "Drain": found.drain is not None,
         "Drivers": _drivers(found),
         "HostVolumes": {
-            name: {"Name": name, "Path": volume.path, "ReadOnly": volume.read_only}
+            name: {"ID": volume.id, "Name": name, "Path": volume.path, "ReadOnly": volume.read_only}
             for name, volume in found.host_volumes.items()
         },
         **indexes(found.revision),
