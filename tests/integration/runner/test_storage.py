@@ -8,6 +8,7 @@ import stat
 from contextlib import closing
 from pathlib import Path
 
+import httpx
 import pytest
 
 from serai.store.redis.connection import Store
@@ -111,7 +112,10 @@ def test_a_job_waits_for_a_volume_and_keeps_to_it_through_restarts_and_a_drain(f
     assert (made.st_uid, stat.S_IMODE(made.st_mode)) == (12, 0o750)
     assert first.id[:8] in serai(fleet, f"volume delete {volume['id']}", code=1)
 
-    assert json.loads(serai(fleet, "volume create -json -", spec))["node_id"] != first.node_id
+    over_http = f"-address {fleet.cluster.env['NOMAD_ADDR']}"
+    assert json.loads(serai(fleet, f"volume create {over_http} -json -", spec))["node_id"] != first.node_id
+    assert first.id[:8] in serai(fleet, f"volume status {over_http} {volume['id']}")
+    assert volume["id"][:8] in serai(fleet, f"volume claim list {over_http}")
     machine = fleet.machines[first.node]
     machine.kill_runner()
     stop(machine.probe)
@@ -145,6 +149,9 @@ def test_nomads_own_commands_manage_volumes_and_claims(fleet, tmp_path):
     volume_id, node = re.search(r"with ID (\S+)", created)[1], fleet.client.node("two")
     assert "no quota" in created
     assert re.search(rf"{volume_id[:8]} +solo +default +mkdir +{node.id[:8]} +default +ready", nomad("volume status"))
+    listed = f"http://127.0.0.1:{fleet.cluster.api_port}/v1/volumes"
+    large = httpx.get(listed, params={"type": "host", "filter": "RequestedCapacityMinBytes != 0"}, trust_env=False)
+    assert [each["ID"] for each in large.json()] == [volume_id]
     assert "lvm" in nomad("volume create -", volume_file("x").replace("mkdir", "lvm"), code=1)
 
     allocation = fleet.start(volume_job("solo", 'sticky = true\n access_mode = "single-node-single-writer"'))

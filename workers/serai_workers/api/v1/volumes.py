@@ -98,7 +98,9 @@ def list_volumes(backend: BackendDep, query: VolumesQuery) -> Page:
         and each.node_id.startswith(query.node_id)
         and query.node_pool in ("", each.node_pool)
     )
-    return page(shown, lambda each: f"{each.namespace}.{each.id}", query, volumes.stub)
+    return page(
+        shown, lambda each: f"{each.namespace}.{each.id}", query, volumes.stub, lambda each, _: volumes.volume(each)
+    )
 
 
 @routes.read("/volume/host/{volume_id}", READ_VOLUMES)
