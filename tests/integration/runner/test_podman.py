@@ -247,6 +247,20 @@ def test_a_podman_task_joins_the_network_of_another_task(fleet):
     assert fleet.output(fleet.complete(job("pair", server, client, kind="batch")), "main").endswith("reached\n")
 
 
+def test_a_container_whose_network_another_has_joined_is_removed_with_that_one(podman, trial):
+    trial.start(podman_task("sleep 600", name="pod") + "\n" + podman_task("sleep 600", 'network_mode = "task:pod"'))
+    pod, trial.run = trial.run, replace(trial.run, task=trial.context.group.tasks[1])
+    joined = trial.start()
+    (process := trial.driver.attach(pod)).signal(9)
+    process.wait()
+    trial.driver.remove(pod)
+    assert trial.details()["State"]["Running"]
+    joined.signal(9)
+    joined.wait()
+    trial.driver.remove(trial.run)
+    assert podman.containers(trial.context.allocation) == []
+
+
 def test_podman_pulls_a_short_name_from_its_own_registries_and_only_once(trial, podman):
     config = 'network_mode = "none"\n auth {\n username = "me"\n password = "hush"\n tls_verify = false\n }'
     podman.run("rmi", "--ignore", "--force", f"{REGISTRY}/private:1")

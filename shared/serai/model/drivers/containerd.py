@@ -5,7 +5,7 @@ from typing import Annotated, Literal, Self, get_args
 from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from serai.model.drivers.config import MERGE_BLOCKS, ConfigBlock, Text, TextMap
-from serai.model.drivers.container_values import Bytes, Device, bad_value
+from serai.model.drivers.container_values import Bytes, Device, ExtraHost, bad_value
 from serai.model.drivers.docker import (
     BindOptions,
     ContainerConfig,
@@ -59,7 +59,7 @@ class ContainerdConfig(ContainerConfig):
     host_network: bool = False
     hostname: str = ""
     host_dns: bool = True
-    extra_hosts: tuple[str, ...] = ()
+    extra_hosts: tuple[ExtraHost, ...] = ()
     mounts: tuple[ContainerdMount, ...] = ()
     readonly_rootfs: bool = False
     devices: tuple[Device, ...] = ()

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field
 
 from serai.model.drivers.config import MERGE_BLOCKS, ConfigBlock, DriverConfig, Text, TextMap
+from serai.model.drivers.container_values import ExtraHost, HostDevice
 
 Propagation = Literal["", "private", "rprivate", "shared", "rshared", "slave", "rslave"]
 _BUILT_IN_NETWORKS = ("", "default", "bridge", "host", "none")
@@ -47,12 +48,6 @@ class Mount(ConfigBlock):
     bind_options: Annotated[BindOptions | None, MERGE_BLOCKS] = None
     tmpfs_options: Annotated[_TmpfsOptions | None, MERGE_BLOCKS] = None
     volume_options: Annotated[_VolumeOptions | None, MERGE_BLOCKS] = None
-
-
-class HostDevice(ConfigBlock):
-    host_path: str
-    container_path: str = ""
-    cgroup_permissions: str = "rwm"
 
 
 class Logging(ConfigBlock):
@@ -105,7 +100,7 @@ class DockerConfig(ContainerConfig):
     dns_servers: tuple[str, ...] = ()
     dns_search_domains: tuple[str, ...] = ()
     dns_options: tuple[str, ...] = ()
-    extra_hosts: tuple[str, ...] = ()
+    extra_hosts: tuple[ExtraHost, ...] = ()
     volumes: tuple[str, ...] = ()
     volume_driver: str = ""
     storage_opt: TextMap = Field(default_factory=dict)

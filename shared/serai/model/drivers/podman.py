@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, AliasChoices, BeforeValidator, Field, ValidationInfo, field_validator
 
 from serai.model.drivers.config import MERGE_BLOCKS, ConfigBlock, Text, TextMap
-from serai.model.drivers.container_values import Bytes, Device, bad_value
+from serai.model.drivers.container_values import Bytes, Device, ExtraHost, bad_value
 from serai.model.drivers.docker import (
     ContainerConfig,
     ContainerOptions,
@@ -68,7 +68,7 @@ class PodmanConfig(ContainerConfig):
     static_mac: str = ""
     hostname: str = ""
     dns: tuple[str, ...] = ()
-    extra_hosts: tuple[str, ...] = ()
+    extra_hosts: tuple[ExtraHost, ...] = ()
     volumes: tuple[str, ...] = ()
     tmpfs: tuple[str, ...] = ()
     readonly_rootfs: bool = False

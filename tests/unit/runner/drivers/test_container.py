@@ -4,12 +4,12 @@ import threading
 from dataclasses import replace
 
 import pytest
-from serai.validation import start_failures
 
 from serai.model.drivers import DRIVER_CONFIGS
 from serai.model.drivers.config import ConfigError
 from serai.model.drivers.docker import DockerConfig, advertises_own_address
 from serai.model.problem import SeraiError
+from serai.validation import start_failures
 from serai_workers.runner.drivers.docker.container import container_body, under_init
 from serai_workers.runner.drivers.docker.images import await_pull
 from serai_workers.runner.drivers.docker.mounts import mount_fields
@@ -80,7 +80,9 @@ def test_a_container_is_known_to_fail_just_when_the_driver_refuses_it(driver, op
     assert bool(start_failures(start.context.job)) == refused
 
 
-@pytest.mark.parametrize("options", ['shm_size = "${meta.shm}"', 'devices = ["${meta.device}"]'])
+@pytest.mark.parametrize(
+    "options", ['shm_size = "${meta.shm}"', 'devices = ["${meta.device}"]', 'extra_hosts = ["a:${meta.ip}"]']
+)
 def test_a_value_that_the_node_fills_in_is_not_known_to_fail(options, tmp_path):
     assert not start_failures(Start(task(options, "podman"), tmp_path).context.job)
 
@@ -93,7 +95,7 @@ def test_a_value_that_the_node_fills_in_is_not_known_to_fail(options, tmp_path):
         ("docker", "privileged = true", {"CapDrop": None}),
         ("docker", 'logging { driver = "local" }', {"LogConfig": {"Type": "local", "Config": {}}}),
         ("docker", "logging = []", {"LogConfig": {"Type": "none"}}),
-        ("docker", 'extra_hosts = ["a:::1", "b:host-gateway"]', {"ExtraHosts": ["a:::1", "b:host-gateway"]}),
+        ("docker", 'extra_hosts = ["a:::1", "b:host-gateway"]', {"ExtraHosts": ("a:::1", "b:host-gateway")}),
         ("podman", 'image = "docker://redis"', {"Image": "redis", "NetworkMode": None}),
         ("podman", 'entrypoint = "/a b"\n args = ["c"]', {"Entrypoint": ("/a b",), "Cmd": ("c",)}),
         ("podman", 'entrypoint = ["/a", "b"]\n command = "c"', {"Entrypoint": ("/a", "b"), "Cmd": ["c"]}),
@@ -126,8 +128,6 @@ def test_fstab_options_become_those_of_a_mount(tmp_path):
         ("docker", 'cgroupns = "host"', '"cgroupns" needs a node with SERAI_DOCKER_PRIVILEGED'),
         ("docker", 'volume_driver = "local"', '"volume_driver" needs a node with SERAI_DOCKER_VOLUMES'),
         ("docker", 'logging { config = { path = "/a" } }', "SERAI_DOCKER_VOLUMES"),
-        ("docker", 'extra_hosts = ["a\\n1.1.1.1 b:10.0.0.1"]', "extra_hosts"),
-        ("docker", 'extra_hosts = ["a"]', "extra_hosts"),
         ("docker", 'network_mode = "task:b"\n ipv4_address = "10.0.0.1"', '"ipv4_address" needs a network'),
         ("podman", 'volumes = ["local:/a:O,upperdir=/etc"]', "SERAI_DOCKER_VOLUMES"),
         ("podman", 'init = true\n init_path = "/sbin/init"', "SERAI_DOCKER_VOLUMES"),
@@ -145,6 +145,8 @@ def test_what_the_node_does_not_allow_is_refused_by_the_drivers_own_name_for_it(
 @pytest.mark.parametrize(
     ("driver", "config", "name"),
     [
+        ("docker", {"extra_hosts": ["a\n1.1.1.1 b:10.0.0.1"]}, "extra_hosts.0"),
+        ("podman", {"extra_hosts": ["a"]}, "extra_hosts.0"),
         ("podman", {"image": "dir:/a"}, "image"),
         ("podman", {"socket": "other"}, "socket"),
         ("podman", {"init_path": "/a"}, "init_path"),

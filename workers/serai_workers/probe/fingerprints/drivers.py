@@ -6,8 +6,6 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from docker.errors import APIError
-
 from serai.host import docker
 from serai.model.node import Note
 from serai_workers.probe.reading import Reading
@@ -23,6 +21,9 @@ PING_INTERVAL_S = 1.5
 DETAILS_INTERVAL_S = 60
 """A ping is cheap. Asking the version is not: Podman runs the package manager to answer."""
 
+Describe = Callable[["DockerClient", Reading], Reading]
+"""Reads an engine's attributes, given its last reading."""
+
 
 def raw_exec(enabled: bool) -> Reading:
     if enabled:
@@ -34,9 +35,7 @@ def raw_exec(enabled: bool) -> Reading:
 class _Engine:
     """Reads an engine's attributes for as long as it answers."""
 
-    def __init__(
-        self, endpoint: docker.Endpoint, describe: Callable[["DockerClient"], Reading], clock: Callable[[], float]
-    ) -> None:
+    def __init__(self, endpoint: docker.Endpoint, describe: Describe, clock: Callable[[], float]) -> None:
         self._endpoint, self._describe, self._clock = endpoint, describe, clock
         self._client: DockerClient | None = None
         self._reading = Reading()
@@ -52,7 +51,7 @@ class _Engine:
         try:
             self._client.ping()
             if self._clock() >= self._details_due:
-                self._reading = self._describe(self._client)
+                self._reading = self._describe(self._client, self._reading)
                 self._details_due = self._clock() + DETAILS_INTERVAL_S
         except docker.FAILURES as error:
             self._client.close()
@@ -73,21 +72,22 @@ class PodmanEngine(_Engine):
         super().__init__(docker.podman_endpoint(environ), _describe_podman, clock)
 
 
-def _describe_docker(client: "DockerClient") -> Reading:
+def _describe_docker(client: "DockerClient", last: Reading) -> Reading:
     version = client.version()
     details = {"driver.docker.version": version.get("Version"), "driver.docker.os_type": version.get("Os")}
     if not docker.is_podman(version):
-        # An engine may have no bridge, or sit behind a proxy that allows few requests.
-        with suppress(APIError):
+        # An engine that is slow to give these, or will not, can still run tasks.
+        details |= {key: last.attributes.get(key) for key in ("driver.docker.runtimes", "driver.docker.bridge_ip")}
+        with suppress(*docker.FAILURES):
             details["driver.docker.runtimes"] = ",".join(sorted(client.info().get("Runtimes") or ()))
-        with suppress(APIError):
+        with suppress(*docker.FAILURES):
             subnets = client.api.inspect_network("bridge").get("IPAM", {}).get("Config") or [{}]
             details["driver.docker.bridge_ip"] = subnets[0].get("Gateway")
     drivers = {"driver.docker": "1", "driver.containerd-driver": "1"}
     return Reading(drivers | {key: str(value) for key, value in details.items() if value})
 
 
-def _describe_podman(client: "DockerClient") -> Reading:
+def _describe_podman(client: "DockerClient", last: Reading) -> Reading:
     if not docker.is_podman(version := client.version()):
         message = "The engine at CONTAINER_HOST is not Podman"
         return Reading(notes=(Note(probe="podman", about="driver.podman", message=message),))

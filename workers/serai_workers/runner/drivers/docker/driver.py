@@ -25,7 +25,7 @@ from serai_workers.runner.drivers.docker.mounts import mount_fields, non_empty
 from serai_workers.runner.drivers.docker.network import Network, files_folder
 from serai_workers.runner.drivers.docker.permissions import Permissions, capability_names
 from serai_workers.runner.drivers.docker.pins import Pins, trial_name
-from serai_workers.runner.drivers.docker.podman import adapt_to_podman
+from serai_workers.runner.drivers.docker.podman import adapt_to_podman, remove_from_podman
 from serai_workers.runner.drivers.docker.process import Container, never_ran
 from serai_workers.runner.drivers.docker.security import security_options
 from serai_workers.runner.drivers.docker.sources import Sources
@@ -162,8 +162,10 @@ class ContainerDriver:
     def remove(self, run: Run) -> None:
         engine = self._engine
         try:
-            engine.remove(container_name(run))
-            if not engine.is_podman:
+            if engine.is_podman:
+                remove_from_podman(engine.api, container_name(run), run.allocation_id)
+            else:
+                engine.remove(container_name(run))
                 with suppress(APIError):
                     engine.api.kill(namespaces.helper_name(run))
                 engine.remove(namespaces.helper_name(run))

@@ -1,7 +1,6 @@
 """A container's network: its mode, ports, host name, and what it sees as /etc/hosts and /etc/resolv.conf."""
 
 from dataclasses import dataclass
-from ipaddress import ip_address
 from pathlib import Path
 from typing import Any
 
@@ -76,22 +75,21 @@ class Network:
 
     def host_fields(self) -> dict[str, Any]:
         dns = Dns() if self._needs_resolv_conf() else self._dns()
-        extra_hosts = () if self._is_borrowed else self._extra_hosts()
         return {
             "NetworkMode": self.mode,
             "PortBindings": self._port_bindings(),
             "Dns": dns.servers,
             "DnsSearch": dns.searches,
             "DnsOptions": dns.options,
-            "ExtraHosts": [f"{name}:{address}" for name, address in extra_hosts],
+            "ExtraHosts": () if self._is_borrowed else self.options.docker.extra_hosts,
         }
 
     def write_files(self, run: Run, host_root: Path) -> dict[str, tuple[str, str]]:
         """Writes the files that the engine would get wrong or refuse to make. Returns each target's source and mode."""
         config, group, texts, files = self.options.docker, self._context.network, {}, {}
         if self.joins_group or (self._is_borrowed and config.extra_hosts):
-            node = self._context.node.address
-            extra = (f"{node if ip == 'host-gateway' else ip} {name}\n" for name, ip in self._extra_hosts())
+            node, pairs = self._context.node.address, (text.split(":", 1) for text in config.extra_hosts)
+            extra = (f"{node if ip == 'host-gateway' else ip} {name}\n" for name, ip in pairs)
             texts["hosts"] = resolver.hosts(group.address, self.hostname or "localhost") + "".join(extra)
         if self.joins_group and group.resolv_conf and self._own_dns() == Dns():
             # The network keeps this one up to date.
@@ -126,9 +124,6 @@ class Network:
             return resolver.merged(self._dns(), resolver.parse(Path(path).read_text()))
         return resolver.merged(self._dns(), resolver.of_host(host_root, from_namespace=True))
 
-    def _extra_hosts(self) -> list[tuple[str, str]]:
-        return [_name_and_address(text) for text in self.options.docker.extra_hosts]
-
     def _port_bindings(self) -> dict[str, list[dict[str, str]]]:
         config, context = self.options.docker, self._context
         task_level = [port.label for network in self.task_config.task.resources.networks for port in network.ports]
@@ -141,14 +136,3 @@ class Network:
             for protocol in ("tcp", "udp"):
                 bindings.setdefault(f"{inside}/{protocol}", []).append(outside)
         return {} if self.joins_group or self.mode in ("host", "none") else bindings
-
-
-def _name_and_address(text: str) -> tuple[str, str]:
-    name, _, address = text.partition("=" if "=" in text else ":")
-    address = address.strip().removeprefix("[").removesuffix("]")
-    try:
-        if name.strip() and name.isprintable() and (address == "host-gateway" or "%" not in str(ip_address(address))):
-            return name, address
-    except ValueError:
-        pass
-    raise RefusedError(f'the entry {text!r} of extra_hosts is not of the form "name:address"')

@@ -1,15 +1,17 @@
 """Where Podman's copy of Docker's API differs from Docker's own."""
 
+from contextlib import suppress
 from typing import Any
 
 from docker import APIClient
-from docker.errors import create_api_error_from_http_exception
+from docker.errors import APIError, NotFound, create_api_error_from_http_exception
 from requests import HTTPError, Response
 
 from serai_workers.runner.errors import RefusedError
 
 # Podman reads Docker's -1 as "twice the memory".
 _UNLIMITED_SWAP = 1 << 60
+_ENDED = ".ended"
 
 
 def podman_call(api: APIClient, method: str, path: str, **arguments: Any) -> Response:
@@ -27,9 +29,10 @@ def adapt_to_podman(api: APIClient, body: dict[str, Any]) -> None:
     host = body["HostConfig"]
     _refuse_what_it_ignores(api, host)
     for mount in host.get("Mounts", ()):
-        # Podman joins a mount's fields with commas and splits them again, so one could pose as another source.
-        if "," in mount.get("Source", "") + mount.get("Target", ""):
-            raise RefusedError(f'Podman cannot mount "{mount.get("Target")}", since its source or target has a comma')
+        # Podman joins a mount's fields and reads them again as CSV, so one could pose as another source.
+        if set(',"\r\n') & set(mount.get("Source", "") + mount.get("Target", "")):
+            reason = "its source or target has a comma, a quote or a line end"
+            raise RefusedError(f"Podman cannot mount {mount.get('Target')!r}, since {reason}")
     if host.get("MemorySwap") == -1:
         host["MemorySwap"] = _UNLIMITED_SWAP
     network = host.get("NetworkMode", "bridge")
@@ -49,3 +52,21 @@ def _refuse_what_it_ignores(api: APIClient, host: dict[str, Any]) -> None:
     for option, (asked, given) in always.items():
         if asked and asked != given:
             raise RefusedError(f'Podman\'s socket cannot set {option} = "{asked}": every container gets "{given}"')
+
+
+def remove_from_podman(api: APIClient, name: str, allocation_id: str) -> None:
+    """Podman keeps a container for as long as another has joined its namespaces. So it goes with the last of those."""
+    try:
+        api.remove_container(name, v=True, force=True)
+    except NotFound:
+        pass
+    except APIError as error:
+        if "dependent containers" not in str(error.explanation):
+            raise
+        api.rename(name, name + _ENDED)
+    # Newest first, since a container can only have joined an older one.
+    left = api.containers(all=True, filters={"label": f"serai.allocation={allocation_id}"})
+    for found in sorted(left, key=lambda each: -each["Created"]):
+        if found["Names"][0].endswith(_ENDED):
+            with suppress(APIError):
+                api.remove_container(found["Id"], v=True, force=True)

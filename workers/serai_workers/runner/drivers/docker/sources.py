@@ -44,7 +44,8 @@ class Sources:
         named = self._task_folder / source
         if (path := Path(os.path.realpath(named))).is_relative_to(self._root):
             return self._in_allocation(path, source, create=create)
-        if Path(posixpath.normpath(named)).is_relative_to(self._root):
+        # The engine follows the host's links itself, which a runner in a container does not see.
+        if (path := Path(posixpath.normpath(named))).is_relative_to(self._root):
             raise RefusedError(f'"{source}" leads out of the allocation\'s folder through a link')
         self._permissions.require_volumes(f'"{source}" is outside the allocation\'s folder, which')
         return str(path)
