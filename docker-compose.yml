@@ -21,24 +21,11 @@ x-worker: &worker
     redis:
       condition: service_healthy
 
-# Tasks run on the host's engine, which must find their folders and network namespaces under the same paths as the
-# runner does. examples/compose-unprivileged.yml does without the privileges, and so without bridge networks.
+# Tasks run on the host's engine, which must find their folders under the same paths as the runner does.
+# examples/compose-bridge.yml adds what bridge networks need.
 x-runs-tasks: &runs-tasks
   user: root
-  privileged: true # Docker's socket already makes it root on the host.
   network_mode: host
-  # If Docker mounted these folders inside the volume, the shared /run/serai would make those mounts leak to the host.
-  entrypoint:
-    - sh
-    - -ec
-    - |
-      mount --make-rprivate /var/lib/serai
-      for name in allocations containers host_volumes networks; do
-        mkdir -p "/host/var/lib/serai/$$name" "/var/lib/serai/$$name"
-        mount --bind "/host/var/lib/serai/$$name" "/var/lib/serai/$$name"
-      done
-      exec serai "$$@"
-    - sh
 
 services:
   # It shares the host's network and name, so that its certificate and join tokens have the host's address.
@@ -105,8 +92,10 @@ services:
       SERAI_DOCKER_NETWORK_IMAGE:
     volumes:
       - probe:/var/lib/serai
-      - /var/lib/serai:/host/var/lib/serai
-      - /run/serai:/run/serai:rshared
+      - /var/lib/serai/allocations:/var/lib/serai/allocations
+      - /var/lib/serai/containers:/var/lib/serai/containers
+      - /var/lib/serai/host_volumes:/var/lib/serai/host_volumes
+      - /var/lib/serai/networks:/var/lib/serai/networks
       - /etc/resolv.conf:/host/etc/resolv.conf:ro
       - /run/systemd/resolve:/host/run/systemd/resolve:ro
       - /proc:/host/proc:ro
@@ -199,8 +188,10 @@ services:
     volumes:
       - probe:/var/lib/serai
       - keys:/var/lib/serai-keys
-      - /var/lib/serai:/host/var/lib/serai
-      - /run/serai:/run/serai:rshared
+      - /var/lib/serai/allocations:/var/lib/serai/allocations
+      - /var/lib/serai/containers:/var/lib/serai/containers
+      - /var/lib/serai/host_volumes:/var/lib/serai/host_volumes
+      - /var/lib/serai/networks:/var/lib/serai/networks
       - /etc/resolv.conf:/host/etc/resolv.conf:ro
       - /run/systemd/resolve:/host/run/systemd/resolve:ro
       - ${SERAI_CONFIG_ROOT:-/etc/serai}:/etc/serai:ro

@@ -54,6 +54,7 @@ class Project:
 
     def reset(self):
         """Leaves only the images."""
+        self.variables.pop("COMPOSE_FILE", None)
         self.compose("--profile=*", "down", "--volumes", "--timeout=0")
         self.engine.remove_containers()
         self.host.run("rm", "-rf", "/var/lib/serai", self.plugins, self.probes)

@@ -92,6 +92,11 @@ def install_plugins(project):
         install_plugin(name, project.plugins)
 
 
+def allow_bridges(project):
+    files = (project.folder / name for name in ("docker-compose.yml", "examples/compose-bridge.yml"))
+    project.variables["COMPOSE_FILE"] = ":".join(map(str, files))
+
+
 def served(lab, project, path):
     """What the job "web" answers another host."""
     url = f"http://{project.host.address}:8080/{path}"
@@ -112,6 +117,7 @@ def assert_ran_once(client):
 @on_the_engines_host
 def test_a_scripts_job_waits_until_the_host_changes_and_then_its_container_answers(project, lab):
     project.compose("up", "--build", "--detach", *SCALE)
+    allow_bridges(project)
     with serai.Client(REDIS_URL) as client:
         eventually("workers", lambda: {queue.name: len(queue.workers) for queue in client.queues()} == WORKERS)
         node_with(client, "driver.docker")
@@ -157,9 +163,8 @@ def test_a_scripts_job_waits_until_the_host_changes_and_then_its_container_answe
 @on_the_engines_host
 def test_the_profiles_work_and_a_runner_without_privileges_says_so_and_gets_no_bridge_group(project):
     install_plugins(project)
-    files = [f"--file={project.folder / name}" for name in ("docker-compose.yml", "examples/compose-unprivileged.yml")]
     profiles = ("--profile=api", "--profile=consul", "--profile=runner")
-    project.compose(*files, *profiles, "up", "--build", "--detach", SERAI_HTTP_TOKEN=TOKEN)
+    project.compose(*profiles, "up", "--build", "--detach", SERAI_HTTP_TOKEN=TOKEN)
     with serai.Client(REDIS_URL) as client:
         for attribute in ("consul.version", "driver.docker", "plugins.cni.version.portmap", "network.mode.bridge"):
             node_with(client, attribute)
@@ -185,6 +190,7 @@ def test_the_profiles_work_and_a_runner_without_privileges_says_so_and_gets_no_b
 @on_the_engines_host
 def test_three_commands_make_a_fleet_that_runs_a_bridge_group_and_has_no_port_but_the_apis(project, lab):
     install_plugins(project)
+    allow_bridges(project)
     project.compose("up", "--build", "--detach", "server")
     eventually("the server", lambda: "The server is ready" in project.logs("server"))
     on_server = functools.partial(project.compose, "exec", "server")

@@ -90,7 +90,7 @@ def _details(matrix: ConditionMatrix, condition: ConditionResult, failing: Mask)
         and condition.check.terms[0] not in DRIVER_CONFIGS
         and not condition.passing.any()
     ):
-        yield f"serai's runner has only the drivers {listed(sorted(DRIVER_CONFIGS))}"
+        yield f"serai's runner has only the drivers {listed(sorted(DRIVER_CONFIGS), most=len(DRIVER_CONFIGS))}"
     if condition.check:
         yield from _grouped_messages(matrix, failing, partial(notes_on, condition.check))
     elif condition.kind == "runner":

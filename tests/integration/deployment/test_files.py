@@ -73,17 +73,17 @@ def test_compose_gives_redis_and_every_worker_time_to_stop(cluster):
 def test_compose_has_a_runner_on_the_probes_node_whose_folders_the_engine_can_mount(cluster):
     runner = compose(cluster, "--profile", "runner")["runner"]
     assert mounts(runner)["/var/lib/serai"] == "probe"
-    assert mounts(runner)["/host/var/lib/serai"] == "/var/lib/serai"
+    assert mounts(runner)["/var/lib/serai/allocations"] == "/var/lib/serai/allocations"
 
 
-def test_the_unprivileged_agent_and_runner_share_the_same_folders_with_the_engine(cluster):
+def test_the_file_for_bridge_networks_shares_the_same_folders_with_the_engine(cluster):
     usual = compose(cluster, "--profile", "*")
-    unprivileged = compose(cluster, "-f", ROOT / "examples/compose-unprivileged.yml", "--profile", "*")
+    bridged = compose(cluster, "-f", ROOT / "examples/compose-bridge.yml", "--profile", "*")
     for name in ("agent", "runner"):
-        folders = re.search(r"for name in ([\w ]+);", usual[name]["entrypoint"][2])[1].split()
-        added = mounts(unprivileged[name]).items() - mounts(usual[name]).items()
-        assert added == {(f"/var/lib/serai/{folder}",) * 2 for folder in folders}
-        assert not unprivileged[name].get("privileged") and unprivileged[name]["command"] == usual[name]["command"]
+        folders = re.search(r"for name in ([\w ]+);", bridged[name]["entrypoint"][2])[1].split()
+        replaced = mounts(usual[name]).items() - mounts(bridged[name]).items()
+        assert replaced == {(f"/var/lib/serai/{folder}",) * 2 for folder in folders}
+        assert not usual[name].get("privileged") and bridged[name]["command"] == usual[name]["command"]
 
 
 def test_compose_has_the_api_in_a_profile_that_takes_a_token(cluster):

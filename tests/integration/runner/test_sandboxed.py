@@ -251,6 +251,15 @@ def test_volumes_are_mounted_anywhere_in_the_root(run, host):
     assert (host / "volume/yes").read_text() == "new\n"
 
 
+def test_a_new_dynamic_volume_goes_to_the_first_task_and_another_user_is_told_that_it_is_closed(fleet, run, name):
+    specification = 'type = "host"\nname = "made"\nplugin_id = "mkdir"\nnode_pool = "default"\n'
+    assert fleet.cluster.run("volume", "create", "-", stdin=specification)[0] == 0
+    assert run(attempts("touch /made/file"), volume("made"), extra=mount("/made", "made")) == ["yes"]
+    other = shell("main", "touch /made/other", driver="exec", extra=mount("/made", "made") + 'user = "4242"')
+    said = events(fleet.complete(job(name, volume("made"), other, kind="batch")))
+    assert 'Driver: User 4242 may be unable to write to the volume at "/made": it has owner 65534 and mode 0700' in said
+
+
 def test_a_command_is_found_in_a_volume(fleet, name):
     done = fleet.complete(job(name, volume(), task("main", "hello", driver="exec", extra=mount("/x")), kind="batch"))
     assert fleet.output(done) == "hello from the volume\n"

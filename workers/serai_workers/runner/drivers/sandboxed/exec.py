@@ -9,8 +9,10 @@ from serai.model.drivers.sandboxed import CAPABILITIES, ExecConfig, OwnRootConfi
 from serai_workers.runner.drivers.protocol import Run, TaskConfig
 from serai_workers.runner.drivers.sandboxed.driver import PROGRAM_FOLDERS, Mounts, Program, Sandboxed, network_files
 from serai_workers.runner.drivers.sandboxed.own_root import WHOLE_SANDBOX, OwnRoot, place_of
+from serai_workers.runner.drivers.sandboxed.volume_access import open_up_or_tell
 from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.state import confined
+from serai_workers.runner.storage.host_volumes import volumes_dir
 from serai_workers.runner.supervisor.spec import Bind
 
 UNPRIVILEGED = frozenset({"audit_write", "chown", "fsetid", "kill", "mknod", "net_bind_service", "sys_chroot"})
@@ -35,14 +37,14 @@ class Exec(Sandboxed):
         kept = Program.capabilities - set(CAPABILITIES if "all" in config.cap_drop else config.cap_drop)
         added = set(CAPABILITIES).difference(config.cap_drop) if "all" in config.cap_add else set(config.cap_add)
         if beyond := added - UNPRIVILEGED:
-            self.require_privilege(f'cap_add "{"all" if "all" in config.cap_add else min(beyond)}"')
+            self.require_privilege(f'the option cap_add "{"all" if "all" in config.cap_add else min(beyond)}"')
         return Program(argv, config.work_dir or "/", env, kept | added)
 
     def mounts(self, run: Run, task_config: TaskConfig, owner: confined.Owner) -> Mounts:
         config, host_paths = self.config(task_config), self.host_paths()
         for option, mode in (("pid_mode", config.pid_mode), ("ipc_mode", config.ipc_mode)):
             if mode == "host":
-                self.require_privilege(f'{option} "host"')
+                self.require_privilege(f'the option {option} "host"')
         hidden = self.hidden_paths(host_paths)
         private = [path for path in (*host_paths, "/sys") if not Path(path).is_symlink()]
         options, binds = network_files(task_config)
@@ -62,6 +64,7 @@ class Exec(Sandboxed):
                 raise RefusedError(f'the driver "{run.task.driver}" cannot mount a volume as "bidirectional"')
             if target == "/" or sandbox.within(target, ["/proc", WHOLE_SANDBOX]):
                 raise RefusedError(f'a volume cannot be mounted on "{target}"')
+            open_up_or_tell(volume, owner, volumes_dir(self._settings), task_config.event)
             options += ["--ro-bind" if volume.read_only else "--bind", volume.source, staged]
             binds.append(Bind(source=staged, target=target, read_only=volume.read_only))
             private += [staged] if volume.propagation == "private" else []
