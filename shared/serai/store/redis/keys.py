@@ -243,3 +243,20 @@ def wake_ups(name: str) -> str:
 def workers(name: str) -> str:
     """Sorted set: the processes of one kind of worker, by when each was last seen."""
     return f"serai:workers:{name}"
+
+
+# Hash: `namespace/allocation ID` to the end of its tasks' output, or to the empty text once that has made room.
+OUTPUT = "serai:output"
+# Sorted set: the fields of `OUTPUT` that are not empty, oldest first.
+OUTPUT_ORDER = "serai:output-order"
+# Hash: the bytes that `OUTPUT` holds, and its budget.
+OUTPUT_SPACE = "serai:output-space"
+# Hash: the key of a batch job that has been collected, to its outcome.
+OUTCOMES = "serai:outcomes"
+# Sorted set: the same keys, by when each was collected.
+OUTCOME_ORDER = "serai:outcome-order"
+
+
+def job_attempts(job: str) -> str:
+    """Hash: what the outcome of a batch job needs of its collected allocations, until the job is collected too."""
+    return f"serai:job-attempts:{job}"
