@@ -90,6 +90,10 @@ class TaskState(Value):
     restarts: int = 0
     started_at: float | None = None
     finished_at: float | None = None
+    exit_code: int | None = None
+    """That of its last run, and 128 + N for signal N. None if that run has not ended, or left no code."""
+    peak_memory_bytes: int | None = None
+    """The highest of its runs that have ended. None if it was not measured."""
     events: tuple[TaskEvent, ...] = ()
     needs: tuple[Need, ...] = ()
     """What it waits for before it starts or, while it runs, what keeps its templates and tokens from being renewed."""
