@@ -15,7 +15,7 @@ from serai.store.redis import keys
 @cache
 def load(name: str) -> tuple[str, str]:
     """Returns the SHA-1 and the text of `lua/<name>.lua`, in which `keys.X` means what it does in Python."""
-    body = (files("serai.store") / "lua" / f"{name}.lua").read_text(encoding="utf-8")
+    body = re.sub(r"(?m)^-- include (\w+)$", lambda line: _source(line[1]), _source(name))
     used = {key: getattr(keys, key) for key in sorted(set(re.findall(r"\bkeys\.(\w+)", body)))}
     node_changed = {"queue": NodeChanged.queue, "item": lambda node_id: NodeChanged(node_id=node_id).item}
     prelude = {
@@ -28,6 +28,10 @@ def load(name: str) -> tuple[str, str]:
     # The prelude shares the first line, so that the line numbers in Redis's errors are those of the file.
     text = f"local {', '.join(prelude)} = {', '.join(map(_lua, prelude.values()))}; {body}"
     return hashlib.sha1(text.encode(), usedforsecurity=False).hexdigest(), text
+
+
+def _source(name: str) -> str:
+    return (files("serai.store") / "lua" / f"{name}.lua").read_text(encoding="utf-8")
 
 
 def _lua(value: object) -> str:

@@ -123,6 +123,14 @@ class Transaction:
         self._steps.append(("log_service", kind, text))
         self._indexed = True
 
+    def keep_output(self, field: str, text: str, default_budget_bytes: int) -> None:
+        """Stores an allocation's output unless it has some, and drops the oldest until all fit the budget."""
+        self._steps.append(("keep_output", field, text, default_budget_bytes))
+
+    def forget_output(self, fields: Sequence[str]) -> None:
+        for start in range(0, len(fields), VALUES_PER_STEP):
+            self._steps.append(("forget_output", fields[start : start + VALUES_PER_STEP]))
+
     def advance_index(self) -> None:
         """Raises the store's index even if no record or event is written, so that blocking queries return."""
         self._indexed = True
