@@ -15,6 +15,7 @@ from serai.model.scheduler_config import SchedulerConfig
 from serai.model.stored_job import StoredJob
 from serai.model.volume import VolumeClaim, claims_made_by
 from serai.scheduling.reconcile.reasons import may_be_replaced
+from serai.scheduling.settled import Settled
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class JobView:
 
     stored: StoredJob
     allocations: Sequence[Allocation] = ()
-    """All that have not been collected, finished and stopped ones included."""
+    """All that have not been collected, finished and stopped ones included, but for those in `settled`."""
     versions: Mapping[int, StoredJob] = field(default_factory=dict)
     """Those that `versions_in_use` names, and the latest stable ones."""
     deployment: Deployment | None = None
@@ -33,6 +34,8 @@ class JobView:
     """It is batch work that has run to its end, and nobody has asked for it again. Nothing more is placed."""
     volume_claims: Sequence[VolumeClaim] = ()
     """Oldest first: of two with one ID, the later holds."""
+    settled: Settled | None = None
+    """Set only by placement, for a large batch job that this plan cannot end."""
 
     def job_at(self, version: int) -> Job | None:
         stored = self.stored if version == self.stored.version else self.versions.get(version)

@@ -206,7 +206,9 @@ def _summary(view: JobView, plan: Plan) -> tuple[dict[str, GroupSummary], bool]:
     updated = {allocation.id: allocation for allocation in plan.updates}
     names = [*(group.name for group in view.stored.job.groups), *(plan.kept.copies if plan.kept else ())]
     counts: dict[str, Counter[str]] = {name: Counter() for name in names}
-    live = bool(plan.placements)
+    live = bool(plan.placements or (view.settled and view.settled.live))
+    for group, statuses in view.settled.statuses.items() if view.settled else ():
+        counts[group].update({"starting" if status == "pending" else status: n for status, n in statuses.items()})
     for allocation in (updated.get(each.id, each) for each in view.allocations):
         live = live or allocation.live
         # Without a runner nobody reports the end of an allocation that was told to stop.

@@ -17,6 +17,7 @@ from serai.store.queues import inbox
 from serai.store.queues.inbox import Lease
 from serai.store.redis.connection import Store
 from serai_workers.placement.commit_queue import CommitQueue
+from serai_workers.placement.large_jobs import LargeJobs
 from serai_workers.placement.planner import Planner
 from serai_workers.placement.waiting_jobs import WaitingJob
 
@@ -29,8 +30,8 @@ log = structlog.get_logger()
 
 
 class Batch:
-    def __init__(self, store: Store, fleet: FleetCache, random: Random, lease: Lease) -> None:
-        self._store, self._fleet, self._lease = store, fleet, lease
+    def __init__(self, store: Store, fleet: FleetCache, large_jobs: LargeJobs, random: Random, lease: Lease) -> None:
+        self._store, self._fleet, self._jobs, self._lease = store, fleet, large_jobs, lease
         self._commits = CommitQueue(store)
         self._planner = Planner(store, fleet, random, self._commits)
         self._loaded: dict[str, JobSnapshot] = {}
@@ -39,9 +40,18 @@ class Batch:
     def load(self, keys: list[str]) -> dict[str, JobSnapshot]:
         """Reads the jobs. One that cannot be read is left out and fails its message, so that it ends up parked."""
         self._commits.wait()
-        found = views.load(self._store, keys, self._fail)
+        found = self._jobs.load(keys, self._fail)
         self._loaded |= found
         return found
+
+    def _for_planning(self, key: str) -> JobSnapshot | None:
+        """The loaded job, ready to plan on. None if it does not exist or cannot be read."""
+        while key in self._loaded:
+            if snapshot := self._jobs.for_planning(self._loaded[key], self._fleet.table):
+                return snapshot
+            del self._loaded[key]
+            self.load([key])
+        return None
 
     def _fail(self, job: str, error: Exception) -> None:
         self._unreadable.add(message := EvaluateJob(job=job))
@@ -59,8 +69,9 @@ class Batch:
         for position, job in enumerate(queue, start=1):
             self._lease.steps += 1
             if isinstance(job, JobSnapshot):
-                _, transaction = self._planner.evaluate(job)
-                self._lease.acknowledge(transaction, EvaluateJob(job=job.key))
+                if snapshot := self._for_planning(job.key):
+                    _, transaction = self._planner.evaluate(snapshot)
+                    self._lease.acknowledge(transaction, EvaluateJob(job=job.key))
             elif job.may_fit(self._fleet):
                 # One freed slot wakes one job, and a new rack hundreds: read further ahead as more have fitted.
                 read_ahead = min(len(self._loaded) - len(requested), MAX_READ_AHEAD)
@@ -70,7 +81,7 @@ class Batch:
         if job.key not in self._loaded:
             likely = [each.key for each in next_jobs if isinstance(each, WaitingJob) and each.may_fit(self._fleet)]
             self.load([job.key, *likely])
-        if snapshot := self._loaded.get(job.key):
+        if snapshot := self._for_planning(job.key):
             self._planner.evaluate(snapshot, woken_by=job.cause(self._fleet) or Event(type=EventType.FLEET_CHANGED))
 
     def audit(self) -> None:
@@ -81,7 +92,8 @@ class Batch:
         queue = inbox.status(self._store, inbox.PLACEMENT)
         if queue.due or queue.leased > 1 or queue.parked:
             return
-        for key, job in self.load(jobs.some_blocked(self._store, AUDIT_SAMPLE)).items():
+        # Each is read whole, so that the audit relies on nothing that this worker remembers.
+        for key, job in views.load(self._store, jobs.some_blocked(self._store, AUDIT_SAMPLE), self._fail).items():
             plan, transaction = self._planner.evaluate(job, woken_by=Event(type=EventType.AUDIT))
             if plan.placements:
                 self._commits.wait()

@@ -14,6 +14,7 @@ from serai.store.queues.inbox import Lease
 from serai.store.queues.loop import Handler, Worker
 from serai.store.redis.connection import Store
 from serai_workers.placement.batch import Batch
+from serai_workers.placement.large_jobs import LargeJobs
 from serai_workers.placement.waiting_jobs import WaitingJobs
 
 SETTINGS = Settings
@@ -28,12 +29,14 @@ def run(settings: Settings) -> None:
 
 
 def handler(store: Store, random: Random | None = None) -> Handler:
-    return partial(place, store, FleetCache(store), WaitingJobs(store), random or Random())
+    return partial(place, store, FleetCache(store), LargeJobs(store), WaitingJobs(store), random or Random())
 
 
-def place(store: Store, fleet: FleetCache, waiting_jobs: WaitingJobs, random: Random, lease: Lease) -> None:
+def place(
+    store: Store, fleet: FleetCache, jobs: LargeJobs, waiting_jobs: WaitingJobs, random: Random, lease: Lease
+) -> None:
     """Handles one batch of messages."""
-    with closing(Batch(store, fleet, random, lease)) as batch:
+    with closing(Batch(store, fleet, jobs, random, lease)) as batch:
         # The fleet is refreshed last, so that it is at least as new as the changes and the jobs.
         changes = pending_changes(store, [message.node_id for message in lease.of_type(NodeChanged)])
         requested = batch.load([message.job for message in lease.of_type(EvaluateJob)])

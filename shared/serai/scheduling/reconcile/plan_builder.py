@@ -18,6 +18,7 @@ from serai.scheduling.plan import EvaluationContext, JobView, PendingPlacement, 
 from serai.scheduling.ranking.placer import NodeChoice, Placer
 from serai.scheduling.reconcile import reasons
 from serai.scheduling.reconcile.suitability import Suitability
+from serai.scheduling.settled import Settled
 
 
 class PlanBuilder:
@@ -37,6 +38,8 @@ class PlanBuilder:
         self.groups: defaultdict[str, dict[str, Allocation]] = defaultdict(dict)
         for allocation in view.allocations:
             self.groups[allocation.group][allocation.id] = allocation
+        self.settled = view.settled or Settled()
+        """The allocations that are not in `groups`, and that the plan leaves as they are."""
         self.suitability = Suitability(view, table, self.groups)
         self.edits = 0
         """Goes up with every change, so that a step can tell whether it needs repeating."""
@@ -122,7 +125,8 @@ class PlanBuilder:
         return self._placer
 
     def live(self) -> list[Allocation]:
-        return [each for group in self.groups.values() for each in group.values() if each.live]
+        in_view = (each for group in self.groups.values() for each in group.values() if each.live)
+        return [*in_view, *self.settled.live.values()]
 
     def _context_after_evictions(self) -> EvaluationContext:
         """The context without this plan's victims, which the store still lists although their room is given away."""
@@ -272,6 +276,9 @@ class PlanBuilder:
         self._collect(self.plan)
         for group, members in self.groups.items():
             if untouched := sum(members[name].live for name in members.keys() - self._created - self._updated.keys()):
+                self._counts[group]["ignore"] += untouched
+        for group, statuses in self.settled.statuses.items():
+            if untouched := statuses["pending"] + statuses["running"]:
                 self._counts[group]["ignore"] += untouched
         for group, unplaced in self.plan.unplaced.items():
             counts = self._counts[group]

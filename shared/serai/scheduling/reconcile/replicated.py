@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Iterable
-from itertools import chain, count, islice
+from itertools import chain, islice
 from math import ceil
 
 from serai.model.allocation import Allocation
@@ -18,6 +18,9 @@ from serai.scheduling.reconcile.replacing import Replacer
 OpenSlot = tuple[int, Allocation | None]
 """An index to fill, and the allocation that last had it."""
 
+# How many more indexes than the group has allocations in view are tried at first, and how that grows.
+_FIRST_TRY, _GROWTH = 16, 8
+
 
 class ReplicatedGroup:
     """One pass over the group. `copies` and `canaries` hold, by index, the allocations that stand for one."""
@@ -26,6 +29,8 @@ class ReplicatedGroup:
         self.builder = builder
         self.rollout = rollout
         self.group = group
+        self.count = group.count - builder.settled.copies(group.name)
+        """How many copies it needs beside the settled ones."""
         self.held = rollout.holds_updates(group.name)
         self.copies: dict[int, Allocation] = {}
         self.canaries: dict[int, Allocation] = {}
@@ -54,7 +59,7 @@ class ReplicatedGroup:
                     builder.stop(allocation, reasons.NOT_NEEDED)
                 else:
                     places[allocation.index] = allocation
-        for index in sorted(self.copies)[self.group.count :]:
+        for index in sorted(self.copies)[self.count :]:
             builder.ensure_slice_space()
             builder.stop(self.copies.pop(index), reasons.NOT_NEEDED)
         for index, allocation in self.copies.items():
@@ -65,10 +70,8 @@ class ReplicatedGroup:
 
     def grow(self) -> None:
         """Place the copies and canaries that are missing, and those that a drain moves."""
-        missing = self.group.count - len(self.copies)
-        if missing and not self.builder.view.finished:
-            slots = self._open_slots(islice((i for i in count() if i not in self.copies), missing), canary=False)
-            self._fill([each for each in slots if self._may_fill(*each)])
+        if not self.builder.view.finished:
+            self._place_missing(self.count - len(self.copies))
         wanted = self.rollout.canaries_wanted(self.group.name)
         if wanted:
             for index, canary in list(self.canaries.items()):
@@ -80,6 +83,25 @@ class ReplicatedGroup:
             free = [index for index in indexes if index not in self.canaries][: max(0, wanted - len(self.canaries))]
             self._place(self._open_slots(free, canary=True), self.builder.version, "canary")
         self._migrate()
+
+    def _place_missing(self, missing: int) -> None:
+        """A large batch job may lack thousands of copies and have room for one, so it tries a few indexes at a time."""
+        if not missing:
+            return
+        builder, name = self.builder, self.group.name
+        free = (index for index in builder.settled.other_indexes(name) if index not in self.copies)
+        step, last_used = missing, 0
+        if builder.view.settled is not None and not self.group.volumes:
+            step = len(builder.groups[name]) + _FIRST_TRY
+            last_used = max((each.index for each in builder.groups[name].values()), default=-1)
+        while indexes := list(islice(free, min(step, missing))):
+            self._fill([each for each in self._open_slots(indexes, canary=False) if self._may_fill(*each)])
+            missing, step = missing - len(indexes), step * _GROWTH
+            # Indexes that no allocation has had are alike: if one finds no room, the later ones find none.
+            if missing and indexes[-1] > last_used and indexes[-1] not in self.copies:
+                failure = builder.plan.failures[name].changed(unplaced=missing)
+                builder.record_failure(name, builder.version, "place", failure)
+                return
 
     def _migrate(self) -> None:
         """Move a service's copies off draining nodes, a few at a time. Batch work stays until the deadline."""

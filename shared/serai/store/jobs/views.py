@@ -1,6 +1,6 @@
 """Reads everything about a job that an evaluation needs."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from serai.model.allocation import Allocation
@@ -32,21 +32,32 @@ def _raise(job: str, error: UnreadableError) -> None:
     raise error
 
 
+def marks(jobs: Sequence[str]) -> list[Command]:
+    """The commands that read the jobs' plan tokens, and then how many allocations each has."""
+    return [("HMGET", keys.PLAN_TOKENS, *jobs), *(("SCARD", keys.job_allocations(job)) for job in jobs)]
+
+
 def load(
-    store: Store, jobs: Sequence[str], on_unreadable: Callable[[str, UnreadableError], None] = _raise
+    store: Store,
+    jobs: Sequence[str],
+    on_unreadable: Callable[[str, UnreadableError], None] = _raise,
+    only: Mapping[str, Collection[str]] | None = None,
 ) -> dict[str, JobSnapshot]:
     """Returns a snapshot of each of the jobs that exists, in two round trips however many they are.
 
     A job that has a record which cannot be read is left out whole, since a plan made without it would be wrong.
+    For a job in `only`, just those allocations are read.
     """
     if not jobs:
         return {}
     # The token is read first: if it still holds at the commit, nothing read after it was changed by another plan.
     commands: list[Command] = [("HMGET", table, *jobs) for table in (keys.PLAN_TOKENS, keys.JOBS, keys.JOB_STATES)]
     commands += [("ZRANGE", keys.pending_evaluations(job), 0, -1) for job in jobs]
-    commands += [("SMEMBERS", keys.job_allocations(job)) for job in jobs]
+    only = only or {}
+    commands += [("SMEMBERS", keys.job_allocations(job)) for job in jobs if job not in only]
     tokens, job_texts, state_texts, *lists, any_claim = store.batch([*commands, ("EXISTS", keys.VOLUME_CLAIMS)])
-    pending_ids, allocation_ids = lists[: len(jobs)], lists[len(jobs) :]
+    pending_ids, members = lists[: len(jobs)], iter(lists[len(jobs) :])
+    allocation_ids = [only[job] if job in only else next(members) for job in jobs]
     states: dict[str, JobState] = {}
     current: dict[str, StoredJob] = {}
     for job, text, state_text in zip(jobs, job_texts, state_texts, strict=True):
