@@ -11,9 +11,19 @@ from serai.events.message import Message, ToKeeper, ToPlacement, ToValidator
 
 
 class ValidateSubmission(ToValidator):
-    """Admit or refuse the job's oldest submission. From a user, the keeper (a launch) or placement (a revert)."""
+    """Admit or refuse the job's oldest submissions. From a user, the keeper (a launch) or placement (a revert)."""
 
     kind = "job"
+    job: str
+
+
+class ReleaseJob(ToValidator):
+    """Let the job go on if its dependencies have ended, and start those of its runs whose turn has come.
+
+    From placement when a job ends, and from the validator itself.
+    """
+
+    kind = "release"
     job: str
 
 
@@ -149,9 +159,12 @@ class EventType(StrEnum):
     NODE_CHANGE = "node-change"  # From a probe, a runner, the keeper or a user: status, eligibility, drain and so on.
     NODE_PURGED = "node-purged"  # From a user or the keeper.
 
-    # From the validator. The first two go with `EvaluateJob`.
+    # From the validator. All but the last go with `EvaluateJob`.
     JOB_REGISTERED = "job-registered"
     JOB_STOPPED = "job-stopped"
+    JOB_RETRIED = "job-retried"
+    JOB_RELEASED = "job-released"  # It no longer waits for other jobs, or for its turn.
+    JOB_CANCELED = "job-canceled"  # A job that it waited for has failed.
     JOB_REJECTED = "job-rejected"
 
     # From placement. It also notifies the runner of each node whose allocations change.

@@ -9,6 +9,20 @@ from serai.model.job import Job
 from serai.model.record import Record, Value, job_key
 
 
+Outcome = Literal["", "complete", "failed", "stopped", "canceled"]
+
+
+class Hold(Value):
+    """Why a job gets no allocation, whatever room there is."""
+
+    kind: Literal["dependencies", "turn", "canceled"]
+    """`turn`: a run waits for its parent's `serai.max_running` or dependencies. `canceled`: a dependency failed."""
+    reason: str
+
+    def describe(self) -> str:
+        return f"it was cancelled because {self.reason}" if self.kind == "canceled" else self.reason
+
+
 class StoredJob(Record):
     """One version of an admitted job. Only the validator writes it."""
 
@@ -22,6 +36,10 @@ class StoredJob(Record):
     submitted_at: float = 0
     submitted_by: str = ""
     """The name of the token that made this version, if one did."""
+    bulk_id: str = ""
+    """Shared by the jobs that one large call queued. They take turns with other work as one."""
+    hold: Hold | None = None
+    """It changes without a new version."""
 
     @property
     def key(self) -> str:
@@ -42,6 +60,9 @@ class JobState(Record):
     """A job's status and counts, as of its last plan. Only placement writes it."""
 
     status: Literal["pending", "running", "dead"] = "pending"
+    outcome: Outcome = ""
+    """How a dead job ended. Empty for one that an earlier release saw end."""
+    outcome_reason: str = ""
     summary: dict[str, GroupSummary] = Field(default_factory=dict)
     job_revision: int = 0
     """The revision of the stored job that this is about."""

@@ -1,7 +1,7 @@
 """A request to change a job, on its way through the validator."""
 
 import uuid
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
@@ -12,8 +12,8 @@ from serai.model.record import Record, Value, job_key, split_job_key
 class Submission(Value):
     id: str
     """A submission with this ID counts once. It is also the ID of the evaluation that follows."""
-    action: Literal["register", "stop", "scale", "revert", "dispatch", "launch"]
-    """`launch` starts one run of a periodic job."""
+    action: Literal["register", "stop", "scale", "revert", "dispatch", "launch", "retry"]
+    """`launch` starts one run of a periodic job. `retry` runs again what failed of a job, or was cancelled."""
     namespace: str = "default"
     job_id: str
     job: str = ""
@@ -32,6 +32,10 @@ class Submission(Value):
     id_prefix: str = ""
     priority: int = 0
     """dispatch: the child's; 0 means the parent's."""
+    run_id: str = ""
+    """dispatch: the child's ID, which `dispatch_many` chooses beforehand. Only the store sets this."""
+    bulk_id: str = ""
+    """Shared by the submissions of one large call. Only the store sets this."""
     launch_at: float = 0
     """launch: the time that the run was due, which names it."""
     actor: str = ""
@@ -40,6 +44,21 @@ class Submission(Value):
     @property
     def job_key(self) -> str:
         return job_key(self.namespace, self.job_id)
+
+
+class RunRequest(Value):
+    """One item of `dispatch_many`. Its fields are those of a dispatch."""
+
+    meta: dict[str, str] = Field(default_factory=dict)
+    payload_base64: str = ""
+    idempotency_token: str = ""
+
+
+class QueuedRun(NamedTuple):
+    job_id: str
+    """The child job's."""
+    key: str
+    """That of the submission, which is its parent's."""
 
 
 def submission_id(job: str, key: str) -> str:

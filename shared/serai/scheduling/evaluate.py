@@ -1,5 +1,6 @@
 """Plans the changes that make a job's allocations match the job."""
 
+from dataclasses import replace
 from functools import partial
 
 from serai.events.node_changes import CAPACITY
@@ -22,6 +23,8 @@ def evaluate(view: JobView, table: NodeTable, context: EvaluationContext) -> Pla
     Once the plan is committed, another call finds nothing to do; if only part was committed, it plans the rest.
     The table is left as it will be after the commit.
     """
+    if view.stored.hold:
+        return _plan_while_held(view, table, context)
     if fallback := find_fallback(view, table):
         view = view.with_version(fallback.working)
     builder = PlanBuilder(view, table, context)
@@ -46,6 +49,13 @@ def evaluate(view: JobView, table: NodeTable, context: EvaluationContext) -> Pla
     plan.kept = fallback and _kept_version(builder, fallback)
     plan.watches = _watches(builder, plan)
     return plan
+
+
+def _plan_while_held(view: JobView, table: NodeTable, context: EvaluationContext) -> Plan:
+    """Places nothing. An allocation can be live only if the job was stopped just before, and that stop still holds."""
+    if not any(each.live for each in view.allocations):
+        return Plan()
+    return evaluate(replace(view, stored=view.stored.changed(stop=True, hold=None)), table, context)
 
 
 class _DeclinedError(Exception):

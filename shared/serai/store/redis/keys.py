@@ -91,6 +91,12 @@ PLAN_TOKENS = "serai:plan-tokens"
 BLOCKED = "serai:blocked"
 # Sorted set, by time: the IDs of the submissions that have been seen.
 RECEIPTS = "serai:receipts"
+# Hash: the key of a job that a queued submission will make or change, to that submission's ID.
+QUEUED_JOBS = "serai:queued-jobs"
+# Hash: the key of a job that waits for others, to "cancel" or "run", which it is to do if one of them fails.
+DEPENDENT_JOBS = "serai:dependent-jobs"
+# Hash: the key of such a job, to why it is about to be cancelled.
+FAILED_DEPENDENCIES = "serai:failed-dependencies"
 
 
 def occupants(node_id: str) -> str:
@@ -260,3 +266,33 @@ OUTCOME_ORDER = "serai:outcome-order"
 def job_attempts(job: str) -> str:
     """Hash: what the outcome of a batch job needs of its collected allocations, until the job is collected too."""
     return f"serai:job-attempts:{job}"
+
+
+def awaited(job: str) -> str:
+    """Set: the keys of the job's dependencies that have not ended."""
+    return f"serai:job-awaited:{job}"
+
+
+def dependents(job: str) -> str:
+    """Set: the keys of the jobs that wait for this one to end."""
+    return f"serai:job-dependents:{job}"
+
+
+def started_runs(job: str) -> str:
+    """Set: the parameterized job's runs that have had their turn and have not ended."""
+    return f"serai:job-started-runs:{job}"
+
+
+def held_runs(job: str) -> str:
+    """Sorted set, oldest first: the parameterized job's runs that wait for their turn."""
+    return f"serai:job-held-runs:{job}"
+
+
+def dispatched_runs(call_id: str) -> str:
+    """Short-lived: the answer to a `dispatch_many`, for a caller that did not get it."""
+    return f"serai:dispatched-runs:{call_id}"
+
+
+def lane(name: str, lane_name: str) -> str:
+    """List: the items of one large call that have yet to enter the inbox. See `lua/claim.lua`."""
+    return f"serai:inbox:{name}:lane:{lane_name}"
