@@ -126,6 +126,29 @@ end
 steps.push = push
 steps.log = log
 
+-- Stores an allocation's output once, and empties the oldest until all fit the budget.
+function steps.keep_output(field, json, default_budget)
+  if redis.call('HSETNX', keys.OUTPUT, field, json) == 0 then return end
+  redis.call('ZADD', keys.OUTPUT_ORDER, digits(revision), field)
+  local used = redis.call('HINCRBY', keys.OUTPUT_SPACE, 'bytes', #json)
+  local budget = tonumber(redis.call('HGET', keys.OUTPUT_SPACE, 'budget')) or default_budget
+  while used > budget do
+    local oldest = redis.call('ZPOPMIN', keys.OUTPUT_ORDER)[1]
+    if not oldest then break end
+    used = redis.call('HINCRBY', keys.OUTPUT_SPACE, 'bytes', digits(0 - redis.call('HSTRLEN', keys.OUTPUT, oldest)))
+    redis.call('HSET', keys.OUTPUT, oldest, '')
+  end
+end
+
+function steps.forget_output(fields)
+  for _, field in ipairs(fields) do
+    local size = redis.call('HSTRLEN', keys.OUTPUT, field)
+    if size > 0 then redis.call('HINCRBY', keys.OUTPUT_SPACE, 'bytes', digits(-size)) end
+  end
+  redis.call('HDEL', keys.OUTPUT, unpack(fields))
+  redis.call('ZREM', keys.OUTPUT_ORDER, unpack(fields))
+end
+
 function steps.log_node_change(node, watch_key, json, history_length)
   local history = keys.node_history(node)
   redis.call('LPUSH', history, log_and_notify_placement(node, watch_key, json))
