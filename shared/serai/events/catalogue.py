@@ -174,6 +174,7 @@ class EventType(StrEnum):
     EVALUATION_BLOCKED = "evaluation-blocked"
     EVALUATION_CANCELED = "evaluation-canceled"
     EVALUATION_FAILED = "evaluation-failed"
+    JOB_ENDED = "job-ended"  # With `ReleaseJob`, for each job that waited only for it.
     DEPLOYMENT_UPDATED = "deployment-updated"  # Also from a user, with `EvaluateJob`.
 
     # From a machine.

@@ -10,6 +10,8 @@ from serai.model.record import Record, Value, job_key, split_job_key
 
 
 class Submission(Value):
+    run_id: str = ""
+    """dispatch: the child's ID, if `dispatch_many` chose it. It comes first, so that the stored text begins with it."""
     id: str
     """A submission with this ID counts once. It is also the ID of the evaluation that follows."""
     action: Literal["register", "stop", "scale", "revert", "dispatch", "launch", "retry"]
@@ -32,8 +34,6 @@ class Submission(Value):
     id_prefix: str = ""
     priority: int = 0
     """dispatch: the child's; 0 means the parent's."""
-    run_id: str = ""
-    """dispatch: the child's ID, which `dispatch_many` chooses beforehand. Only the store sets this."""
     bulk_id: str = ""
     """Shared by the submissions of one large call. Only the store sets this."""
     launch_at: float = 0

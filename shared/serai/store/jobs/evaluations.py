@@ -15,13 +15,13 @@ def add_to_job(transaction: Transaction, evaluation: Evaluation) -> None:
     transaction.add_at_revision(keys.job_evaluations(evaluation.job_key), evaluation.id, only_new=True, offset=offset)
 
 
-def queue(transaction: Transaction, evaluation: Evaluation) -> None:
+def queue(transaction: Transaction, evaluation: Evaluation, lane: str = "") -> None:
     """Stores a pending evaluation, and asks placement to evaluate its job."""
     job = evaluation.job_key
     transaction.put(keys.EVALUATIONS, {evaluation.id: evaluation})
     add_to_job(transaction, evaluation)
     transaction.add_at_revision(keys.pending_evaluations(job), evaluation.id)
-    transaction.send(EvaluateJob(job=job))
+    transaction.send_in_lane(EvaluateJob(job=job), lane)
 
 
 def get(store: Store, evaluation_id: str) -> Evaluation | None:

@@ -36,8 +36,39 @@ end
 local items, more = {}, false
 local window = limit + 1 + redis.call('ZCARD', leased)
 local candidates = redis.call('ZRANGEBYSCORE', due, '-inf', now, 'LIMIT', 0, window)
+
+-- The items of one large call wait in a list, for which the single item `lane:NAME` stands. When that comes up, a
+-- batch of them takes its place and it goes to the back, so other work waits for one batch and not for them all.
+local function lane_of(item)
+  return string.match(item, '^lane:(.*)')
+end
+
+local lanes = {}
+for _, item in ipairs(candidates) do lanes[#lanes + 1] = lane_of(item) end
+for _, lane in ipairs(lanes) do
+  local list, share = keys.lane(inbox, lane), math.ceil(limit / #lanes)
+  local place = redis.call('ZSCORE', due, 'lane:' .. lane)
+  for _, item in ipairs(redis.call('LRANGE', list, 0, share - 1)) do
+    redis.call('ZADD', due, 'LT', place, item)
+  end
+  redis.call('LTRIM', list, share, -1)
+  if redis.call('EXISTS', list) == 1 then
+    redis.call('ZADD', due, now, 'lane:' .. lane)
+    more = true
+  else
+    redis.call('ZREM', due, 'lane:' .. lane)
+    redis.call('SREM', keys.inbox(inbox, 'lanes'), lane)
+  end
+end
+if #lanes > 0 then
+  window = window + #lanes
+  candidates = redis.call('ZRANGEBYSCORE', due, '-inf', now, 'LIMIT', 0, window)
+end
+
 for _, item in ipairs(candidates) do
-  if redis.call('HEXISTS', tokens, item) == 0 then
+  if lane_of(item) then
+    more = true
+  elseif redis.call('HEXISTS', tokens, item) == 0 then
     local failed = tonumber(redis.call('HGET', failures, item) or 0)
     -- An item that failed twice is leased alone, so that only the one at fault is parked.
     local suspect = failed >= 2

@@ -131,7 +131,7 @@ def reason_of(error: Exception) -> str:
 
 def status(store: Store, inbox: str) -> QueueStatus:
     now_ms, waiting = store.now_ms(), keys.inbox(inbox, "due")
-    due, total, oldest, leased, parked, workers = store.batch(
+    due, total, oldest, leased, parked, workers, lanes = store.batch(
         [
             ("ZCOUNT", waiting, "-inf", now_ms + 1),
             ("ZCARD", waiting),
@@ -139,12 +139,15 @@ def status(store: Store, inbox: str) -> QueueStatus:
             ("ZCARD", keys.inbox(inbox, "leased")),
             ("ZRANGE", keys.inbox(inbox, "parked"), 0, -1),
             ("ZRANGEBYSCORE", keys.workers(inbox), now_ms - PRESENCE_MS, "+inf"),
+            ("SMEMBERS", keys.inbox(inbox, "lanes")),
         ]
     )
     (reasons,) = store.fields((keys.inbox(inbox, "reasons"), parked))
+    # Each lane has been counted as one item.
+    in_lanes = sum(max(0, length - 1) for length in store.batch(("LLEN", keys.lane(inbox, lane)) for lane in lanes))
     return QueueStatus(
         name=inbox,
-        due=due,
+        due=due + in_lanes,
         leased=leased,
         timers=max(0, total - due),
         oldest_s=max(0, now_ms - float(oldest[1])) / 1000 if oldest else 0,

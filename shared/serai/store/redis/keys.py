@@ -231,6 +231,7 @@ InboxPart = Literal[
     "failures",  # Hash: item to how often in a row its worker failed or died.
     "reasons",  # Hash: item to why it last failed.
     "parked",  # Sorted set: item by the time it was parked.
+    "lanes",  # Set: the names of the lanes that have items.
     "bell",  # List of at most one entry, which signals new work to a worker that blocks on it.
 ]
 

@@ -68,6 +68,9 @@ class Transaction:
     def expect_member(self, sorted_set: str, member: str, present: bool) -> None:
         self._guards.append(("member", sorted_set, member, present))
 
+    def expect_fewer(self, set_key: str, limit: int) -> None:
+        self._guards.append(("fewer", set_key, "", limit))
+
     def expect_absent(self, key: str) -> None:
         self._guards.append(("absent", key, ""))
 
@@ -106,6 +109,9 @@ class Transaction:
     def delete_if_unchanged(self, table: str, name: str, revision: int) -> None:
         """Deletes a record or event from a hash, unless a later one has taken its place."""
         self._steps.append(("delete_if_unchanged", table, name, revision))
+
+    def delete_if_equal(self, table: str, name: str, value: str) -> None:
+        self._steps.append(("delete_if_equal", table, name, value))
 
     def log(self, event: Event) -> None:
         self._steps.append(("log", _event_text(event)))
@@ -152,6 +158,24 @@ class Transaction:
     def push_item(self, inbox: str, item: str, delay_s: float = 0) -> None:
         """`send` for an item that came out of an inbox, and so may be a message of a newer release."""
         self._steps.append(("push", inbox, item, max(0, round(delay_s * 1000))))
+
+    def send_in_lane(self, message: Message, lane: str) -> None:
+        """Queues the message behind the others of that lane, and of no other work. With no lane, it is `send`."""
+        if lane:
+            self._steps.append(("push_in_lane", message.queue, lane, message.item))
+        else:
+            self.send(message)
+
+    def await_jobs(self, job: str, dependencies: Sequence[str], after_failure: str) -> None:
+        """Has `ReleaseJob` sent once all have ended, or one has failed and `after_failure` is not "run"."""
+        self._steps.append(("await_jobs", job, dependencies, after_failure))
+
+    def forget_dependencies(self, job: str) -> None:
+        self._steps.append(("forget_dependencies", job))
+
+    def announce_end(self, job: str, parent: str = "", *, endless: bool = False) -> None:
+        """If the job has ended by this step, or is `endless`, tells the jobs that wait for it or for its turn."""
+        self._steps.append(("announce_end", job, parent, endless))
 
     def send_if_fleet_changed(self, message: Message, position: int) -> None:
         """Queues the message if any node has changed, or gained free capacity, since that index."""
