@@ -50,10 +50,10 @@ tools:
 	[ -n "$$cni" ] || missing="$$missing cni-plugins"; \
 	[ -n "$$missing" ] || exit 0; \
 	[ -n "$(CONDA)" ] || { echo "Not installed, and neither micromamba nor conda is here to do it:$$missing"; exit 0; }; \
+	mkdir -p .tools/conda-meta && touch .tools/conda-meta/history; \
 	for name in $$missing; do \
-		[ -d .tools/conda-meta ] && verb=install || verb=create; \
 		echo "Installing $$name into .tools"; \
-		"$(CONDA)" $$verb --yes --quiet --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge $$name \
+		"$(CONDA)" install --yes --quiet --prefix "$(CURDIR)/.tools" --override-channels --channel conda-forge $$name \
 			|| echo "Could not install $$name."; \
 	done
 
