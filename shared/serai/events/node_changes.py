@@ -6,13 +6,14 @@ A watch key is a name from `Node.properties`, or one of the two below.
 from datetime import UTC, datetime
 from typing import NamedTuple
 
+from serai.model.device import is_device_key
 from serai.model.node import Node
 
 CAPACITY = "capacity"
-"""An allocation gave back CPU, memory, disk, ports or cores."""
+"""An allocation gave back CPU, memory, disk, ports, cores or devices."""
 
 AVAILABILITY = "availability"
-"""A change that may matter to any job: the node joined, left, was resized, drained, tainted and so on."""
+"""A change that may matter to any job: the node joined, left, was resized, drained or tainted, or a device changed."""
 
 _LAST_DATE = datetime(9999, 12, 31, tzinfo=UTC).timestamp()
 
@@ -26,6 +27,8 @@ class Change(NamedTuple):
 
     @property
     def watch_key(self) -> str:
+        if is_device_key(self.key.removeprefix("attr.")):
+            return AVAILABILITY
         return self.key if self.key.startswith(("attr.", "meta.", "node.")) else AVAILABILITY
 
 

@@ -8,12 +8,13 @@ import numpy as np
 
 from serai.explain.faults import machine_fault, runner_fault
 from serai.explain.matrix import ConditionMatrix, ConditionResult
-from serai.explain.needs import holder_of
+from serai.explain.needs import device_holders, holder_of
 from serai.explain.wording import RESOURCE_NAMES, UNITS, notes_on, seen_on, why_unavailable
 from serai.model.drivers import DRIVER_CONFIGS
 from serai.model.explanation import Condition, Seen
 from serai.model.node import Node
 from serai.model.wording import counted, listed
+from serai.scheduling.feasibility.devices import DeviceCheck
 from serai.scheduling.feasibility.fit import DIMENSIONS, free_cores, size_on
 from serai.scheduling.fleet.column import Mask
 from serai.scheduling.fleet.targets import reader
@@ -44,8 +45,9 @@ def condition_of(matrix: ConditionMatrix, condition: ConditionResult) -> Conditi
 def never_fits(matrix: ConditionMatrix) -> str:
     """Why even an empty node would not do; empty if one would."""
     for condition in matrix.conditions:
-        if condition.kind == "device":
-            return f"serai's nodes offer no devices or CSI volumes, and the group asks for {condition.wanted}"
+        if condition.kind == "device" and not condition.passing.any():
+            lacking = "no node has" if isinstance(condition.check, DeviceCheck) else "serai cannot mount"
+            return f"the group asks for {condition.wanted}, which {lacking}"
     table, demand, rows = matrix.table, matrix.demand, matrix.suitable.nonzero()[0]
     if not len(rows):
         return ""
@@ -72,8 +74,8 @@ def _values(matrix: ConditionMatrix, condition: ConditionResult, failing: Mask) 
         yield from map(reader(condition.tracker.rule.target), nodes)
     elif (
         condition.check
-        and condition.kind not in ("device", "host_network")
-        and (condition.check.subject or condition.kind == "taint")
+        and condition.kind != "host_network"
+        and (condition.check.subject or condition.kind == "taint" or isinstance(condition.check, DeviceCheck))
     ):
         yield from (seen_on(condition.check, node) for node in nodes)
 
@@ -102,6 +104,9 @@ def _details(matrix: ConditionMatrix, condition: ConditionResult, failing: Mask)
     elif condition.port or condition.volume:
         rows = np.concatenate([(failing & side).nonzero()[0] for side in (matrix.suitable, ~matrix.suitable)]).tolist()
         yield from (f"on {table.at(row).name} it is {holder_of(matrix, condition, row)}" for row in rows[:MAX_DETAILS])
+    elif condition.kind == "devices":
+        rows = failing.nonzero()[0][:MAX_DETAILS].tolist()
+        yield from (f"on {table.at(row).name}, {device_holders(matrix, row)}" for row in rows)
     elif condition.kind in DIMENSIONS and not (matrix.eligible & condition.passing).any():
         number, rows = DIMENSIONS.index(condition.kind), matrix.eligible.nonzero()[0].tolist()
         row = rows[matrix.free[number, rows].argmax()]

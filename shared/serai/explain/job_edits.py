@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import NamedTuple
 
+from serai.explain.devices import constraints_in_the_way
 from serai.explain.matrix import ConditionMatrix, ConditionResult, constraints_of
 from serai.explain.wording import UNITS, shown, untolerated
 from serai.model.job import Constraint, Job, TaskGroup
@@ -10,6 +11,7 @@ from serai.model.node import Node
 from serai.model.pool import ALL
 from serai.scheduling.feasibility.checks import NodeCheck
 from serai.scheduling.feasibility.demand import demand_of
+from serai.scheduling.feasibility.devices import DeviceCheck
 from serai.scheduling.feasibility.fit import DIMENSIONS
 
 # The least that a task may ask for, and the share of its request under which a smaller one is no serious advice.
@@ -78,7 +80,19 @@ def _relax(condition: ConditionResult, check: NodeCheck, node: Node) -> JobEdit 
         added = [_toleration(key, node) for key in untolerated(check, node)]
         text = " and ".join(f"{c.attribute} {c.operator} {shown(c.value) if c.value else ''}".strip() for c in added)
         return JobEdit(f"add the constraint {text}", 1.5, lambda _, group: group.constraints.extend(added))
-    return None
+    return _relax_device(check, node) if isinstance(check, DeviceCheck) else None
+
+
+def _relax_device(check: DeviceCheck, node: Node) -> JobEdit | None:
+    unwanted = [each[:3] for each in constraints_in_the_way(check, node)]
+
+    def apply(job: Job, group: TaskGroup) -> None:
+        for block in (block for task in group.tasks for block in task.resources.devices):
+            if block.name == check.blocks[0].name:
+                block.constraints = [each for each in block.constraints if _terms(each) not in unwanted]
+
+    text = " and ".join(" ".join(terms).strip() for terms in unwanted)
+    return JobEdit(f"remove the device's constraint {text}", 3, apply) if unwanted else None
 
 
 def _toleration(key: str, node: Node) -> Constraint:

@@ -20,6 +20,7 @@ from serai.model.record import job_key
 from serai.model.wording import counted
 from serai.scheduling.feasibility.checks import NodeCheck
 from serai.scheduling.feasibility.demand import WantedPort, WantedVolume, demand_of
+from serai.scheduling.feasibility.devices import device_checks, lacks_devices
 from serai.scheduling.feasibility.distinct import DistinctTracker
 from serai.scheduling.feasibility.filters import check_of, conditions_of
 from serai.scheduling.feasibility.fit import DIMENSIONS, free_cores, sizes_on
@@ -64,7 +65,7 @@ class ConditionResult:
 
     @property
     def is_resource(self) -> bool:
-        return self.kind in ("port", "cores", "writer", *DIMENSIONS)
+        return self.kind in ("port", "cores", "writer", "devices", *DIMENSIONS)
 
 
 def constraints_of(job: Job, group: TaskGroup) -> Iterator[Constraint]:
@@ -214,6 +215,11 @@ class ConditionMatrix:
             if (free != self.considered).any():
                 wanted = f'host volume "{volume.name}" free of {"other writers" if volume.alone else "a single writer"}'
                 yield ConditionResult("writer", wanted, free, 2, volume=volume)
+        if demand.devices:
+            # A node without the devices fails that check, and is not also short of free ones.
+            offered = device_checks(self.group)[-1]
+            free = mask([not lacks_devices(demand.devices, node, held) for node, held in nodes])
+            yield ConditionResult("devices", f"{offered.wanted} free", free | ~offered.where(table), 2)
         if demand.cores:
             free = mask([len(free_cores(node, held)) >= demand.cores for node, held in nodes])
             yield ConditionResult("cores", counted(demand.cores, "free core"), free, 2)

@@ -3,6 +3,9 @@
 from serai.explain.faults import machine_fault, runner_fault
 from serai.explain.matrix import ConditionMatrix, ConditionResult
 from serai.explain.wording import RESOURCE_NAMES, UNITS, need_of, short, shown, why_unavailable
+from serai.model.device import devices_in
+from serai.model.node import Node
+from serai.model.wording import listed
 from serai.scheduling.feasibility.fit import DIMENSIONS, free_cores, size_on
 from serai.scheduling.feasibility.ports import conflicting_tokens, network_of
 from serai.scheduling.feasibility.volumes import rival_tokens
@@ -31,6 +34,8 @@ def need_text(matrix: ConditionMatrix, condition: ConditionResult, row: int) -> 
         return f"port {condition.port.static} ({holder_of(matrix, condition, row)})"
     if condition.volume:
         return f"{condition.wanted} ({holder_of(matrix, condition, row)})"
+    if condition.kind == "devices":
+        return f"{condition.wanted} ({device_holders(matrix, row)})"
     if condition.kind == "cores":
         return f"{condition.wanted} (has {len(free_cores(node, matrix.table.held[row]))})"
     if condition.kind in DIMENSIONS:
@@ -49,6 +54,19 @@ def holder_of(matrix: ConditionMatrix, condition: ConditionResult, row: int) -> 
         return "reserved by the node"
     else:
         tokens = set(conflicting_tokens(node, network_of(port, node), port.static))
+    return _holder(matrix, node, tokens)
+
+
+def device_holders(matrix: ConditionMatrix, row: int) -> str:
+    """Why each of the node's instances that the group could use is not free."""
+    node, held = matrix.table.at(row), matrix.table.held[row]
+    wanted = [each for each in devices_in(node.attributes) if any(b.accepts(each) for b in matrix.demand.devices)]
+    busy = [each for each in wanted if each.key in held or not each.healthy]
+    texts = [f"{each.id} is {_holder(matrix, node, {each.key}) if each.healthy else each.health}" for each in busy]
+    return f"{len(wanted) - len(busy)} of {len(wanted)} free: {listed(texts, most=2)}"
+
+
+def _holder(matrix: ConditionMatrix, node: Node, tokens: set[str]) -> str:
     for own in matrix.live:
         if own.node_id == node.id and not tokens.isdisjoint(own.claim.tokens()):
             if matrix.purpose == "canary" and own.job_version != matrix.version:

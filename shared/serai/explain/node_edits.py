@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from serai.constraints.operators import as_number
 from serai.explain.advice import advice_for, advice_to_make_available, also_changed
+from serai.explain.devices import failed_devices, with_devices
 from serai.explain.faults import START_RUNNER, machine_fault, runner_fault, with_runner, without_machine_fault
 from serai.explain.matrix import ConditionMatrix, ConditionResult
 from serai.explain.simulation import Simulation
@@ -15,6 +16,7 @@ from serai.model.explanation import AllocationName, Harm
 from serai.model.node import HostVolume, Node
 from serai.model.wording import listed
 from serai.scheduling.feasibility.checks import NodeCheck
+from serai.scheduling.feasibility.devices import DeviceCheck
 from serai.scheduling.fleet.targets import key_of, reader, with_property
 from serai.scheduling.ranking.preemption import victims_on
 
@@ -47,6 +49,8 @@ def node_edit(matrix: ConditionMatrix, condition: ConditionResult, node: Node) -
     check = condition.check
     if check is None:
         return None
+    if isinstance(check, DeviceCheck):
+        return _repair_devices(check, node)
     examples = matrix.passing_example(condition)
     changed = fixed_node(check, node, examples)
     if changed is None:
@@ -65,6 +69,14 @@ def node_edit(matrix: ConditionMatrix, condition: ConditionResult, node: Node) -
 
     advice = advice_for(check, node, value_of(check.subject, changed), matrix.fleet)
     return NodeEdit(advice, condition.effort, apply)
+
+
+def _repair_devices(check: DeviceCheck, node: Node) -> NodeEdit | None:
+    def repaired(node: Node) -> Node:
+        return next(with_devices(check, node))
+
+    advice = f"repair or reset {listed([each.id for each in failed_devices(check, node)])}"
+    return NodeEdit(advice, 2, _applying(repaired)) if check.passes(repaired(node)) else None
 
 
 def _applying(change: Callable[[Node], Node]) -> Callable[[Simulation, Node], None]:
@@ -123,6 +135,8 @@ def fixed_node(check: NodeCheck, node: Node, examples: Iterable[Node] = ()) -> N
         attempts = [node.changed(host_volumes={**node.host_volumes, subject: HostVolume(path="")})] * is_free
     elif check.kind == "volume_claim":
         attempts = ()
+    elif isinstance(check, DeviceCheck):
+        attempts = with_devices(check, node)
     elif check.kind == "host_network":
         attempts = [node.changed(host_networks={**node.host_networks, reader(subject)(node) or "": ""})]
     else:

@@ -1,7 +1,9 @@
 """Conditions and nodes, in words."""
 
+from serai.explain.devices import device_notes, devices_seen
 from serai.model.node import Node
 from serai.scheduling.feasibility.checks import NodeCheck
+from serai.scheduling.feasibility.devices import DeviceCheck
 from serai.scheduling.fleet.targets import key_of, reader
 
 UNITS = {"cpu": "MHz", "memory": "MB", "disk": "MB"}
@@ -39,7 +41,9 @@ def seen_on(check: NodeCheck, node: Node) -> str | None:
     if check.kind == "volume":
         access: str | None = check.extract(node)
         return access
-    if check.kind in ("host_network", "device") or not check.subject:
+    if isinstance(check, DeviceCheck):
+        return devices_seen(check, node)
+    if check.kind == "host_network" or not check.subject:
         return None
     return value_of(check.subject, node)
 
@@ -59,6 +63,8 @@ def need_of(check: NodeCheck, node: Node) -> str:
         return f"to be in datacenter {' or '.join(check.terms)} (is in {shown(seen)})"
     if check.kind == "taint":
         return f"a constraint on its taint {seen}"
+    if isinstance(check, DeviceCheck):
+        return f"{check.wanted} (has {seen})"
     return f"{check.wanted} (is {seen})" if check.kind == "volume" and seen else check.wanted
 
 
@@ -69,6 +75,8 @@ def why_unavailable(node: Node) -> str:
 
 def notes_on(check: NodeCheck, node: Node) -> list[str]:
     """What the node's probes said about the fact that a check judged."""
+    if isinstance(check, DeviceCheck):
+        return list(device_notes(check, node))
     if check.kind in ("volume", "host_network"):
         return [note.message for note in node.notes if f'"{check.subject}"' in note.message]
     if not check.subject.startswith("attr."):

@@ -39,6 +39,12 @@ def showing(paths: Iterable[str], *, writable: bool = False) -> Iterator[str]:
             yield from ("--bind" if writable else "--ro-bind", path, path)
 
 
+def showing_devices(paths: Iterable[str]) -> Iterator[str]:
+    """Bubblewrap's options that show the host's device files where they are."""
+    for path in paths:
+        yield from ("--dir", str(Path(path).parent), "--dev-bind", path, path)
+
+
 def hiding(paths: Iterable[str]) -> Iterator[str]:
     """Bubblewrap's options that cover paths with an empty folder, or with a file that cannot be opened."""
     for path in paths:

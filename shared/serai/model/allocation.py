@@ -5,6 +5,7 @@ from urllib.parse import quote
 
 from pydantic import Field
 
+from serai.model.device import AssignedDevice
 from serai.model.need import Need
 from serai.model.node import Node
 from serai.model.record import Record, Value, job_key
@@ -71,10 +72,12 @@ class Claim(Value):
     cores: tuple[int, ...] = ()
     """Reserved cores, dealt to the group's tasks in their order."""
     volumes: tuple[VolumeUse, ...] = ()
+    devices: tuple[AssignedDevice, ...] = ()
 
     def tokens(self) -> list[str]:
         ports = [port_token(port.host_network, port.value) for port in self.ports if not port.shared]
-        return ports + [core_token(core) for core in self.cores] + [use.token for use in self.volumes if use.token]
+        writers = [use.token for use in self.volumes if use.token]
+        return ports + [core_token(core) for core in self.cores] + writers + [device.key for device in self.devices]
 
 
 class TaskEvent(Value):

@@ -32,7 +32,7 @@ class Condition(Value):
 
     kind: str
     """pool, datacenter, availability, runner, fault, constraint, driver, network, host_network, volume,
-    volume_claim, device, taint, distinct, port, writer, cores, cpu, memory or disk."""
+    volume_claim, device, taint, distinct, port, writer, devices, cores, cpu, memory or disk."""
     wanted: str
     passing: int
     nodes: int

@@ -3,6 +3,7 @@
 Warnings and the table in docs/reference/job-files.md come from here.
 """
 
+import re
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from functools import partial
@@ -19,6 +20,8 @@ T = TypeVar("T")
 Uses = Iterator[tuple[str, str]]
 # What a gap means for the group that falls into it.
 Effect = Literal["runs", "never starts", "needs own runner"]
+
+_DEVICE_FACT = re.compile(r"\$\{device\.(vendor|type|model|ids|attr\..+)\}")
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,6 +94,15 @@ def _secret_settings(task: Task) -> Uses:
             yield f".secrets.{index}.config.{name}", name
 
 
+def _other_than_device_facts(task: Task) -> Uses:
+    for index, device in enumerate(task.resources.devices):
+        for name, conditions in (("constraints", device.constraints), ("affinities", device.affinities)):
+            for number, condition in enumerate(conditions):
+                for target in (condition.attribute, condition.value):
+                    if target.startswith("${") and not _DEVICE_FACT.fullmatch(target):
+                        yield f".resources.devices.{index}.{name}.{number}", target
+
+
 def _volumes(path: str, test: Callable[[Volume], bool]) -> Callable[[TaskGroup], Uses]:
     def uses(group: TaskGroup) -> Uses:
         for index, volume in enumerate(group.volumes):
@@ -144,7 +156,12 @@ UNSUPPORTED_IN_TASK: tuple[UnsupportedFeature[Task], ...] = (
     _failing("an `artifact` from Mercurial", _mercurial),
     _failing("`csi_plugin`", _where(".csi_plugin", lambda t: t.csi_plugin)),
     _failing("an empty `schedule`", _where(".schedule", lambda t: t.schedule)),
-    _unplaceable("`device`", "devices", _where(".resources.devices.0", lambda t: t.resources.devices)),
+    UnsupportedFeature(
+        "a condition in a `device` on anything but the device's `vendor`, `type`, `model`, `ids` and `attr.*`",
+        "it counts as not set",
+        _other_than_device_facts,
+        '"{}" in a device block',
+    ),
     UnsupportedFeature("`action`", "it cannot be run", _where(".actions.0", lambda t: t.actions)),
     UnsupportedFeature(
         "a task's `scaling`", "its resources never change by themselves", _where(".scaling.0", lambda t: t.scaling)

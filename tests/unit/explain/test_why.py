@@ -125,7 +125,7 @@ def test_names_that_differ_by_a_number_or_a_whole_word_are_no_misspelling():
         (group(memory_mb=9000), "the group asks for 9,000 MB of memory, and the largest node, b, has 8,000"),
         (group(cpu_mhz=8000, memory_mb=8000), "no node has enough CPU, memory and disk all at once"),
         (group(cores=2), "the group asks for 2 cores, and no node has more than 0"),
-        (group(tasks=[task(devices=[Device(name="gpu")])]), 'the group asks for device "gpu"'),
+        (group(tasks=[task(devices=[Device(name="gpu")])]), 'asks for device "gpu", which no node has'),
     ],
 )
 def test_a_group_that_no_empty_node_would_hold_is_told_so(wanted, reason):

@@ -71,7 +71,6 @@ WARNED = {
     "Task.schedule": in_task("schedule { }"),
     "Task.scaling": in_task('scaling "cpu" { }'),
     "Task.actions": in_task('action "a" { command = "a" }'),
-    "Resources.devices": in_task('resources { device "gpu" { } }'),
     "Resources.disk_mb": in_task("resources { disk = 5 }"),
     "Resources.iops": in_task("resources { iops = 5 }"),
     "Vault.policies": in_task('vault { policies = ["a"] }'),

@@ -41,7 +41,9 @@ USES = {
     "the service is never registered": {
         "group": 'task "u" { driver = "raw_exec"; config { command = "a" }; service { address_mode = "driver" } }'
     },
-    "no node offers devices": {"task": IMAGE + 'resources { device "gpu" { } }'},
+    '"${device.memory}" in a device block': {
+        "task": IMAGE + 'resources { device "gpu" { constraint { attribute = "${device.memory}"; value = "1" } } }'
+    },
     '"action"': {"task": IMAGE + 'action "a" { command = "a" }'},
     'a task\'s "scaling"': {"task": IMAGE + 'scaling "cpu" { }'},
     "mbits is obsolete": {"group": "network { mbits = 10 }"},

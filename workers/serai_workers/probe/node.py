@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from serai.model.device import stray_keys
 from serai.model.node import Node, Note
 from serai_workers.probe.flapping import STEADY_S, FlapFilter
 from serai_workers.probe.reading import Reading
@@ -52,6 +53,9 @@ class NodeBuilder:
             Note(probe="damping", about=key, message=f"{key} is flapping, and is held until steady for {STEADY_S} s")
             for key in (*self._attributes.suppressed, *self._fields.suppressed)
         ]
+        if stray := stray_keys(attributes):
+            message = f"{stray[0]} describes no device: declare one as device.VENDOR/TYPE/ID=healthy"
+            notes.append(Note(probe="devices", message=message))
         notes = sorted((n for n in notes if n.about not in settings.attributes), key=_least_important)
         if len(notes) > MAX_NOTES:
             notes[MAX_NOTES:] = [Note(probe="notes", message=f"{len(notes) - MAX_NOTES} more are left out")]

@@ -236,7 +236,7 @@ def _volumes_offered(node: Node) -> tuple[str, frozenset[tuple[str, str]]]:
 
 @_cached
 def unsupported(label: str, wanted: str) -> NodeCheck:
-    """A check that every node fails: for a device or a CSI volume, which no node offers."""
+    """A check that every node fails: for a CSI volume, which no node offers."""
     return NodeCheck("device", label, wanted, reader(""), lambda seen: False)
 
 

@@ -4,6 +4,7 @@ from typing import NamedTuple
 
 from serai.model.job import TaskGroup
 from serai.model.volume import SINGLE_WRITER
+from serai.scheduling.feasibility.devices import WantedDevice, devices_of
 
 # More than any node may have, yet small enough to add and multiply in the node table's 64 bits.
 _MAX_SIZE = 10**15
@@ -35,11 +36,12 @@ class Demand(NamedTuple):
     cores: int = 0
     ports: tuple[WantedPort, ...] = ()
     volumes: tuple[WantedVolume, ...] = ()
+    devices: tuple[WantedDevice, ...] = ()
 
     @property
     def exclusive(self) -> bool:
         """Whether it needs anything that is given out by name."""
-        return bool(self.cores or self.ports or self.volumes)
+        return bool(self.cores or self.ports or self.volumes or self.devices)
 
 
 def ports_of(group: TaskGroup) -> tuple[WantedPort, ...]:
@@ -88,4 +90,5 @@ def demand_of(group: TaskGroup, index: int | None = None) -> Demand:
         min(cores, _MAX_CORES),
         ports_of(group),
         _volumes_of(group, index) if group.volumes else (),
+        devices_of(group),
     )

@@ -7,6 +7,7 @@ from serai.model.job import Constraint, Job, TaskGroup, builtin_proxy
 from serai.scheduling.feasibility import checks
 from serai.scheduling.feasibility.checks import NodeCheck
 from serai.scheduling.feasibility.demand import ports_of
+from serai.scheduling.feasibility.devices import device_checks
 from serai.scheduling.fleet.column import Mask
 from serai.scheduling.fleet.table import NodeTable
 
@@ -57,9 +58,7 @@ def _drivers(group: TaskGroup) -> Iterator[NodeCheck]:
 
 
 def _device_network_and_volume_checks(job: Job, group: TaskGroup, index: int | None) -> Iterator[NodeCheck]:
-    for task in group.tasks:
-        for device in task.resources.devices:
-            yield checks.unsupported("missing devices", f'device "{device.name}"')
+    yield from device_checks(group)
     for network in group.networks:
         if (kind := network.mode.partition("/")[0]) in ("bridge", "cni", "none"):
             yield checks.allows_network_mode(kind)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from serai.model.allocation import Claim, Usage, core_token
 from serai.model.node import Node
 from serai.scheduling.feasibility.demand import Demand
+from serai.scheduling.feasibility.devices import DEVICES_LABEL, assign_devices, lacks_devices
 from serai.scheduling.feasibility.ports import assign_ports, port_shortage
 from serai.scheduling.feasibility.volumes import volume_uses, writer_shortage
 from serai.scheduling.fleet.column import Mask, Rows
@@ -31,7 +32,7 @@ def sizes_on(demand: Demand, table: NodeTable, rows: Rows) -> NDArray[np.int64]:
 
 
 def resources_fit(demand: Demand, table: NodeTable, rows: Rows) -> Mask:
-    """Which of the rows have the CPU, memory and disk. It says nothing of ports and cores."""
+    """Which of the rows have the CPU, memory and disk. It says nothing of ports, cores and devices."""
     return np.asarray((table.used[:, rows] + sizes_on(demand, table, rows) <= table.usable[:, rows]).all(axis=0))
 
 
@@ -44,6 +45,8 @@ def exclusive_shortage(demand: Demand, node: Node, held: frozenset[str]) -> str 
         return label
     if demand.volumes and (label := writer_shortage(demand.volumes, held)):
         return label
+    if demand.devices and lacks_devices(demand.devices, node, held):
+        return DEVICES_LABEL
     return "cores" if demand.cores and len(free_cores(node, held)) < demand.cores else None
 
 
@@ -58,7 +61,7 @@ def shortage(demand: Demand, node: Node, usage: Usage) -> str | None:
 
 
 def claim_on(demand: Demand, node: Node, held: frozenset[str], random: Random) -> Claim:
-    """The resources, cores, ports and volumes that one copy takes on a node, which must have no `shortage`."""
+    """The resources, cores, ports, volumes and devices that one copy takes on a node, which has no `shortage`."""
     cpu_mhz, memory_mb, disk_mb = size_on(demand, node)
     return Claim(
         cpu_mhz=cpu_mhz,
@@ -67,4 +70,5 @@ def claim_on(demand: Demand, node: Node, held: frozenset[str], random: Random) -
         ports=assign_ports(demand.ports, node, held, random) if demand.ports else (),
         cores=tuple(free_cores(node, held)[: demand.cores]) if demand.cores else (),
         volumes=tuple(volume_uses(demand.volumes, node, random)) if demand.volumes else (),
+        devices=assign_devices(demand.devices, node, held) if demand.devices else (),
     )

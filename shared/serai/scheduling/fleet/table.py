@@ -126,7 +126,7 @@ class NodeTable:
         used[0, row] += sign * claim.cpu_mhz
         used[1, row] += sign * claim.memory_mb
         used[2, row] += sign * claim.disk_mb
-        if claim.ports or claim.cores or claim.volumes:
+        if claim.ports or claim.cores or claim.volumes or claim.devices:
             held = self.held[row]
             self.held[row] = held.union(claim.tokens()) if sign > 0 else held.difference(claim.tokens())
 

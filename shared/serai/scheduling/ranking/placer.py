@@ -246,7 +246,7 @@ class Placer:
             if position is None:
                 return
             row = ranking.row(position)
-            # Ports, cores and writers are looked at only on the node that wins, since they are seldom what is missing.
+            # What is given out by name is looked at only on the node that wins, since it is seldom what is missing.
             if exclusive and exclusive_shortage(demand, table.at(row), table.held[row]):
                 ranking.drop(position)
                 shuffled = True

@@ -10,6 +10,7 @@ import numpy as np
 from serai.model.job import Job, TaskGroup
 from serai.model.scheduler_config import Algorithm
 from serai.scheduling.feasibility.demand import Demand
+from serai.scheduling.feasibility.devices import device_score
 from serai.scheduling.feasibility.distinct import DistinctTracker
 from serai.scheduling.feasibility.fit import sizes_on
 from serai.scheduling.fleet.column import Rows
@@ -40,7 +41,7 @@ def score_in_place(job: Job, group: TaskGroup, table: NodeTable, node_id: str, a
 
 
 class Ranking:
-    """A node's score is its fit, lowered by anti-affinity, plus its affinity and spread scores.
+    """A node's score is its fit, lowered by anti-affinity, plus its affinity, device and spread scores.
 
     `copies` counts the group's allocations by row. The caller keeps it, the quotas and the table current.
     """
@@ -73,6 +74,10 @@ class Ranking:
             self._fit_scores = np.where(
                 here > 0, _with_anti_affinity(self._fit_scores, here, self._count), self._fit_scores
             )
+        self._prefers_devices = any(block.affinities for block in demand.devices)
+        if self._prefers_devices:
+            # Kept with the fit, since both change with each copy that the node takes.
+            self._fit_scores += [self._device_score(row) for row in rows.tolist()]
         self._scores = self._fit_scores + affinity_scores(job, group, table, rows)
         for scorer, _, _ in self._spreads:
             self._scores += scorer.scores(rows)
@@ -138,4 +143,8 @@ class Ranking:
         if left_mhz < 0 or left_mb < 0 or used_disk_mb + demand.disk_mb > disk_mb:
             return -inf
         emptiness: float = 10 ** (left_mhz / (cpu_mhz or 1)) + 10 ** (left_mb / (memory_mb or 1))
-        return _with_anti_affinity(_packing_score(emptiness, self._algorithm), self._copies[row], self._count)
+        fit = _with_anti_affinity(_packing_score(emptiness, self._algorithm), self._copies[row], self._count)
+        return fit + self._device_score(row) if self._prefers_devices else fit
+
+    def _device_score(self, row: int) -> float:
+        return device_score(self._demand.devices, self._table.at(row), self._table.held[row])

@@ -1,6 +1,7 @@
 """Allocations that must stop now, whatever the job's update and migrate blocks say."""
 
 from serai.model.allocation import Allocation
+from serai.model.device import any_failed
 from serai.model.node import Node
 from serai.scheduling.feasibility.filters import scope_of
 from serai.scheduling.reconcile import disconnects, reasons
@@ -37,6 +38,8 @@ def apply_forced_stops(builder: PlanBuilder) -> None:
             builder.stop(allocation, reasons.REQUESTED)
         elif allocation.job_type != builder.job.type:
             builder.stop(allocation, reasons.NOT_NEEDED)
+        elif allocation.claim.devices and any_failed(allocation.claim.devices, node.attributes):
+            builder.stop(allocation, reasons.DEVICE_FAILED)
         elif _drain_deadline_passed(builder, node):
             builder.stop(allocation, reasons.MIGRATED)
         elif not troubled:

@@ -12,6 +12,7 @@ RUNNER_LOST = "alloc is lost since its node's runner is gone"
 RESCHEDULED = "alloc was rescheduled because it failed"
 ENDED = "alloc was replaced because it ended"
 REQUESTED = "alloc was stopped by an operator"
+DEVICE_FAILED = "alloc is being moved since its device has failed or is gone"
 
 FINAL = frozenset({JOB_STOPPED, NOT_NEEDED, NODE_UNSUITED})
 """Nothing takes the place of an allocation that was stopped for one of these."""
@@ -23,6 +24,7 @@ TRIGGERS = {
     LOST: "node-update",
     RUNNER_LOST: "node-update",
     NODE_UNSUITED: "node-update",
+    DEVICE_FAILED: "node-update",
     RESCHEDULED: "alloc-failure",
     ENDED: "alloc-failure",
     REQUESTED: "alloc-stop",

@@ -24,7 +24,13 @@ _FILTERS: tuple[tuple[str, Reason], ...] = (
     ("distinct_", "distinct"),
     ("missing property", "distinct"),
 )
-_DIMENSIONS: dict[str, Reason] = {"cores": "cores", "cpu": "cpu", "memory": "memory", "disk": "disk"}
+_DIMENSIONS: dict[str, Reason] = {
+    "cores": "cores",
+    "cpu": "cpu",
+    "memory": "memory",
+    "disk": "disk",
+    "devices": "device",
+}
 
 
 def reason_of(blocked: Evaluation) -> Reason:

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from serai.model.event import Event
 from serai.model.node import Drain, Node
 from serai.model.pool import Pool
+from serai_workers.api.shapes import devices
 from serai_workers.api.shapes.common import Json, indexes, nanoseconds, timestamp
 
 
@@ -82,6 +83,7 @@ def _resources(found: Node) -> Json:
             "Memory": {"MemoryMB": found.memory_mb},
             "Disk": {"DiskMB": found.disk_mb},
             "Networks": [{"Mode": "host", "IP": found.address}],
+            "Devices": devices.offered(found),
             "MinDynamicPort": found.min_dynamic_port,
             "MaxDynamicPort": found.max_dynamic_port,
         },

@@ -4,6 +4,7 @@ from itertools import islice
 
 from serai.model.allocation import AssignedPort, Claim
 from serai.model.job import TaskGroup
+from serai_workers.api.shapes import devices
 from serai_workers.api.shapes.common import Json
 
 
@@ -17,6 +18,7 @@ def allocated(claim: Claim, group: TaskGroup | None) -> Json:
         shares[task.name] = {
             "Cpu": {"CpuShares": cpu_mhz, "ReservedCores": own or None},
             "Memory": {"MemoryMB": asked.memory_mb, "MemoryMaxMB": asked.memory_max_mb},
+            "Devices": devices.assigned(each for each in claim.devices if each.task == task.name),
         }
     ports = [_port(port) | {"HostIP": port.address} for port in claim.ports]
     return {"Tasks": shares, "Shared": {"DiskMB": claim.disk_mb, "Networks": _networks(claim, group), "Ports": ports}}

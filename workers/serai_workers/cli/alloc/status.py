@@ -27,6 +27,9 @@ def status(client: Client, allocation_id: str, short: bool, verbose: bool, as_js
         output.heading("Allocation Addresses")
         mapped = [address_of(port.address, port.value) + f" -> {port.to}" * (port.to > 0) for port in ports]
         output.table(("Label", "Address"), zip((port.label for port in ports), mapped, strict=True))
+    if devices := allocation.claim.devices:
+        output.heading("Devices")
+        output.table(("Task", "Device"), ((each.task, f"{each.name}[{each.id}]") for each in devices))
     if instances := [each for each in client.allocation_services(allocation.id) if each.checks]:
         output.heading("Service Checks")
         show_checks(instances, verbose)

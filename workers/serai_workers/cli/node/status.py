@@ -6,6 +6,7 @@ from serai.client import Client
 from serai.events.catalogue import EventType
 from serai.events.node_changes import drain_text
 from serai.model.allocation import Allocation
+from serai.model.device import devices_in
 from serai.model.event import Event
 from serai.model.node import Node
 from serai.model.problem import SeraiError
@@ -153,6 +154,7 @@ def _show_details(client: Client, node: Node, live: Sequence[Allocation], verbos
     if node.host_networks:
         output.heading("Host Networks")
         output.table(["Name", "Address"], sorted(node.host_networks.items()))
+    _show_devices(node, live)
     if node.notes:
         output.heading("Probe Notes")
         rows = ((note.probe, "failed" if note.failed else "notice", note.message) for note in node.notes)
@@ -169,6 +171,14 @@ def _show_details(client: Client, node: Node, live: Sequence[Allocation], verbos
     disk = f"{_size(sum(claim.disk_mb for claim in claims))}/{_size(disk_mb)}"
     output.heading("Allocated Resources")
     output.table(["CPU", "Memory", "Disk", "Alloc Count"], [(cpu, memory, disk, len(live))])
+
+
+def _show_devices(node: Node, live: Sequence[Allocation]) -> None:
+    if devices := devices_in(node.attributes):
+        holders = {device.key: each.id[:8] for each in live for device in each.claim.devices}
+        output.heading("Devices")
+        rows = ((f"{each.name}[{each.id}]", each.health, holders.get(each.key)) for each in devices)
+        output.table(["Device", "Health", "Allocation"], rows)
 
 
 def _show_changes(events: Sequence[Event]) -> None:

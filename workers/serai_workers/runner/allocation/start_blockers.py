@@ -67,7 +67,7 @@ class StartBlockers:
             if any(writers_conflict(own, held) for own in wanted for held in other.claim.tokens()):
                 return f"Waiting for allocation {other.id[:8]} to stop writing to a volume that takes one writer"
             if wanted.intersection(other.claim.tokens()):
-                return f"Waiting for allocation {other.id[:8]} to free its ports or cores"
+                return f"Waiting for allocation {other.id[:8]} to free its ports, cores or devices"
         return ""
 
     def _elsewhere(self, allocation: Allocation, lineage: Lineage, group: TaskGroup, waited_s: float) -> str:

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 from serai_workers.runner import syscalls
 from serai_workers.runner.supervisor.spec import Bind, SandboxSpec
 
-_DEVICES = ("null", "zero", "full", "random", "urandom", "tty")
+_DEVICES = ("/dev/null", "/dev/zero", "/dev/full", "/dev/random", "/dev/urandom", "/dev/tty")
 _INFO = 100
 """Bubblewrap's descriptor for the sandbox's ID, above any that a supervisor has open."""
 
@@ -47,9 +47,9 @@ def enter(namespaces: Iterable[int], spec: SandboxSpec, *, keep: int) -> None:
     for path in spec["private"]:
         syscalls.mount("none", path, syscalls.MS_REC | syscalls.MS_PRIVATE)
     # These are the host's own files, whose owner a task could change. They can still be written to.
-    for device in _DEVICES:
+    for device in (*_DEVICES, *spec["devices"]):
         flags = syscalls.MS_BIND | syscalls.MS_REMOUNT | syscalls.MS_RDONLY | syscalls.MS_NOSUID
-        syscalls.mount("none", f"/dev/{device}", flags)
+        syscalls.mount("none", device, flags)
     os.chroot(spec["root"])
 
 

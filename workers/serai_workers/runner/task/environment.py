@@ -5,11 +5,16 @@ from itertools import groupby
 
 from serai.model.interpolation import interpolate, variable_name
 from serai.model.job import Task
+from serai.model.job_meta import AFTER
 from serai_workers.runner.extensions import AllocationContext
 from serai_workers.runner.network.cni import INTERFACE
 from serai_workers.runner.network.ports import inner_port
+from serai_workers.runner.task.devices import device_variables
 
 REGION = "global"
+
+# Linux starts no program with a variable of over 128 KiB, which a list of thousands of dependencies would be.
+_MAX_AFTER_LENGTH = 32 << 10
 
 
 def host_and_port(address: str, port: int) -> str:
@@ -88,6 +93,8 @@ def _ports(context: AllocationContext) -> dict[str, str]:
 def _meta(context: AllocationContext, layers: Sequence[Mapping[str, str]], known: Mapping[str, str]) -> dict[str, str]:
     optional = context.job.parameterized.meta_optional if context.job.parameterized else []
     merged = dict.fromkeys(optional, "") | {key: value for layer in layers for key, value in layer.items()}
+    if len(merged.get(AFTER, "")) > _MAX_AFTER_LENGTH:
+        del merged[AFTER]
     values = interpolate(merged, node_values(context) | dict(known)) if merged else {}
     return {f"NOMAD_META_{name}": value for key, value in values.items() for name in (key.upper(), key)}
 
@@ -104,7 +111,7 @@ def folder_variables(context: AllocationContext, task: Task, *, isolated: bool) 
 def task_variables(context: AllocationContext, task: Task, *, isolated: bool) -> dict[str, str]:
     resources = task.resources
     found = group_variables(context) | folder_variables(context, task, isolated=isolated)
-    found |= {
+    found |= device_variables(context, task) | {
         "NOMAD_TASK_NAME": task.name,
         "NOMAD_CPU_LIMIT": str(cpu_mhz_of(context, task)),
         "NOMAD_MEMORY_LIMIT": str(resources.memory_mb),

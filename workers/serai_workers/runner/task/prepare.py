@@ -55,7 +55,7 @@ def inherited(environ: Mapping[str, str], also: tuple[str, ...]) -> dict[str, st
 
 def refuse_unsupported(task: Task) -> None:
     """Raises for a feature that serai lacks, where running without it would look like success."""
-    asked = {"csi_plugin": task.csi_plugin, "device": task.resources.devices, "schedule": task.schedule}
+    asked = {"csi_plugin": task.csi_plugin, "schedule": task.schedule}
     if block := next((name for name, value in asked.items() if value), None):
         raise RefusedError(f'the "{block}" block is not carried out, and it is not safe to run without it')
 

@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+from serai.model.drivers.container_values import HostDevice
 from serai.model.drivers.docker import ContainerOptions, DockerConfig
 from serai.model.job import SECOND
 from serai_workers.runner.drivers.docker.mounts import INIT_PATH, non_empty
@@ -11,6 +12,7 @@ from serai_workers.runner.drivers.docker.network import Network
 from serai_workers.runner.drivers.docker.permissions import Permissions, dropped_capabilities
 from serai_workers.runner.drivers.protocol import TaskConfig
 from serai_workers.runner.errors import RefusedError
+from serai_workers.runner.task.devices import device_files, gpu_ids
 from serai_workers.runner.task.process import signal_named
 
 IPV6_LABEL = "serai.advertise-ipv6"
@@ -21,6 +23,9 @@ def container_body(task_config: TaskConfig, options: ContainerOptions, permissio
     permissions.check(options)
     config, task, allocation = options.docker, task_config.task, task_config.context.allocation
     network = Network(options, task_config)
+    # A GPU comes by a request, with which the engine also mounts the driver's libraries.
+    gpus = gpu_ids(task_config.context, task)
+    held = [HostDevice(host_path=path) for path in device_files(task_config.context, task, with_gpus=False)]
     host = {
         **network.host_fields(),
         **_limits(task_config, options),
@@ -38,8 +43,9 @@ def container_body(task_config: TaskConfig, options: ContainerOptions, permissio
                 "PathInContainer": device.container_path or device.host_path,
                 "CgroupPermissions": device.cgroup_permissions or "rwm",
             }
-            for device in config.devices
+            for device in (*config.devices, *held)
         ],
+        "DeviceRequests": gpus and [{"Driver": "nvidia", "DeviceIDs": gpus, "Capabilities": [["gpu"]]}],
         "PidMode": config.pid_mode,
         "IpcMode": config.ipc_mode,
         "UTSMode": config.uts_mode,

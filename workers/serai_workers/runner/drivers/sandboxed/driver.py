@@ -48,6 +48,8 @@ class Mounts:
     binds: list[Bind]
     private: list[str]
     """Those of bubblewrap's mounts that the host's later ones do not reach."""
+    devices: list[str] = field(default_factory=list)
+    """The files of the task's devices, which `command` shows."""
 
 
 class Sandboxed(Supervised):
@@ -133,6 +135,7 @@ class Sandboxed(Supervised):
                 source=place.command if isinstance(place, Mounts) else place,
                 cgroups=[] if new else cgroups,
                 private=mounts.private,
+                devices=mounts.devices,
                 root=self.root,
                 capabilities=sorted(map(CAPABILITIES.index, program.capabilities)),
                 path_rules=program.path_rules,

@@ -14,6 +14,7 @@ from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.state import confined
 from serai_workers.runner.storage.host_volumes import volumes_dir
 from serai_workers.runner.supervisor.spec import Bind
+from serai_workers.runner.task.devices import device_files
 
 UNPRIVILEGED = frozenset({"audit_write", "chown", "fsetid", "kill", "mknod", "net_bind_service", "sys_chroot"})
 """The capabilities that any task may add, since none of them opens the host's files to it."""
@@ -45,10 +46,10 @@ class Exec(Sandboxed):
         for option, mode in (("pid_mode", config.pid_mode), ("ipc_mode", config.ipc_mode)):
             if mode == "host":
                 self.require_privilege(f'the option {option} "host"')
-        hidden = self.hidden_paths(host_paths)
+        hidden, devices = self.hidden_paths(host_paths), device_files(task_config.context, task_config.task)
         private = [path for path in (*host_paths, "/sys") if not Path(path).is_symlink()]
         options, binds = network_files(task_config)
-        options += [*sandbox.showing(host_paths), *sandbox.hiding(hidden)]
+        options += [*sandbox.showing(host_paths), *sandbox.hiding(hidden), *sandbox.showing_devices(devices)]
         options += [
             "--bind",
             str(run.folders.task(run.task.name)),
@@ -71,7 +72,7 @@ class Exec(Sandboxed):
             targets[target] = volume.source
         system = OwnRoot(run.folders.root, run.task.name, owner).lay_out(host_paths, hidden, targets)
         command = sandbox.command(options, own_pids=config.pid_mode != "host", own_ipc=config.ipc_mode != "host")
-        return Mounts(command, [*system, *binds], private)
+        return Mounts(command, [*system, *binds], private, devices)
 
     def search(self, run: Run, task_config: TaskConfig, command: str) -> dict[str, Path | None]:
         folders: tuple[str, ...] = ("/",) if command.startswith("/") else ("/local", "/")

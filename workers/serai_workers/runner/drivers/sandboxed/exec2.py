@@ -11,6 +11,7 @@ from serai_workers.runner.drivers.sandboxed.driver import Mounts, Program, Sandb
 from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.state import confined
 from serai_workers.runner.supervisor.spec import PathRule
+from serai_workers.runner.task.devices import device_files
 
 _IN_ETC = (
     *("ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "timezone", "passwd", "group", "nsswitch.conf"),
@@ -56,7 +57,8 @@ class Exec2(Sandboxed):
             options += sandbox.showing([folder], writable=writable[folder])
         options += sandbox.hiding(self.hidden_paths([*host_paths, *writable]))
         options += sandbox.showing(own, writable=True)
-        return Mounts(sandbox.command(options), binds, ["/"])
+        devices = device_files(task_config.context, task_config.task)
+        return Mounts(sandbox.command([*options, *sandbox.showing_devices(devices)]), binds, ["/"], devices)
 
     def _shared_folders(self, config: Exec2Config, host_paths: list[str], own: list[str]) -> dict[str, bool]:
         """The node's folders for unveiling that the task uses, and whether it writes there.
