@@ -77,7 +77,9 @@ def finish_evaluations(
         return _record_slice(evaluations, evaluation, plan, now)
     blocked, written = evaluations.blocked, []
     deployment = plan.deployments[-1] if plan.deployments else view.deployment
-    if evaluations.pending or plan.placements or plan.updates or (plan.failures and not blocked):
+    # Placement workers learn what a job waits for from the events of its evaluations.
+    watches_more = bool(evaluations.state.watches) and not plan.watches.issubset(evaluations.state.watches)
+    if evaluations.pending or plan.placements or plan.updates or ((plan.failures or watches_more) and not blocked):
         current = deployment is not None and deployment.job_version == view.stored.version
         new_blocked = _new_blocked(evaluation, plan, now) if plan.failures else None
         result = {
@@ -99,7 +101,7 @@ def finish_evaluations(
     elif blocked and not plan.failures:
         written.append(_canceled(blocked, now))
         blocked = None
-    elif blocked and blocked.failures != plan.failures:
+    elif blocked and (blocked.failures != plan.failures or watches_more):
         written.append(blocked.changed(failures=plan.failures, modified_at=now))
 
     old = evaluations.state

@@ -190,8 +190,8 @@ def test_the_audit_places_and_counts_a_job_that_was_missed(pipeline):
     pipeline.settle()
     assert "audit-placed" not in config.counters(pipeline.store)
 
-    pipeline.store.call("DEL", "serai:watchers:attr.gpu")
     pipeline.client.report_nodes([node(attributes={"gpu": "on"})])
+    pipeline.store.call("DEL", f"serai:node-changes:{pipeline.client.node('n1').id}")
     pipeline.settle()
     assert not pipeline.live("web")
     push(pipeline.store, "keeper", "audit:")

@@ -1,6 +1,7 @@
 """One batch of placement's messages: which jobs are planned, in what order, and what is left to queue."""
 
 import time
+from collections import defaultdict
 from random import Random
 
 import structlog
@@ -8,6 +9,8 @@ import structlog
 from serai.events.catalogue import EvaluateJob, EventType, RecheckBlockedJobs, RecheckJob
 from serai.events.node_changes import AVAILABILITY
 from serai.model.event import Event
+from serai.scheduling.fairness import owner_of
+from serai.scheduling.plan import Plan
 from serai.store.admin import config
 from serai.store.jobs import allocations, contact, jobs, views
 from serai.store.jobs.views import JobSnapshot
@@ -19,7 +22,8 @@ from serai.store.redis.connection import Store
 from serai_workers.placement.commit_queue import CommitQueue
 from serai_workers.placement.large_jobs import LargeJobs
 from serai_workers.placement.planner import Planner
-from serai_workers.placement.waiting_jobs import WaitingJob
+from serai_workers.placement.turns import Line, Place, Service, Turns
+from serai_workers.placement.waiting_jobs import WakeTest
 
 AUDIT_SAMPLE = 100
 MAX_READ_AHEAD = 64
@@ -57,32 +61,33 @@ class Batch:
         self._unreadable.add(message := EvaluateJob(job=job))
         self._lease.fail(message, error)
 
-    def evaluate_by_priority(self, requested: dict[str, JobSnapshot], waiting: list[WaitingJob]) -> None:
-        """Plans the requested jobs, and the waiting ones that may fit: highest priority first, then longest blocked."""
-        now = time.time()
-        order: list[tuple[int, float, JobSnapshot | WaitingJob]] = [
-            (-job.view.stored.job.priority, job.evaluations.state.blocked_since or now, job)
-            for job in requested.values()
-        ]
-        order += [(-job.state.priority, job.state.blocked_since, job) for job in waiting if job.key not in requested]
-        queue = [job for *_, job in sorted(order, key=lambda entry: entry[:2])]
-        for position, job in enumerate(queue, start=1):
+    def evaluate_in_turn(
+        self, requested: dict[str, JobSnapshot], waiting: list[Line[WakeTest]], service: Service
+    ) -> None:
+        """Plans the requested jobs, and the waiting ones for as long as they may fit."""
+        turns, taken = Turns([*_lines_of(requested), *waiting], service), set(requested)
+        for key, line in turns:
             self._lease.steps += 1
-            if isinstance(job, JobSnapshot):
-                if snapshot := self._for_planning(job.key):
-                    _, transaction = self._planner.evaluate(snapshot)
-                    self._lease.acknowledge(transaction, EvaluateJob(job=job.key))
-            elif job.may_fit(self._fleet):
-                # One freed slot wakes one job, and a new rack hundreds: read further ahead as more have fitted.
-                read_ahead = min(len(self._loaded) - len(requested), MAX_READ_AHEAD)
-                self._wake(job, queue[position : position + read_ahead])
+            plan = None
+            if line.test is None:
+                if snapshot := self._for_planning(key):
+                    plan, transaction = self._planner.evaluate(snapshot)
+                    self._lease.acknowledge(transaction, EvaluateJob(job=key))
+            elif key not in taken:
+                if key not in self._loaded:
+                    # One freed slot wakes one job, and a new rack hundreds: read further ahead as more have fitted.
+                    ahead = turns.likely_next(min(len(taken) - len(requested), MAX_READ_AHEAD))
+                    self.load(list({key, *ahead} - taken - self._loaded.keys()))
+                taken.add(key)
+                plan = self._wake(key, line.test)
+            if plan and plan.placements:
+                service.record(line.owner)
 
-    def _wake(self, job: WaitingJob, next_jobs: list[JobSnapshot | WaitingJob]) -> None:
-        if job.key not in self._loaded:
-            likely = [each.key for each in next_jobs if isinstance(each, WaitingJob) and each.may_fit(self._fleet)]
-            self.load([job.key, *likely])
-        if snapshot := self._for_planning(job.key):
-            self._planner.evaluate(snapshot, woken_by=job.cause(self._fleet) or Event(type=EventType.FLEET_CHANGED))
+    def _wake(self, key: str, test: WakeTest) -> Plan | None:
+        snapshot = self._for_planning(key)
+        if snapshot is None or not snapshot.evaluations.state.watches:
+            return None
+        return self._planner.evaluate(snapshot, woken_by=test.cause() or Event(type=EventType.FLEET_CHANGED))[0]
 
     def audit(self) -> None:
         """Plans a sample of the blocked jobs, and counts each that fits as a missed wake-up.
@@ -129,3 +134,11 @@ class Batch:
 
     def close(self) -> None:
         self._commits.close()
+
+
+def _lines_of(requested: dict[str, JobSnapshot]) -> list[Line[WakeTest]]:
+    now, lines = time.time(), defaultdict(list)
+    for key, job in requested.items():
+        stored = job.view.stored
+        lines[stored.job.priority, owner_of(stored)].append(Place(job.evaluations.state.blocked_since or now, key))
+    return [Line(*name, sorted(places, key=lambda place: place.since), None) for name, places in lines.items()]

@@ -15,6 +15,7 @@ from serai.store.queues.loop import Handler, Worker
 from serai.store.redis.connection import Store
 from serai_workers.placement.batch import Batch
 from serai_workers.placement.large_jobs import LargeJobs
+from serai_workers.placement.turns import Service
 from serai_workers.placement.waiting_jobs import WaitingJobs
 
 SETTINGS = Settings
@@ -29,11 +30,18 @@ def run(settings: Settings) -> None:
 
 
 def handler(store: Store, random: Random | None = None) -> Handler:
-    return partial(place, store, FleetCache(store), LargeJobs(store), WaitingJobs(store), random or Random())
+    fleet = FleetCache(store)
+    return partial(place, store, fleet, LargeJobs(store), WaitingJobs(store, fleet), Service(), random or Random())
 
 
 def place(
-    store: Store, fleet: FleetCache, jobs: LargeJobs, waiting_jobs: WaitingJobs, random: Random, lease: Lease
+    store: Store,
+    fleet: FleetCache,
+    jobs: LargeJobs,
+    waiting_jobs: WaitingJobs,
+    service: Service,
+    random: Random,
+    lease: Lease,
 ) -> None:
     """Handles one batch of messages."""
     with closing(Batch(store, fleet, jobs, random, lease)) as batch:
@@ -41,8 +49,8 @@ def place(
         changes = pending_changes(store, [message.node_id for message in lease.of_type(NodeChanged)])
         requested = batch.load([message.job for message in lease.of_type(EvaluateJob)])
         fleet.refresh()
-        waiting = waiting_jobs.affected_by(changes, [message.job for message in lease.of_type(RecheckJob)])
-        batch.evaluate_by_priority(requested, waiting)
+        rechecked = [message.job for message in lease.of_type(RecheckJob)]
+        batch.evaluate_in_turn(requested, waiting_jobs.affected_by(changes, rechecked, requested), service)
         if lease.messages == [AuditBlockedJobs()]:
             batch.audit()
         batch.finish(changes)

@@ -20,9 +20,9 @@ MIN_COPIES = 32
 
 def is_large_batch(view: JobView) -> bool:
     stored = view.stored
-    if stored.job.type != "batch" or stored.stop or stored.job.is_parent or view.deployment or not view.allocations:
+    if stored.job.type != "batch" or stored.stop or stored.hold or stored.job.is_parent or view.deployment:
         return False
-    return sum(group.count for group in stored.job.groups) >= MIN_COPIES
+    return bool(view.allocations) and sum(group.count for group in stored.job.groups) >= MIN_COPIES
 
 
 class Settler:
@@ -73,7 +73,7 @@ class Settler:
             return rescheduling.due_at(allocation, rescheduling.policy_of(self._stored.job, allocation.group)) is None
         if allocation.state.finished:
             return allocation.state.status == "complete"
-        return self._is_undisturbed(allocation.node_id, table)
+        return not allocation.claim.devices and self._is_undisturbed(allocation.node_id, table)
 
     def _is_undisturbed(self, node_id: str, table: NodeTable) -> bool:
         """Whether nothing about the node calls for a change to the allocations on it."""

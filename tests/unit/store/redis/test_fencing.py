@@ -9,7 +9,7 @@ from serai.store.jobs import submissions
 from serai.store.queues import inbox, wakeups
 from serai.store.redis import keys
 from serai.store.redis.transaction import ConflictError, Transaction, commit
-from serai_workers.placement.waiting_jobs import WaitingJobs
+from tests.support import samples
 from tests.support.queues import push
 from tests.support.shell_jobs import job
 
@@ -54,17 +54,16 @@ def test_a_late_renewal_does_not_revive_a_lease(store, lease):
         write(store, lease)
 
 
-def test_a_cached_job_is_read_again_after_a_reconnection(pipeline, store):
-    pipeline.run(job())
-    waiting_jobs = WaitingJobs(store)
-    waiting_jobs.affected_by({}, ["default/web"])
+def test_a_waiting_job_is_read_again_after_a_reconnection(pipeline, store):
+    pipeline.run(samples.job(group=samples.needs("gpu", "old")))
+    pipeline.client.report_nodes([samples.node()])
+    pipeline.settle()
     # Another version under the same revision, as a Redis that lost writes can hold.
-    store.call(
-        "HSET", keys.JOBS, "default/web", store.call("HGET", keys.JOBS, "default/web").replace("/bin/sh", "/new")
-    )
+    store.call("HSET", keys.JOBS, "default/web", store.call("HGET", keys.JOBS, "default/web").replace('"old"', '"new"'))
     store.generation += 1
-    (waiting,) = waiting_jobs.affected_by({}, ["default/web"])
-    assert waiting.stored.job.groups[0].tasks[0].config["command"] == "/new"
+    pipeline.client.report_nodes([samples.node(attributes={"gpu": "new"})])
+    pipeline.settle()
+    assert pipeline.live("web")
 
 
 def test_a_claim_whose_reply_was_lost_is_made_again_at_once(store, lease):
