@@ -17,6 +17,7 @@ from serai.model.problem import NotJoinedError, PermissionDeniedError, RefusedNo
 from serai.model.runner_request import DiskPiece, RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance
 from serai.model.stored_job import StoredJob
+from serai.model.task_output import AllocationOutput
 from serai.model.workload import IdentityRequest, SignedIdentity
 from serai.node_api import wire
 from serai.node_api.access import TIMEOUT_S, ClusterAccess
@@ -112,8 +113,10 @@ class HttpNodeApi:
         wanted: set[str] = self._call("wanted_disks", list(allocation_ids))
         return wanted
 
-    def report_allocations(self, states: Mapping[str, AllocationState]) -> None:
-        self._call("report_allocations", states)
+    def report_allocations(
+        self, states: Mapping[str, AllocationState], outputs: Mapping[str, AllocationOutput] | None = None
+    ) -> None:
+        self._call("report_allocations", states, outputs)
 
     def report_services(self, instances: Sequence[ServiceInstance], *, keep: Collection[str]) -> None:
         # A runner reports with every heartbeat, and most have no service.

@@ -11,6 +11,7 @@ from serai.model.pool import SysctlReport, SysctlRollout
 from serai.model.runner_request import DiskPiece, RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance
 from serai.model.stored_job import StoredJob
+from serai.model.task_output import AllocationOutput
 from serai.model.workload import IdentityRequest, SignedIdentity
 
 TASK_API_HEADER = "x-serai-task-api"
@@ -104,8 +105,13 @@ class NodeApi(Protocol):
     def wanted_disks(self, allocation_ids: Collection[str]) -> set[str]:
         """Those of the node's finished allocations whose disk a replacement may yet fetch."""
 
-    def report_allocations(self, states: Mapping[str, AllocationState]) -> None:
-        """Stores the states, by allocation ID. Any for an allocation that is not the node's is dropped."""
+    def report_allocations(
+        self, states: Mapping[str, AllocationState], outputs: Mapping[str, AllocationOutput] | None = None
+    ) -> None:
+        """Stores the states, by allocation ID. Any for an allocation that is not the node's is dropped.
+
+        The output of a batch allocation is stored in the same step as its finished state.
+        """
 
     def report_services(self, instances: Sequence[ServiceInstance], *, keep: Collection[str]) -> None:
         """Replaces the node's service instances, but for those of the allocations in `keep`."""

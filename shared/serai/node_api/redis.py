@@ -11,6 +11,7 @@ from serai.model.pool import SysctlReport, SysctlRollout
 from serai.model.runner_request import DiskPiece, RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance
 from serai.model.stored_job import StoredJob
+from serai.model.task_output import AllocationOutput
 from serai.model.workload import IdentityRequest, SignedIdentity
 from serai.node_api.addresses import is_loopback
 from serai.node_api.protocol import ApiEndpoint
@@ -96,8 +97,10 @@ class RedisNodeApi:
     def wanted_disks(self, allocation_ids: Collection[str]) -> set[str]:
         return disks.wanted(self._store, self._node_id, allocation_ids)
 
-    def report_allocations(self, states: Mapping[str, AllocationState]) -> None:
-        allocations.report_states(self._store, states, self._node_id)
+    def report_allocations(
+        self, states: Mapping[str, AllocationState], outputs: Mapping[str, AllocationOutput] | None = None
+    ) -> None:
+        allocations.report_states(self._store, states, self._node_id, outputs)
 
     def report_services(self, instances: Sequence[ServiceInstance], *, keep: Collection[str]) -> None:
         services.set_on_node(self._store, self._node_id, instances, leave=keep)

@@ -16,6 +16,7 @@ from serai_workers.runner.inputs.protocol import Source
 from serai_workers.runner.inputs.renderer import Renderer
 from serai_workers.runner.settings import RunnerSettings
 from serai_workers.runner.state.local_state import AssignmentRecord, ProgressRecord, TaskRecord
+from serai_workers.runner.state.outputs import Outputs
 from serai_workers.runner.supervisor.handle import Launcher
 from serai_workers.runner.task.prepare import inherited
 
@@ -26,6 +27,7 @@ class Machine:
     ) -> None:
         self.settings, self.extensions, self.report = settings, extensions, report
         self.data_dir = settings.data_dir.resolve()
+        self.outputs = Outputs(self.data_dir, settings.result_output_bytes)
         self.host_env = inherited(os.environ, tuple(settings.pass_env.replace(",", " ").split()))
         self.launcher, self.renderer = Launcher(), Renderer()
         # pydantic builds a model's schema on first use, which would otherwise delay the first task.

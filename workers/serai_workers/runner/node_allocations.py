@@ -289,6 +289,7 @@ class NodeAllocations:
         """Deletes a finished allocation's folders. If that raises OSError, it stays removable."""
         self._outcomes.record(allocation_id, self._ended[allocation_id].outcome)
         self._folders(allocation_id).remove()
+        self._machine.outputs.forget(allocation_id)
         with self._lock:
             del self._ended[allocation_id]
 

@@ -1,7 +1,7 @@
 """Sends allocations' states and services to the cluster from a thread of its own, so that no task waits for Redis."""
 
 import threading
-from collections.abc import Callable, Collection, Mapping
+from collections.abc import Callable, Collection, Iterator, Mapping
 from functools import partial
 
 import structlog
@@ -9,9 +9,15 @@ import structlog
 from serai.model.allocation import Allocation, AllocationState
 from serai.model.problem import FormatError, UnavailableError
 from serai.model.service_instance import ServiceInstance
+from serai.model.task_output import AllocationOutput
 from serai.node_api.protocol import NodeApi
 from serai.retry import CLUSTER, retry
 from serai.threads import keep_running
+from serai_workers.runner.state.outputs import json_bytes
+
+MAX_STATES = 200
+MAX_OUTPUT_BYTES = 1 << 20
+"""With `MAX_STATES`, what one request holds, unless one allocation alone has more."""
 
 log = structlog.get_logger()
 
@@ -21,6 +27,8 @@ class AllocationReporter:
 
     def __init__(self, api: NodeApi) -> None:
         self._api = api
+        self.output_of: Callable[[str], AllocationOutput | None] = lambda allocation_id: None
+        """Reads a finished allocation's output, which is stored together with its last state."""
         self._changed = threading.Condition()
         self._states: dict[str, AllocationState] = {}
         self._services: dict[str, list[ServiceInstance]] = {}
@@ -104,11 +112,42 @@ class AllocationReporter:
 
     def _send_states(self, states: dict[str, AllocationState]) -> dict[str, AllocationState]:
         """Sends the states, and returns those that were not stored. One that is refused holds up no other."""
-        if not states or self._attempt(partial(self._api.report_allocations, states)):
-            return {}
-        if len(states) == 1 or not self._last_error:
-            return states
-        return {name: state for name, state in states.items() if self._send_states({name: state})}
+        unsent = dict(states)
+        for batch, outputs in self._batches(states):
+            if self._report(batch, outputs):
+                unsent = {name: state for name, state in unsent.items() if name not in batch}
+            elif not self._last_error:
+                break
+            elif len(batch) > 1:
+                for name, state in batch.items():
+                    if not self._send_states({name: state}):
+                        del unsent[name]
+        return unsent
+
+    def _report(self, states: dict[str, AllocationState], outputs: dict[str, AllocationOutput]) -> bool:
+        if self._attempt(partial(self._api.report_allocations, states, outputs or None)):
+            return True
+        # An api worker of an earlier release refuses output, and an allocation's end must be known even so.
+        refused = len(states) == len(outputs) == 1 and "does not fit this release" in self._last_error
+        return refused and self._attempt(partial(self._api.report_allocations, states))
+
+    def _batches(
+        self, states: dict[str, AllocationState]
+    ) -> Iterator[tuple[dict[str, AllocationState], dict[str, AllocationOutput]]]:
+        batch: dict[str, AllocationState] = {}
+        outputs: dict[str, AllocationOutput] = {}
+        total = 0
+        for name, state in states.items():
+            output = self.output_of(name) if state.finished else None
+            size = json_bytes(output) if output else 0
+            if batch and (len(batch) == MAX_STATES or total + size > MAX_OUTPUT_BYTES):
+                yield batch, outputs
+                batch, outputs, total = {}, {}, 0
+            batch[name], total = state, total + size
+            if output:
+                outputs[name] = output
+        if batch:
+            yield batch, outputs
 
     def _attempt(self, send: Callable[[], None]) -> bool:
         """Whether `send` succeeded. A failure is logged once, unless it is the store's, which `ClusterLink` logs."""

@@ -5,6 +5,7 @@ from pathlib import Path
 from pydantic import Field, field_validator
 
 from serai.host.sandbox_settings import SandboxSettings
+from serai.model.task_output import DEFAULT_TAIL_BYTES, MAX_TAIL_BYTES
 from serai_workers.runner.inputs.vault.settings import VaultTaskSettings
 from serai_workers.runner.mesh.settings import MeshSettings
 
@@ -31,6 +32,12 @@ class RunnerSettings(SandboxSettings, VaultTaskSettings, MeshSettings):
     )
     keep_allocations: int = Field(200, ge=0, description="How many finished allocations keep their folders and logs.")
     keep_allocations_hours: float = Field(72, ge=0, description="For how long they keep them.")
+    result_output_bytes: int = Field(
+        DEFAULT_TAIL_BYTES,
+        ge=0,
+        le=MAX_TAIL_BYTES,
+        description="How much of the end of a batch task's stdout, and of its stderr, is stored with its result.",
+    )
     stop_tasks_on_exit: bool = Field(
         False, description="End every task when the runner is stopped. The next runner starts them again."
     )

@@ -40,7 +40,9 @@ def run(settings: RunnerSettings) -> None:
         api = node_api.connect(settings, node_id)
         reporter = AllocationReporter(api)
         extensions = assembly.extensions(settings, api, reporter)
-        allocations = NodeAllocations(api, node_id, Machine(settings, extensions, reporter.set_state))
+        machine = Machine(settings, extensions, reporter.set_state)
+        reporter.output_of = machine.outputs.of
+        allocations = NodeAllocations(api, node_id, machine)
         link = ClusterLink(api, allocations, reporter, stopping)
         gc.freeze()  # Or each collection would walk every imported module.
         if allocations.records_may_be_copied:

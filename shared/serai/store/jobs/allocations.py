@@ -9,7 +9,8 @@ from serai.model.evaluation import Evaluation
 from serai.model.event import Event
 from serai.model.problem import NotFoundError
 from serai.model.record import new_id
-from serai.store.jobs import evaluations
+from serai.model.task_output import AllocationOutput
+from serai.store.jobs import evaluations, output
 from serai.store.redis import keys
 from serai.store.redis.connection import Store
 from serai.store.redis.parsing import parse
@@ -87,8 +88,13 @@ def evaluate_again(transaction: Transaction, allocation: Allocation, trigger: st
     return evaluation
 
 
-def report_states(store: Store, states: Mapping[str, AllocationState], node_id: str = "") -> None:
-    """Stores what a runner has seen. A finished allocation frees its claim, and stays finished.
+def report_states(
+    store: Store,
+    states: Mapping[str, AllocationState],
+    node_id: str = "",
+    outputs: Mapping[str, AllocationOutput] | None = None,
+) -> None:
+    """Stores what a runner has seen. A finished allocation frees its claim, keeps its output, and stays finished.
 
     Reports on allocations that have been collected, or that are not on the node given, are dropped.
     """
@@ -97,13 +103,15 @@ def report_states(store: Store, states: Mapping[str, AllocationState], node_id: 
         transaction = Transaction()
         for allocation in load(store, states):
             if node_id in ("", allocation.node_id):
-                _report(transaction, allocation, states[allocation.id])
+                _report(transaction, allocation, states[allocation.id], (outputs or {}).get(allocation.id))
         commit(store, transaction)
 
     retry_on_conflict(attempt)
 
 
-def _report(transaction: Transaction, allocation: Allocation, state: AllocationState) -> None:
+def _report(
+    transaction: Transaction, allocation: Allocation, state: AllocationState, written: AllocationOutput | None
+) -> None:
     old, now = allocation.state, time.time()
     if state.finished and state.interrupted and allocation.desired_status == "run":
         # A restore or a failover has undone the order to stop it, or its runner stopped it while cut off. Its work is
@@ -120,6 +128,8 @@ def _report(transaction: Transaction, allocation: Allocation, state: AllocationS
     transaction.put(keys.ALLOCATION_STATES, {allocation.id: state.changed(modified_at=now)})
     if state.finished:
         transaction.release(allocation)
+        if written:
+            output.keep(transaction, allocation, written.tasks)
     if (state.status, state.healthy, state.health_version) != (old.status, old.healthy, old.health_version):
         transaction.send(EvaluateJob(job=allocation.job_key))
         data = {"allocation": allocation.id, "status": state.status, "healthy": state.healthy}

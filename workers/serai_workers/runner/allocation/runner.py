@@ -366,6 +366,10 @@ class AllocationRunner:
 
     def _finish(self) -> None:
         self._clean_up()
+        if self.context.job.is_batch:
+            self._machine.outputs.collect(
+                self.folders, {name: task.secret_values() for name, task in self.tasks.items()}
+            )
         for name in self.tasks:
             self._remove("its secrets", partial(self.folders.remove_secrets, name))
         self._publish(cleaned_up=True)

@@ -81,6 +81,7 @@ class Exit:
     out_of_memory: bool = False
     reason: str = ""
     """Why there is no code, or what was going on when the task ended."""
+    peak_memory_bytes: int | None = None
 
 
 class Process(Protocol):

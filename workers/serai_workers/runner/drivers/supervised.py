@@ -36,8 +36,9 @@ class HostProcess:
             return Exit(time.time(), reason="its supervisor was killed, or the machine restarted")
         if "error" in ended:
             return Exit(ended["time"], reason=ended["error"])
-        code = ended["code"]
-        return Exit(ended["time"], code if code >= 0 else 128 - code, max(0, -code), ended["out_of_memory"])
+        code, number = ended["code"], max(0, -ended["code"])
+        peak = ended.get("peak_memory_bytes")
+        return Exit(ended["time"], 128 + number if number else code, number, ended["out_of_memory"], "", peak)
 
     def signal(self, number: int) -> None:
         self._supervisor.signal(number)

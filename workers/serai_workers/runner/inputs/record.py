@@ -35,6 +35,10 @@ class InputsRecord(Value):
         """What the templates set. A later one wins."""
         return {name: value for _, each in sorted(self.templates.items()) for name, value in each.variables.items()}
 
+    def secret_values(self) -> set[str]:
+        tables = [self.secrets, *(each.variables for each in self.templates.values() if each.secret)]
+        return {value for table in tables for value in table.values()}
+
 
 def load_inputs(private_dir: Path) -> InputsRecord:
     return local_state.load(private_dir / _FILE, InputsRecord) or InputsRecord()

@@ -66,11 +66,8 @@ class TaskInputs:
         return Given(self._tokens.env(), self.record.secrets, self.record.variables)
 
     def secret_values(self) -> set[str]:
-        """What must not appear in the task's events."""
-        record, tokens = self.record, self._tokens.env()
-        tables = [record.secrets, *(each.variables for each in record.templates.values() if each.secret)]
-        tables.append({name: value for name, value in tokens.items() if "TOKEN" in name})
-        return {value for table in tables for value in table.values()}
+        """What must not appear in the task's events, or in the output that is stored with its result."""
+        return self.record.secret_values() | {value for name, value in self._tokens.env().items() if "TOKEN" in name}
 
     def begin(self, steps: Preparation, *, again: bool = False) -> None:
         """Starts to obtain tokens. `again` has the templates written anew, even those that have not changed."""

@@ -28,6 +28,14 @@ def was_oom_killed(folder: str) -> bool:
     return False
 
 
+def peak_memory_bytes(folder: str) -> int:
+    """The most that its processes have used together, with the files that they had cached. 0 if that is not kept."""
+    for name in ("memory.max_usage_in_bytes", "memory.peak"):
+        with suppress(OSError, ValueError), open(f"{folder}/{name}", "rb", 0) as file:
+            return int(file.read())
+    return 0
+
+
 def destroy(folder: str) -> None:
     """Kill what is left in it, which includes daemons that left the task's process group."""
     deadline = time.monotonic() + DESTROY_TIMEOUT_S

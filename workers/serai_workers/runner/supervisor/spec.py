@@ -47,6 +47,8 @@ class SandboxSpec(TypedDict):
     """Those of a sandbox that is there. They are entered, and neither made nor removed."""
     private: list[str]
     """Bubblewrap's mounts that are to get none of the host's later ones."""
+    devices: list[str]
+    """The host's device files that it shows, besides those that every sandbox has."""
     root: str
     capabilities: list[int]
     path_rules: list[PathRule] | None
@@ -90,6 +92,7 @@ class Ended(TypedDict, total=False):
     code: int
     """The exit code, or minus the signal."""
     out_of_memory: bool
+    peak_memory_bytes: int
     error: str
     """Why the task never ran."""
     not_found: bool

@@ -81,8 +81,9 @@ def _run(spec: ProcessSpec, folder: int, runner: socket.socket, stdout: RotatedL
             return failure
         runner.close()
         logs = {process.stdout: stdout, process.stderr: stderr}
-        code = _watch(process.pid, logs, control, wake_up)
+        code, largest_bytes = _watch(process.pid, logs, control, wake_up)
         ended = Ended(time=time.time(), code=code, out_of_memory=code != 0 and any(map(cgroup.was_oom_killed, cgroups)))
+        ended["peak_memory_bytes"] = next(filter(None, map(cgroup.peak_memory_bytes, cgroups)), largest_bytes)
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
         for pipe, log in logs.items():
@@ -108,8 +109,8 @@ def _catch_signals() -> int:
     return reader
 
 
-def _watch(pid: int, logs: dict[int, RotatedLog], control: int, wake_up: int) -> int:
-    """Copy output and pass signals on, until the process ends."""
+def _watch(pid: int, logs: dict[int, RotatedLog], control: int, wake_up: int) -> tuple[int, int]:
+    """Copies output and passes signals on. Returns the exit code, and the bytes that the largest process held."""
     sources = [*logs, control, wake_up]
     while True:
         for source in select.select(sources, [], [])[0]:
@@ -124,6 +125,6 @@ def _watch(pid: int, logs: dict[int, RotatedLog], control: int, wake_up: int) ->
                         # Only the main process is signalled, so that it decides how its children end.
                         with suppress(OSError):
                             os.kill(pid, number)
-                ended, status = os.waitpid(pid, os.WNOHANG)
+                ended, status, used = os.wait4(pid, os.WNOHANG)
                 if ended:
-                    return os.waitstatus_to_exitcode(status)
+                    return os.waitstatus_to_exitcode(status), used.ru_maxrss << 10

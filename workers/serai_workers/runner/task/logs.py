@@ -51,6 +51,19 @@ class LogReader:
                 end = start
         return position
 
+    def last_bytes(self, count: int) -> tuple[bytes, bool]:
+        """The end of the stream, and whether it had more, if only in a file that rotation has removed."""
+        data, had_more = b"", False
+        for number, file, size in self._files(backwards=True):
+            start = max(0, size - count + len(data))
+            if start < size:
+                file.seek(start)
+                data = file.read(size - start) + data
+            had_more = bool(start or number)
+            if start:
+                break
+        return data, had_more
+
     def read(self, position: LogPosition) -> tuple[bytes, LogPosition]:
         """The next piece, which is short only at the end. What rotation has removed meanwhile is skipped."""
         data = b""

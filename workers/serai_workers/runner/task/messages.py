@@ -28,6 +28,10 @@ def sentence(error: Exception) -> str:
     return text if text.startswith(("raw_exec", "work_dir")) else text[:1].upper() + text[1:]
 
 
+def past_time_limit(limit_s: float) -> str:
+    return f"ran past its time limit of {limit_s:g} s (serai.time_limit)"
+
+
 def exit_message(ending: Exit, task: Task, *, asked: bool) -> str:
     """How a task ended, for its event. `asked` says that the runner was ending it."""
     if ending.code is None:

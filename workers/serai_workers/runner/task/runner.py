@@ -15,6 +15,7 @@ from serai import threads
 from serai.model.allocation import TaskEvent, TaskState
 from serai.model.drivers.kinds import is_container
 from serai.model.job import Task
+from serai.model.job_meta import time_limit_s
 from serai.model.problem import SeraiError, UnavailableError
 from serai.retry import LOCAL_DAEMON, retry
 from serai_workers.runner.drivers.protocol import Driver, Exit, Process, Run, TaskConfig
@@ -29,12 +30,15 @@ from serai_workers.runner.state.folders import Folders
 from serai_workers.runner.state.local_state import Intent, TaskRecord
 from serai_workers.runner.task import messages, recorder, restarts
 from serai_workers.runner.task.change_modes import ChangeModes
+from serai_workers.runner.task.memory import Measurable, MemoryWatch
 from serai_workers.runner.task.prepare import NOTHING_GIVEN, Preparation, refuse_unsupported
 from serai_workers.runner.task.process import Running
 from serai_workers.runner.task.supply import Supply
 
 MAX_EVENTS = 20
 SAVE_AGAIN_S = 5.0
+LATE_TAKE_OVER_S = 0.25
+"""A run that is taken over after its time limit may have ended in time, and gets this long to show that."""
 T = TypeVar("T")
 _STRENGTH = get_args(Intent)
 
@@ -70,6 +74,7 @@ class TaskRunner:
         self._taken_over: Preparation | None = None
         """That of a run which an earlier runner started, once a command has been run in it."""
         self._supply: Supply | None = None
+        self._past_secrets: set[str] = set()
         self._saved = True
         self._may_start = False
         self.begun = False
@@ -129,6 +134,12 @@ class TaskRunner:
             return {}
         record = self._supply.inputs.record if self._supply else load_inputs(self._group.folders.private(self.name))
         return record.secrets | record.variables
+
+    def secret_values(self) -> set[str]:
+        """The secrets that its runs are known to have had."""
+        if not (self.task.templates or self.task.secrets):
+            return self._past_secrets
+        return self._past_secrets | load_inputs(self._group.folders.private(self.name)).secret_values()
 
     def fail(self, kind: str, message: str) -> None:
         """Stops the task for good, as failed."""
@@ -199,6 +210,7 @@ class TaskRunner:
             sockets.close(self._group.context.allocation.id, self.name)
         supply, self._supply = self._supply, None
         if supply:
+            self._past_secrets |= supply.inputs.secret_values()
             supply.inputs.close()
 
     def _open_socket(self) -> None:
@@ -354,18 +366,28 @@ class TaskRunner:
         return self._task_config
 
     def _started(self, process: Process) -> None:
-        self.event(
-            "Started", "The task started", state="running", started_at=process.started_at, address=process.address
-        )
+        if self._supply and self._group.context.job.is_batch:
+            self._past_secrets |= self._supply.inputs.secret_values()
+        found = {"started_at": process.started_at, "address": process.address}
+        self.event("Started", "The task started", state="running", exit_code=None, **found)
 
     def _watch(self, process: Process, *, signalled: bool = False) -> None:
         running = Running(process, self._woken.set)
         modes = ChangeModes(self, process)
+        memory = MemoryWatch(process) if self._group.context.job.is_batch and isinstance(process, Measurable) else None
+        earliest_kill_at, late = time.time() + LATE_TAKE_OVER_S, False
         try:
             if not self.record.intent:
                 self._group.offer_services(self.name)
             while not (running.outcome.done() or self.record.intent):
-                self._woken.wait(self._open_inputs().follow(self._preparation, modes))
+                sleep_s = self._open_inputs().follow(self._preparation, modes)
+                if limit_s := self._time_limit_s():
+                    left_s = max(earliest_kill_at, process.started_at + limit_s) - time.time()
+                    if late := left_s <= 0:
+                        self.event("Killing", f"It {messages.past_time_limit(limit_s)}")
+                        break
+                    sleep_s = min(left_s, threading.TIMEOUT_MAX if sleep_s is None else sleep_s)
+                self._woken.wait(sleep_s)
                 self._woken.clear()
             modes.ending.set()
             self._group.withdraw_services(self.name)
@@ -374,19 +396,34 @@ class TaskRunner:
         finally:
             # After a fault of the runner's own the task counts as dead, so it must not run on.
             running.kill()
-        self._exited(running.outcome.result(), signalled=signalled)
+            sampled = memory.stop() if memory else None
+        ending = running.outcome.result()
+        self._exited(replace(ending, peak_memory_bytes=sampled) if sampled else ending, signalled=signalled, late=late)
 
-    def _exited(self, ending: Exit, *, signalled: bool = False) -> None:
+    def _time_limit_s(self) -> float | None:
+        context = self._group.context
+        return time_limit_s(context.job, context.group, self.task)
+
+    def _exited(self, ending: Exit, *, signalled: bool = False, late: bool = False) -> None:
         """Records the exit and what follows from it in one write, or a crash between them could rerun the task."""
         with self._lock:
+            limit_s, started_at = self._time_limit_s(), self.record.state.started_at
+            # It may have passed its limit while no runner was there, or an earlier runner may have signalled it.
+            late |= bool(limit_s and started_at and ending.code is not None and ending.time >= started_at + limit_s)
             # A task that ended by itself has done its work, and the next runner must not do it again.
-            done = ending.code == 0 and restarts.is_meant_to_finish(self._group.context.job, self.task)
+            done = ending.code == 0 and not late and restarts.is_meant_to_finish(self._group.context.job, self.task)
             intent = "" if done and self.record.intent == "suspend" and not signalled else self.record.intent
             ended_at = max(ending.time, self.record.state.started_at or 0)
-            message = messages.exit_message(ending, self.task, asked=bool(intent))
+            message = messages.exit_message(ending, self.task, asked=bool(intent) or late)
+            if late and limit_s:
+                message += f", after it {messages.past_time_limit(limit_s)}"
             event = TaskEvent(time=ended_at, type="Terminated", message=message, exit_code=ending.code)
             self._log.info("terminated", detail=message)
-            state = self.record.state.changed(state="pending", events=(*self.record.state.events, event))
+            state = self.record.state
+            peak = max(state.peak_memory_bytes or 0, ending.peak_memory_bytes or 0) or None
+            state = state.changed(
+                state="pending", events=(*state.events, event), exit_code=ending.code, peak_memory_bytes=peak
+            )
             self.record = self.record.changed(state=state, exited=True)
             if intent == "stop":
                 self._finish("Killed", "The task was stopped")

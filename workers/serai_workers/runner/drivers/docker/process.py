@@ -98,6 +98,13 @@ class Container:
                     return Exit(ended_at, int(event["Actor"]["Attributes"]["exitCode"]))
         return Exit(ended_at, reason="the engine has forgotten how its container ended")
 
+    def memory_bytes(self) -> int | None:
+        try:
+            memory = self._engine.api.stats(self._name, stream=False, one_shot=True)["memory_stats"]
+            return int(max(memory.get("max_usage") or 0, memory.get("usage") or 0)) or None
+        except (*FAILURES, DockerError, KeyError, TypeError):
+            return None
+
     def signal(self, number: int) -> None:
         with suppress(*FAILURES):
             self._engine.api.kill(self._name, number)
