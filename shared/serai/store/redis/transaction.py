@@ -195,7 +195,7 @@ class Transaction:
         total[0] += claim.cpu_mhz
         total[1] += claim.memory_mb
         total[2] += claim.disk_mb
-        if claim.ports or claim.cores or claim.volumes:
+        if claim.ports or claim.cores or claim.volumes or claim.devices:
             total += claim.tokens()
         entry["ids"].append(allocation.id)
 
