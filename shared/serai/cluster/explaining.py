@@ -12,7 +12,7 @@ from serai.model.record import split_job_key
 from serai.model.submission import Submission
 from serai.security.rules import READ_JOBS, READ_NODES, in_some_namespace
 from serai.security.visibility import visible_explanation, visible_occupant, visible_remedies
-from serai.store.jobs import allocations, jobs
+from serai.store.jobs import allocations, dependencies, jobs
 from serai.store.nodes import nodes
 from serai.store.redis.connection import Store
 
@@ -42,6 +42,10 @@ class ExplainOperations(NodeOperations):
         self._require_on_job(job, "read-job")
         seen: list[Allocation] = []
         explanation = self._simulator().why(job, shown_as or job, self._fleet, seen)
+        if explanation.status == "blocked" and not explanation.groups and (stored := jobs.get(self._store, job)):
+            explanation = explanation.changed(
+                summary=dependencies.describe_hold(self._store, stored) or explanation.summary
+            )
         return explanation if self.rights.management else visible_explanation(self.rights, explanation, seen)
 
     @query(READ_JOBS)

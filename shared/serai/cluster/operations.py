@@ -6,11 +6,13 @@ from serai.cluster.acl import AclOperations
 from serai.cluster.allocations import AllocationOperations
 from serai.cluster.base import query
 from serai.cluster.deployments import DeploymentOperations
+from serai.cluster.dispatching import DispatchOperations
 from serai.cluster.events import EventOperations
 from serai.cluster.explaining import ExplainOperations
 from serai.cluster.joining import JoinOperations
 from serai.cluster.keyring import KeyringOperations
 from serai.cluster.namespaces import NamespaceOperations
+from serai.cluster.outcomes import OutcomeOperations
 from serai.cluster.pools import PoolOperations
 from serai.cluster.submissions import SubmissionOperations
 from serai.cluster.upkeep import UpkeepOperations
@@ -24,6 +26,8 @@ NameKind = Literal["job", "node", "pool", "allocation", "evaluation", "deploymen
 
 class ClusterOperations(
     SubmissionOperations,
+    DispatchOperations,
+    OutcomeOperations,
     AllocationOperations,
     DeploymentOperations,
     PoolOperations,

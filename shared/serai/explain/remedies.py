@@ -40,7 +40,9 @@ def remedies(
     """Ranks changes by the jobs that they place. Each is tried on all its proposers at once, in waking order."""
     fleet, blocked = ExplainedFleet(table, context, records), []
     proposers: dict[_Key, _Proposers] = {}
-    in_waking_order = sorted(views, key=lambda view: waking_order(view.stored))
+    in_waking_order = sorted(
+        (view for view in views if not view.stored.hold), key=lambda view: waking_order(view.stored)
+    )
     for diagnosis, efforts in _diagnose_all(in_waking_order, fleet):
         if diagnosis.plan.failures:
             blocked.append(diagnosis.view.stored.key)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator
 from functools import partial
+from typing import Literal
 
 from serai.explain.conditions import condition_of, never_fits
 from serai.explain.diagnosis import Diagnosis, diagnose
@@ -38,6 +39,9 @@ def why(
 ) -> Explanation:
     """Explains why the job waits, and what would place it. The table is left as it is."""
     fleet, job = ExplainedFleet(table, context, records), view.stored.job
+    if hold := view.stored.hold:
+        status: Literal["settled", "blocked"] = "settled" if hold.kind == "canceled" else "blocked"
+        return Explanation(namespace=job.namespace, job_id=job.id, status=status, summary=hold.describe())
     diagnosis = diagnose(view, fleet)
     groups = tuple(_explain(diagnosis, matrix, fleet) for matrix in diagnosis.matrices)
     kept = diagnosis.plan.kept and diagnosis.plan.kept.changed(

@@ -11,15 +11,23 @@ AFTER_FAILURE = "serai.after_failure"
 MAX_RUNNING = "serai.max_running"
 TIME_LIMIT = "serai.time_limit"
 KEYS = (AFTER, AFTER_FAILURE, MAX_RUNNING, TIME_LIMIT)
+DISPATCH_KEYS = (AFTER, AFTER_FAILURE, TIME_LIMIT)
+"""Any dispatch may set these, whatever `meta_optional` says."""
 
 AFTER_FAILURE_CHOICES = ("cancel", "run")
 MAX_DEPENDENCIES = 50_000
+MAX_AFTER_LENGTH = 4 << 20
 LARGEST_MAX_RUNNING = 1_000_000
 
 
 def dependencies(meta: Mapping[str, str]) -> list[str]:
     """The job IDs in `serai.after`, each once. No ID has a space, so white space separates them as a comma does."""
     return list(dict.fromkeys(meta.get(AFTER, "").replace(",", " ").split()))
+
+
+def inherited(meta: Mapping[str, str]) -> dict[str, str]:
+    """The meta that a job passes to those it launches. They need not wait again for what it has waited for."""
+    return {key: value for key, value in meta.items() if key != AFTER}
 
 
 def runs_after_failure(job: Job) -> bool:

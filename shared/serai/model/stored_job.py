@@ -8,7 +8,6 @@ from serai.model.evaluation import Kept
 from serai.model.job import Job
 from serai.model.record import Record, Value, job_key
 
-
 Outcome = Literal["", "complete", "failed", "stopped", "canceled"]
 
 
@@ -44,6 +43,11 @@ class StoredJob(Record):
     @property
     def key(self) -> str:
         return job_key(self.job.namespace, self.job.id)
+
+    @property
+    def parent_key(self) -> str:
+        """Empty if no job launched it."""
+        return self.parent_id and job_key(self.job.namespace, self.parent_id)
 
 
 class GroupSummary(Value):

@@ -45,6 +45,13 @@ class Submission(Value):
     def job_key(self) -> str:
         return job_key(self.namespace, self.job_id)
 
+    @property
+    def subject_key(self) -> str:
+        """The key of the job that it makes or changes. Empty for a child whose ID the validator is to choose."""
+        if self.action in ("dispatch", "launch"):
+            return self.run_id and job_key(self.namespace, self.run_id)
+        return self.job_key
+
 
 class RunRequest(Value):
     """One item of `dispatch_many`. Its fields are those of a dispatch."""

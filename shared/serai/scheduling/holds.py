@@ -27,8 +27,7 @@ def finish(
         reason = description if canceled else "a later evaluation took its place"
         written.append(blocked.changed(status="canceled", description=reason, modified_at=now))
         blocked = None
-    is_new = blocked is None and not canceled
-    if is_new:
+    if blocked is None and not canceled:
         blocked = _new_blocked(evaluation, now)
     answer = {"description": description, "blocked_eval": blocked.id if blocked else None, "modified_at": now}
     written += [each.changed(status="canceled" if canceled else "complete", **answer) for each in pending]
@@ -50,7 +49,7 @@ def finish(
     return written, old if state == old else state.changed(modified_at=now)
 
 
-def release_of(stored: StoredJob, blocked: Evaluation | None, now: float) -> Event | None:
+def release_of(stored: StoredJob, blocked: Evaluation | None) -> Event | None:
     """What woke the blocked evaluation, if it waited for a hold that has since been lifted."""
     if blocked is None or blocked.failures or stored.hold:
         return None

@@ -11,10 +11,12 @@ from serai.model.event import Event
 from serai.model.node import Node
 from serai.model.record import new_id
 from serai.model.stored_job import GroupSummary, JobState, StoredJob
+from serai.scheduling import holds, outcome
 from serai.scheduling.plan import JobView, Plan
 from serai.validation.limits import MAX_TOTAL_COUNT
 
 STABLE_VERSIONS_KEPT = 10
+_WAITS_FOR_A_NODE = "created to place remaining allocations"
 
 
 @dataclass(frozen=True)
@@ -53,6 +55,7 @@ def current_evaluation(view: JobView, evaluations: JobEvaluations, woken_by: Eve
     """The evaluation that a plan belongs to. If none was queued or woken, a new one, stored only if needed."""
     if evaluations.pending:
         return evaluations.pending[-1]
+    woken_by = woken_by or holds.release_of(view.stored, evaluations.blocked)
     if woken_by and evaluations.blocked:
         return evaluations.blocked.changed(woken_by=woken_by, node_id=woken_by.node_id)
     job = view.stored.job
@@ -76,6 +79,8 @@ def finish_evaluations(
     if plan.partial:
         return _record_slice(evaluations, evaluation, plan, now)
     blocked, written = evaluations.blocked, []
+    if view.stored.hold:
+        return EvaluationResult(*holds.finish(view, evaluations.state, evaluations.pending, blocked, evaluation, now))
     deployment = plan.deployments[-1] if plan.deployments else view.deployment
     # Placement workers learn what a job waits for from the events of its evaluations.
     watches_more = bool(evaluations.state.watches) and not plan.watches.issubset(evaluations.state.watches)
@@ -102,7 +107,7 @@ def finish_evaluations(
         written.append(_canceled(blocked, now))
         blocked = None
     elif blocked and (blocked.failures != plan.failures or watches_more):
-        written.append(blocked.changed(failures=plan.failures, modified_at=now))
+        written.append(blocked.changed(failures=plan.failures, description=_WAITS_FOR_A_NODE, modified_at=now))
 
     old = evaluations.state
     newly_stable = plan.stable and view.stored.version not in old.stable_versions
@@ -114,11 +119,13 @@ def finish_evaluations(
         job_revision=view.stored.revision,
         priority=view.stored.job.priority,
         blocked_eval=blocked.id if blocked else "",
-        blocked_since=(old.blocked_since or now) if blocked else 0,
+        # A job that has just been served goes to the back, or one of 10,000 copies would keep a later job waiting.
+        blocked_since=(now if plan.placements else old.blocked_since or now) if blocked else 0,
         deployment_id=deployment.id if deployment else "",
         watches=() if status == "dead" else tuple(sorted(plan.watches)),
         kept=plan.kept,
         stable_versions=(*old.stable_versions, *[view.stored.version] * newly_stable)[-STABLE_VERSIONS_KEPT:],
+        **outcome.fields(view, old, evaluations.pending, status, plan),
     )
     return EvaluationResult(written, old if state == old else state.changed(modified_at=now))
 
@@ -185,7 +192,7 @@ def _new_blocked(evaluation: Evaluation, plan: Plan, now: float) -> Evaluation:
         id=new_id(),
         triggered_by="queued-allocs",
         status="blocked",
-        description="created to place remaining allocations",
+        description=_WAITS_FOR_A_NODE,
         previous_eval=evaluation.id,
         failures=plan.failures,
         node_id="",

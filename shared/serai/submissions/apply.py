@@ -1,4 +1,4 @@
-"""Applies a submission (register, stop, scale, revert, dispatch or launch) to the stored job."""
+"""Applies a submission (register, stop, scale, revert, retry, dispatch or launch) to the stored job."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -28,7 +28,7 @@ def apply_submission(
     stored = update.stored
     if old and (stored.key, stored.version) == (old.key, old.version):
         return update
-    return replace(update, stored=stored.changed(submitted_by=submission.actor))
+    return replace(update, stored=stored.changed(submitted_by=submission.actor, bulk_id=submission.bulk_id))
 
 
 def _update(
@@ -61,6 +61,10 @@ def _update(
             if (earlier := version_of(submission.version)) is None:
                 raise _refusal(f"the job has no version {submission.version}")
             return JobUpdate(_next_version(present, earlier.job, now), "job-register")
+        case "retry":
+            if present.stop:
+                raise _refusal(f'job "{present.job.id}" is stopped: submit it again to run it')
+            return JobUpdate(present, "job-retry")
         case "dispatch" | "launch":
             return _child(submission, present, now)
 
@@ -87,7 +91,7 @@ def _next_version(old: StoredJob | None, job: Job, now: float, *, stop: bool = F
         return StoredJob(job=job, stop=stop, submitted_at=now)
     if (old.job, old.stop, old.purge) == (job, stop, False):
         return old
-    return old.changed(job=job, version=old.version + 1, stop=stop, purge=False, submitted_at=now)
+    return old.changed(job=job, version=old.version + 1, stop=stop, purge=False, hold=None, submitted_at=now)
 
 
 def _scaled(job: Job, name: str, count: int) -> Job:
@@ -102,10 +106,11 @@ def _scaled(job: Job, name: str, count: int) -> Job:
 
 
 def _child(submission: Submission, parent: StoredJob, now: float) -> JobUpdate:
-    if parent.stop:
-        raise _refusal(f'job "{parent.job.id}" is stopped')
+    dispatch.check_parent(parent)
     if submission.action == "dispatch":
         job = dispatch.child(parent.job, submission, now)
+    elif parent.hold:
+        raise _refusal(f'job "{parent.job.id}" launches nothing yet: {parent.hold.describe()}')
     else:
         job = periodic.child(parent.job, submission.launch_at)
     trigger = "job-register" if submission.action == "dispatch" else "periodic-job"

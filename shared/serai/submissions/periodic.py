@@ -3,6 +3,7 @@
 import math
 import uuid
 
+from serai.model import job_meta
 from serai.model.job import Job, timetable
 from serai.model.problem import JobError, Problem
 from serai.model.record import job_key
@@ -65,4 +66,4 @@ def child(job: Job, launch_at: float) -> Job:
         raise JobError([Problem(f'job "{job.id}" {reason}')])
     name = f"{job.id}/periodic-{int(launch_at)}"
     own = {"id": name, "name": name, "parent_id": job.id, "periodic": None, "dispatch_idempotency_token": ""}
-    return job.model_copy(update=own)
+    return job.model_copy(update={**own, "meta": job_meta.inherited(job.meta)})

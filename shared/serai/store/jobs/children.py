@@ -1,11 +1,12 @@
 """The jobs that a periodic or parameterized job has launched: which still run, and which dispatch made which."""
 
 import json
+from collections.abc import Collection, Mapping
 
-from serai.model.record import job_key
 from serai.model.stored_job import JobState, StoredJob
+from serai.model.submission import Submission
 from serai.scheduling.result import child_has_ended
-from serai.store.jobs import jobs, views
+from serai.store.jobs import jobs, submissions, views
 from serai.store.nodes import nodes
 from serai.store.redis import keys
 from serai.store.redis.connection import Store
@@ -34,11 +35,35 @@ def _counts_running(state: JobState) -> bool:
     return any(group.starting or group.running or group.unknown for group in state.summary.values())
 
 
-def dispatched_with(store: Store, parent: str, token: str) -> StoredJob | None:
-    """The child that was dispatched with this idempotency token, unless it has been purged or collected."""
-    name = store.call("HGET", keys.DISPATCH_TOKENS, json.dumps([parent, token]))
-    child = jobs.get(store, name) if name else None
-    return None if child is None or child.purge else child
+def dispatched_with(store: Store, parent: str, tokens: Collection[str]) -> dict[str, StoredJob]:
+    """The child that was dispatched with each idempotency token, unless it has been purged or collected."""
+    names = _named_by(store, parent, tokens)
+    found = jobs.load(store, set(names.values()))
+    return {token: found[name] for token, name in names.items() if name in found and not found[name].purge}
+
+
+def reserve_tokens(store: Store, transaction: Transaction, parent: str, wanted: Mapping[str, str]) -> dict[str, str]:
+    """For each token the key of the child that has it, or is queued to. One that is free goes to its `wanted` key."""
+    names = _named_by(store, parent, wanted)
+    queued = submissions.queued(store, list(names.values()))
+    present = {name for name, child in jobs.load(store, set(names.values()) - queued).items() if not child.purge}
+    taken = {token: name for token, name in names.items() if name in queued or name in present}
+    for token in wanted.keys() - taken.keys():
+        transaction.expect_value(keys.DISPATCH_TOKENS, _field(parent, token), names.get(token, ""))
+        transaction.call("HSET", keys.DISPATCH_TOKENS, _field(parent, token), wanted[token])
+    return {**wanted, **taken}
+
+
+def release_token(transaction: Transaction, refused: Submission) -> None:
+    """Undoes `reserve_tokens` for a run that will not exist."""
+    if refused.run_id and refused.idempotency_token:
+        field = _field(refused.job_key, refused.idempotency_token)
+        transaction.delete_if_equal(keys.DISPATCH_TOKENS, field, refused.subject_key)
+
+
+def _named_by(store: Store, parent: str, tokens: Collection[str]) -> dict[str, str]:
+    fields = {_field(parent, token): token for token in tokens}
+    return {fields[field]: name for field, name in store.fields((keys.DISPATCH_TOKENS, list(fields)))[0].items()}
 
 
 def remember_token(transaction: Transaction, child: StoredJob) -> None:
@@ -55,4 +80,8 @@ def forget_token(store: Store, transaction: Transaction, child: StoredJob) -> No
 
 def _token_field(child: StoredJob) -> str:
     token = child.job.dispatch_idempotency_token
-    return json.dumps([job_key(child.job.namespace, child.parent_id), token]) if token and child.parent_id else ""
+    return _field(child.parent_key, token) if token and child.parent_id else ""
+
+
+def _field(parent: str, token: str) -> str:
+    return json.dumps([parent, token])

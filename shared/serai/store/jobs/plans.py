@@ -191,6 +191,12 @@ def _finish_evaluations(transaction: Transaction, job: JobSnapshot, result: Eval
         submissions.notify_client(transaction, evaluation.id)
     transaction.put(keys.JOB_STATES, {job.key: result.state})
     transaction.send(CollectJob(job=job.key), COLLECT_AFTER_S)
+    if outcome := result.state.outcome:
+        stored, data = job.view.stored, {"outcome": outcome}
+        transaction.announce_end(job.key, stored.parent_key)
+        if job.evaluations.pending or outcome != job.evaluations.state.outcome:
+            ended = Event(type=EventType.JOB_ENDED, namespace=stored.job.namespace, job_id=stored.job.id, data=data)
+            transaction.log(ended)
 
 
 def _count_wake_latency(transaction: Transaction, latency_s: float) -> None:

@@ -276,6 +276,8 @@ local function write_usage(entry, outcome)
   end
 end
 
+-- include holds
+
 -- Returns nil, or the reason for refusing.
 local function apply(transaction)
   for _, guard in ipairs(transaction.guards) do

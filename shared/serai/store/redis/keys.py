@@ -285,8 +285,13 @@ def started_runs(job: str) -> str:
 
 
 def held_runs(job: str) -> str:
-    """Sorted set, oldest first: the parameterized job's runs that wait for their turn."""
+    """Sorted set, the next first: the parameterized job's runs that wait for their turn."""
     return f"serai:job-held-runs:{job}"
+
+
+def held_run_owners(job: str) -> str:
+    """Hash: each owner of runs in `held_runs`, to the score of its last one."""
+    return f"serai:job-held-run-owners:{job}"
 
 
 def dispatched_runs(call_id: str) -> str:

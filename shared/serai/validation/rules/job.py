@@ -8,6 +8,7 @@ from serai.model.job.cron import parse_cron
 from serai.model.job.timetable import time_zone
 from serai.validation.limits import MAX_TOTAL_COUNT
 from serai.validation.rules.group import check_group
+from serai.validation.rules.meta import check_meta
 from serai.validation.rules.placement import check_affinities, check_constraints, check_spreads
 from serai.validation.violations import RuleViolation, Violations, one_of, repeats
 
@@ -18,6 +19,7 @@ _MAX_DESCRIPTION_LENGTH = 1000
 def check_job(job: Job) -> Violations:
     yield from _identity(job)
     yield from _settings(job)
+    yield from check_meta(job)
     yield from check_constraints(job.constraints, "")
     yield from check_affinities(job, job.affinities, "")
     yield from check_spreads(job, job.spreads, "")

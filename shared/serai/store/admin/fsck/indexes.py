@@ -10,15 +10,17 @@ from serai.events.catalogue import (
     FollowDrain,
     LaunchPeriodicJob,
     NodeChanged,
+    ReleaseJob,
     ValidateSubmission,
 )
 from serai.events.message import Message
 from serai.model.allocation import Allocation, Usage
 from serai.model.record import job_key
 from serai.model.stored_form import encode
+from serai.store.admin.fsck import holds
 from serai.store.admin.fsck.records import DumpedRecords
 from serai.store.admin.fsck.volumes import corrected_nodes
-from serai.store.jobs.submissions import WAITING
+from serai.store.jobs.submissions import RUNS_WAITING, WAITING, is_run
 from serai.store.nodes.fleet import parse_usage
 from serai.store.redis import keys
 from serai.store.redis.connection import Command
@@ -26,8 +28,9 @@ from serai.store.redis.connection import Command
 _SETS = (
     *(keys.occupants, keys.node_allocations, keys.node_volumes),
     *(keys.job_allocations, keys.job_volume_claims, keys.watchers, keys.children),
+    *(keys.awaited, keys.dependents, keys.started_runs),
 )
-_SORTED_SETS = (keys.job_evaluations, keys.pending_evaluations, keys.job_deployments)
+_SORTED_SETS = (keys.job_evaluations, keys.pending_evaluations, keys.job_deployments, keys.held_runs)
 
 
 class Repair(NamedTuple):
@@ -75,6 +78,8 @@ def _members(records: DumpedRecords) -> dict[str, dict[str, int]]:
         wanted[keys.node_volumes(volume.node_id)][name] = 0
     for name, claim in records.volume_claims.items():
         wanted[keys.job_volume_claims(claim.job_key)][name] = 0
+    for key, member, score in holds.members(records):
+        wanted[key][member] = score
     return wanted
 
 
@@ -148,15 +153,17 @@ def _missing_messages(records: DumpedRecords) -> Iterator[Repair]:
     submitted = under(keys.submissions(""))
     work: set[Message] = {ValidateSubmission(job=job) for job in submitted}
     work |= {EvaluateJob(job=each.job_key) for each in records.evaluations.values() if each.status == "pending"}
+    work |= {ReleaseJob(job=job) for job in holds.due_for_release(records)}
     work |= {NodeChanged(node_id=node_id) for node_id in under(keys.node_changes(""))}
     work |= {FollowDrain(node_id=node.id) for node in records.nodes.values() if node.drain}
     work |= {LaunchPeriodicJob(job=job) for job in records.contents(keys.LAUNCHES)}
     work |= {CollectToken(accessor_id=name) for name, token in records.acl_tokens.items() if token.expires_at}
     for name, item in sorted((message.queue, message.item) for message in work if not records.queued(message)):
         yield Repair(f"Work on {item} is missing from the {name} inbox.", [("ZADD", keys.inbox(name, "due"), 0, item)])
-    waiting = sum(len(records.contents(keys.submissions(job))) for job in submitted)
-    if records.contents(keys.COUNTERS).get(WAITING, "0") != str(waiting):
-        yield Repair("The count of waiting submissions is wrong.", [("HSET", keys.COUNTERS, WAITING, waiting)])
+    runs = [is_run(text) for job in submitted for text in records.contents(keys.submissions(job))]
+    for counter, waiting in ((WAITING, runs.count(False)), (RUNS_WAITING, runs.count(True))):
+        if records.contents(keys.COUNTERS).get(counter, "0") != str(waiting):
+            yield Repair("The count of waiting submissions is wrong.", [("HSET", keys.COUNTERS, counter, waiting)])
 
 
 def _current_versions(records: DumpedRecords) -> Iterator[Repair]:
@@ -167,6 +174,11 @@ def _current_versions(records: DumpedRecords) -> Iterator[Repair]:
 
 
 def _orphans(records: DumpedRecords) -> Iterator[Repair]:
+    if unqueued := records.contents(keys.QUEUED_JOBS).keys() - holds.queued(records):
+        yield Repair(
+            f"{len(unqueued)} jobs are listed as queued, and have no submission.",
+            [("HDEL", keys.QUEUED_JOBS, name) for name in unqueued],
+        )
     for table, owners in ((keys.ALLOCATION_STATES, keys.ALLOCATIONS), (keys.JOB_STATES, keys.JOBS)):
         if stray := records.contents(table).keys() - records.contents(owners).keys():
             yield Repair(

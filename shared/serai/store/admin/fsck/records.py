@@ -1,5 +1,6 @@
 """Parses the records in a dump, and lists those that cannot be read."""
 
+from functools import cached_property
 from typing import Any
 
 from serai.events.message import Message
@@ -10,11 +11,14 @@ from serai.model.evaluation import Evaluation
 from serai.model.keyring import Key
 from serai.model.namespace import Namespace
 from serai.model.node import Node
+from serai.model.outcome import Attempt, Outcome
 from serai.model.pool import Pool
 from serai.model.stored_job import JobState, StoredJob
+from serai.model.task_output import AllocationOutput
 from serai.model.variable import StoredVariable
 from serai.model.volume import DynamicVolume, VolumeClaim
 from serai.store.admin.dump import Dump
+from serai.store.queues import inbox
 from serai.store.redis import keys
 from serai.store.redis.failures import UnreadableError
 from serai.store.redis.parsing import R, parse_one
@@ -40,6 +44,10 @@ class DumpedRecords:
         self.variables = self._read(StoredVariable, keys.VARIABLES)
         self.volumes = self._read(DynamicVolume, keys.VOLUMES)
         self.volume_claims = self._read(VolumeClaim, keys.VOLUME_CLAIMS)
+        self.output = {name: text for name, text in self._hash(keys.OUTPUT).items() if text}
+        self._read(AllocationOutput, keys.OUTPUT, self.output)
+        self.outcomes = self._read(Outcome, keys.OUTCOMES)
+        self.attempts = {job: self._read(Attempt, keys.job_attempts(job)) for job in self.jobs}
         reports = self._read(AllocationState, keys.ALLOCATION_STATES)
         self.allocations = {
             name: allocation.changed(state=reports[name]) if name in reports else allocation
@@ -56,14 +64,29 @@ class DumpedRecords:
 
     def queued(self, message: Message) -> bool:
         parts: tuple[keys.InboxPart, ...] = ("due", "leased", "parked")
-        return any(message.item in self.contents(keys.inbox(message.queue, part)) for part in parts)
+        in_inbox = any(message.item in self.contents(keys.inbox(message.queue, part)) for part in parts)
+        return in_inbox or (message.queue, message.item) in self._in_lanes
 
-    def _read(self, kind: type[R], table: str) -> dict[str, R]:
-        found: dict[str, R] = {}
+    @cached_property
+    def _in_lanes(self) -> set[tuple[str, str]]:
+        return {
+            (queue, item)
+            for queue in inbox.NAMES
+            for place in self.contents(keys.inbox(queue, "due"))
+            if place.startswith("lane:")
+            for item in self.contents(keys.lane(queue, place.removeprefix("lane:")))
+        }
+
+    def _hash(self, table: str) -> dict[str, str]:
         if not isinstance(self.contents(table), dict):
             self.unreadable.append(f"The key {table} is not a hash.")
             del self.dump[table]
-        for name, text in self.contents(table).items():
+        texts: dict[str, str] = self.contents(table)
+        return texts
+
+    def _read(self, kind: type[R], table: str, texts: dict[str, str] | None = None) -> dict[str, R]:
+        found: dict[str, R] = {}
+        for name, text in (self._hash(table) if texts is None else texts).items():
             try:
                 found[name] = parse_one(kind, table, name, text)
             except UnreadableError as error:
