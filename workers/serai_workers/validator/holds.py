@@ -7,6 +7,7 @@ from serai.model.record import job_key, split_job_key
 from serai.model.stored_job import Hold, StoredJob
 from serai.store.jobs import dependencies, jobs, turns
 from serai.store.jobs.turns import Turns
+from serai.store.redis import keys
 from serai.store.redis.connection import Store
 from serai.store.redis.transaction import Transaction
 from serai.submissions import dependencies as rules
