@@ -25,7 +25,7 @@ from serai_workers.runner.drivers.docker.mounts import mount_fields, non_empty
 from serai_workers.runner.drivers.docker.network import Network, files_folder
 from serai_workers.runner.drivers.docker.permissions import Permissions, capability_names
 from serai_workers.runner.drivers.docker.pins import Pins, trial_name
-from serai_workers.runner.drivers.docker.podman import adapt_to_podman, remove_from_podman
+from serai_workers.runner.drivers.docker.podman import adapt_to_podman, pass_gpus, remove_from_podman
 from serai_workers.runner.drivers.docker.process import Container, never_ran
 from serai_workers.runner.drivers.docker.security import security_options
 from serai_workers.runner.drivers.docker.sources import Sources
@@ -84,6 +84,8 @@ class ContainerDriver:
         with engine.translating_errors("set up the container's namespaces"):
             if engine.is_podman:
                 adapt_to_podman(engine.api, body)
+                if "DeviceRequests" in host:
+                    pass_gpus(engine.api.version()["Version"], host, task_config)
             host |= non_empty({"SecurityOpt": security_options(engine, options)})
             namespaces.join_other_tasks(engine, host, run, task_config)
             if network.joins_group:

@@ -1,5 +1,6 @@
 """Where Podman's copy of Docker's API differs from Docker's own."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -7,11 +8,14 @@ from docker import APIClient
 from docker.errors import APIError, NotFound, create_api_error_from_http_exception
 from requests import HTTPError, Response
 
+from serai_workers.runner.drivers.protocol import TaskConfig
 from serai_workers.runner.errors import RefusedError
+from serai_workers.runner.task.devices import device_files, gpu_ids
 
 # Podman reads Docker's -1 as "twice the memory".
 _UNLIMITED_SWAP = 1 << 60
 _ENDED = ".ended"
+_FIRST_WITH_CDI_REQUESTS = (5, 4)
 
 
 def podman_call(api: APIClient, method: str, path: str, **arguments: Any) -> Response:
@@ -39,6 +43,22 @@ def adapt_to_podman(api: APIClient, body: dict[str, Any]) -> None:
     endpoint = body.pop("NetworkingConfig", {}).get("EndpointsConfig", {}).get(network, {})
     if endpoint := endpoint | ({"MacAddress": body.pop("MacAddress")} if "MacAddress" in body else {}):
         body["NetworkingConfig"] = {"EndpointsConfig": {"default" if network == "bridge" else network: endpoint}}
+
+
+def pass_gpus(version: str, host: dict[str, Any], task_config: TaskConfig) -> None:
+    """Replaces Docker's request for GPUs, which Podman would ignore, by what that version of Podman takes."""
+    context, task = task_config.context, task_config.task
+    del host["DeviceRequests"]
+    if tuple(map(int, re.findall(r"\d+", version)[:2])) >= _FIRST_WITH_CDI_REQUESTS:
+        names = [f"nvidia.com/gpu={gpu}" for gpu in gpu_ids(context, task)]
+        host["DeviceRequests"] = [{"Driver": "cdi", "DeviceIDs": names}]
+        return
+    devices = host.setdefault("Devices", [])
+    for path in device_files(context, task):
+        if all(each["PathOnHost"] != path for each in devices):
+            devices.append({"PathOnHost": path, "PathInContainer": path, "CgroupPermissions": "rw"})
+    message = f"Podman {version} passes only a GPU's device files; 5.4 and later also mount the driver's libraries"
+    task_config.event("Driver", message)
 
 
 def _refuse_what_it_ignores(api: APIClient, host: dict[str, Any]) -> None:
