@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from serai.client import Client
+    from serai.client.handle import as_completed
     from serai.jobspec import parse_job
     from serai.model.job import Job
     from serai.model.node import Node
@@ -35,6 +36,7 @@ __all__ = [
     "UnavailableError",
     "VariableConflictError",
     "admit",
+    "as_completed",
     "parse_job",
     "plan",
 ]
@@ -45,6 +47,7 @@ _HOMES = {
     "Job": "model.job",
     "Node": "model.node",
     "admit": "validation",
+    "as_completed": "client.handle",
     "parse_job": "jobspec",
     "plan": "preview.offline",
 }

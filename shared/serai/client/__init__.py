@@ -1,6 +1,7 @@
 """`Client`, on which scripts, the command line and the HTTP API are built. Each topic's methods have a module."""
 
 from serai.client.admin import AdminCalls
+from serai.client.batch import BatchCalls
 from serai.client.deployments import DeploymentCalls
 from serai.client.events import EventCalls
 from serai.client.explaining import ExplainCalls
@@ -8,7 +9,6 @@ from serai.client.jobs import JobCalls
 from serai.client.nodes import NodeCalls
 from serai.client.planning import PlanCalls
 from serai.client.pools import PoolCalls
-from serai.client.submitting import SubmitCalls
 from serai.client.tasks import TaskCalls
 from serai.client.upkeep import UpkeepCalls
 from serai.client.variables import VariableCalls
@@ -17,7 +17,7 @@ from serai.cluster.operations import ClusterOperations
 
 class Client(
     PlanCalls,
-    SubmitCalls,
+    BatchCalls,
     TaskCalls,
     JobCalls,
     DeploymentCalls,

@@ -10,8 +10,11 @@ from typing import Any
 
 from serai import jobspec
 from serai.client.base import ClientBase
+from serai.client.dependencies import After, AfterFailure, dependency_meta, merged, with_meta
 from serai.client.handle import Handle
 from serai.client.retrying import retry_for
+from serai.client.run_requests import run_requests
+from serai.cluster.operations import ClusterOperations
 from serai.jobspec.job_text import read_job_text
 from serai.model.job import Job
 from serai.model.problem import JobError, Problem, UnansweredError
@@ -53,7 +56,7 @@ def registration(
 ) -> Submission:
     """The submission that registers the job: in its own namespace or, if it names none, in this one."""
     if job.namespace in ("", "default"):
-        job = job.model_copy(update={"namespace": "default" if namespace == "*" else namespace})
+        job = job.model_copy(update={"namespace": _namespace_of(job, namespace)})
     return Submission(
         id=_key_or_new(idempotency_key),
         action="register",
@@ -62,6 +65,12 @@ def registration(
         job=jobspec.to_wire(job),
         check_index=check_index,
     )
+
+
+def _namespace_of(job: Job, namespace: str) -> str:
+    if job.namespace not in ("", "default"):
+        return job.namespace
+    return "default" if namespace == "*" else namespace
 
 
 class SubmitCalls(ClientBase):
@@ -73,14 +82,19 @@ class SubmitCalls(ClientBase):
         check_index: int | None = None,
         idempotency_key: str | None = None,
         strict: bool = False,
+        after: After = (),
+        after_failure: AfterFailure | None = None,
     ) -> Handle:
         """Queues a job: a Job, the text or path of a job file, or a dictionary in the API's shape.
 
         With `check_index` it is refused unless the stored job has that revision (0: there is none).
         Submissions of one job with the same `idempotency_key` count once.
         With `strict`, a job that has an error, or work that is known not to run, raises JobError and is not queued.
+        It is placed only once the handles or job IDs in `after` have ended. If one fails, it is cancelled, unless
+        `after_failure` is "run".
         """
         parsed = read_job(job, variables, strict=strict)
+        parsed = with_meta(parsed, dependency_meta(after, after_failure, _namespace_of(parsed, self.namespace)))
         return self._send([registration(parsed, self.namespace, check_index, idempotency_key)])[0]
 
     def submit_many(self, jobs: Iterable[JobSource], *, strict: bool = False) -> list[Handle]:
@@ -108,10 +122,13 @@ class SubmitCalls(ClientBase):
         idempotency_key: str | None = None,
         id_prefix: str = "",
         priority: int = 0,
+        after: After = (),
+        after_failure: AfterFailure | None = None,
     ) -> Handle:
         """Starts one run of a parameterized job. `id_prefix` goes into its ID, and `priority` replaces the job's.
 
         While a run with the same `idempotency_key` exists, the handle is for that run, and no other starts.
+        `after` and `after_failure` are as for `submit`.
         """
         if len(payload) > MAX_SENT_PAYLOAD_BYTES:
             raise JobError([Problem(f"The payload has {len(payload):,} bytes, which is far over the limit")])
@@ -119,12 +136,34 @@ class SubmitCalls(ClientBase):
             "dispatch",
             job_id,
             idempotency_key,
-            meta=dict(meta or {}),
+            meta=merged(meta or {}, dependency_meta(after, after_failure, self.namespace)),
             payload_base64=base64.b64encode(payload).decode(),
             idempotency_token=storable_token(idempotency_key or ""),
             id_prefix=id_prefix,
             priority=priority,
         )
+
+    def dispatch_many(
+        self,
+        job_id: str,
+        items: Iterable[Mapping[str, Any]],
+        *,
+        id_prefix: str = "",
+        priority: int = 0,
+        after: After = (),
+        after_failure: AfterFailure | None = None,
+    ) -> list[Handle]:
+        """Starts one run for each item, which may have "meta", "payload" and "idempotency_key", as `dispatch` does.
+
+        If an item is bad, JobError gives its position, counted from 0, and nothing is queued.
+        The handles are in the items' order, and each has its run's `job_id` at once.
+        """
+        job, requests = self._key(job_id), run_requests(items, dependency_meta(after, after_failure, self.namespace))
+        if not requests:
+            return []
+        queue = partial(self._cluster.dispatch_many, job, new_id(), requests, id_prefix, priority)
+        queued = retry_for(RESEND_WITHIN_S, queue, UnansweredError, attempts=SEND_ATTEMPTS)
+        return [Handle(self._cluster, job, run.key, run.job_id) for run in queued]
 
     def launch(self, job_id: str) -> Handle:
         """Starts one run of a periodic job now."""
@@ -135,9 +174,16 @@ class SubmitCalls(ClientBase):
         return self._send([Submission(id=key, action=action, namespace=self.namespace, job_id=job_id, **details)])[0]
 
     def _send(self, batch: list[Submission]) -> list[Handle]:
-        # The reply may be what was lost. Sending again is safe, because a submission's ID counts once.
-        keys = retry_for(RESEND_WITHIN_S, partial(self._cluster.submit, batch), UnansweredError, attempts=SEND_ATTEMPTS)
-        return [Handle(self._cluster, submission, key) for submission, key in zip(batch, keys, strict=True)]
+        return send(self._cluster, batch)
+
+
+def send(cluster: ClusterOperations, batch: list[Submission]) -> list[Handle]:
+    # The reply may be what was lost. Sending again is safe, because a submission's ID counts once.
+    keys = retry_for(RESEND_WITHIN_S, partial(cluster.submit, batch), UnansweredError, attempts=SEND_ATTEMPTS)
+    return [
+        Handle(cluster, each.job_key, key, None if each.action in ("dispatch", "launch") else each.job_id)
+        for each, key in zip(batch, keys, strict=True)
+    ]
 
 
 def _key_or_new(idempotency_key: str | None) -> str:

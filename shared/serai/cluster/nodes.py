@@ -11,13 +11,15 @@ from serai.model.event import Event
 from serai.model.node import Drain, Node
 from serai.model.problem import SeraiError, not_found
 from serai.model.saved_fleet import SavedFleet
-from serai.security.rules import READ_NODES, WRITE_NODES
+from serai.security.rules import READ_NODES, WRITE_NODES, in_some_namespace
 from serai.security.visibility import visible_event, visible_occupant
 from serai.store.admin import config
 from serai.store.jobs import allocations
 from serai.store.nodes import nodes, runner_presence
 from serai.store.redis import keys
 from serai.store.redis.transaction import retry_on_conflict
+
+NODES_PER_PAGE = 50
 
 
 class NodeOperations(OperationsBase):
@@ -31,6 +33,16 @@ class NodeOperations(OperationsBase):
     def nodes(self) -> Mapping[str, Node]:
         """Every node, by ID."""
         return self._nodes()
+
+    @query(in_some_namespace("register-job"))
+    def lacks_driver(self, job: str, driver: str) -> bool:
+        """Whether there are nodes, and none offers the driver. The job's own evaluation would tell as much."""
+        self._require_on_job(job, "register-job")
+        ids = self._store.names(keys.NODES, "")
+        pages = (
+            nodes.load(self._store, ids[start : start + NODES_PER_PAGE]) for start in range(0, len(ids), NODES_PER_PAGE)
+        )
+        return bool(ids) and not any(f"driver.{driver}" in node.attributes for page in pages for node in page.values())
 
     @query(READ_NODES)
     def node(self, node: str) -> Node:

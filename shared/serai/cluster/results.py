@@ -47,6 +47,21 @@ class SubmissionOutcome(NamedTuple):
     evaluation: Evaluation | None
 
 
+class Answer(NamedTuple):
+    """What has become of a submission that no longer waits for the validator."""
+
+    refusal: Verdict | None
+    job_id: str
+    """The job that it changed or started. Empty if that is no longer on record."""
+
+
+class JobNews(NamedTuple):
+    jobs: list[str] | None
+    """The keys of the jobs that may have ended. None if that can be any, since the log has a gap."""
+    cursor: int
+    more: bool
+
+
 class EventBatch(NamedTuple):
     events: list[Event]
     """Those that the caller may see, so it can be empty although the log goes on."""

@@ -92,7 +92,7 @@ class UpkeepOperations(OperationsBase):
             wakes_by_bucket=tuple(int(stored[f"wake-seconds-bucket:{bound}"]) for bound in WAKE_BUCKETS_S),
             wake_latency_sum_s=stored["wake-seconds-sum"],
             audit_placed=int(stored["audit-placed"]),
-            submissions_waiting=int(stored[submissions.WAITING]),
+            submissions_waiting=int(stored[submissions.WAITING] + stored[submissions.RUNS_WAITING]),
         )
 
     @query(READ_OPERATOR, cost="computes")

@@ -8,6 +8,7 @@ from serai.model.record import Record, Value
 
 DEFAULT_TAIL_BYTES = 64 * 1024
 MAX_TAIL_BYTES = 1024 * 1024
+DEFAULT_BUDGET_MB = 256
 REDACTED = b"[redacted]"
 # Anything shorter, such as a port or "true", would be replaced all over output that holds no secret.
 MIN_SECRET_BYTES = 6

@@ -15,6 +15,7 @@ _BY_ACTION: dict[str, tuple[Capability, ...]] = {
     "revert": ("revert-job",),
     "dispatch": ("dispatch-job",),
     "launch": ("force-periodic-job", "dispatch-job"),
+    "retry": ("register-job", "alloc-lifecycle"),
 }
 CHANGE_A_JOB: tuple[Capability, ...] = tuple(each for any_of in _BY_ACTION.values() for each in any_of)
 

@@ -80,7 +80,10 @@ def visible_occupant(rights: Rights, allocation: Allocation) -> Allocation:
         namespace=HIDDEN,
         job_id=HIDDEN,
         group=HIDDEN,
-        claim=claim.changed(ports=tuple(port.changed(label=HIDDEN) for port in claim.ports)),
+        claim=claim.changed(
+            ports=tuple(port.changed(label=HIDDEN) for port in claim.ports),
+            devices=tuple(each.changed(task=HIDDEN) for each in claim.devices),
+        ),
         state=AllocationState(status=allocation.state.status),
         **{name: getattr(allocation, name) for name in kept},
     )

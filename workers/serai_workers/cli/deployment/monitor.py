@@ -11,8 +11,8 @@ from typing import TypeVar
 import click
 
 from serai.client import Client, operations_of
-from serai.client.handle import UNAVAILABLE_TIMEOUT_S
 from serai.client.retrying import retry_for
+from serai.client.waiting import UNAVAILABLE_TIMEOUT_S
 from serai.model.deployment import Deployment
 from serai.model.problem import UnavailableError
 from serai.model.record import job_key

@@ -7,12 +7,15 @@ from typing import BinaryIO
 import click
 
 from serai.client import Client
+from serai.client.dependencies import merged
 from serai.client.handle import Handle
 from serai.model.problem import PermissionDeniedError
 from serai.submissions.dispatch import MAX_PAYLOAD_BYTES
 from serai_workers.cli.display import output
 from serai_workers.cli.flags import command, ignored_switch, option, refuse_flags, switch, with_client
 from serai_workers.cli.job import monitor, nomad_flags
+from serai_workers.cli.job.batch_flags import batch_flags
+from serai_workers.cli.job.dispatch_each import dispatch_each
 
 check_index_option = option(
     "check-index", type=click.IntRange(0), metavar="N", help="Go ahead only if the job still has this modify index."
@@ -75,6 +78,8 @@ def revert(client: Client, job_id: str, version: str, check_index: int | None, *
 @option("idempotency-token", metavar="TOKEN", help="Dispatches of the job with the same token start one run.")
 @option("id-prefix-template", "id_prefix", default="", metavar="TEXT", help="Put this into the run's ID.")
 @option("priority", type=click.IntRange(0, 100), default=0, metavar="N", help="The run's priority; 0 for the job's.")
+@option("each", metavar="FILE", help="Start a run for each line of this file, and wait for them all.")
+@batch_flags
 @monitor.monitor_flags
 @with_client
 def dispatch(
@@ -85,15 +90,37 @@ def dispatch(
     idempotency_token: str | None,
     id_prefix: str,
     priority: int,
+    each: str | None,
+    batch_meta: dict[str, str],
     **monitor_options: bool,
 ) -> int:
-    """Start one run of a parameterized job. The payload is a file, or - for standard input."""
+    """Start one run of a parameterized job. The payload is a file, or - for standard input.
+
+    With -each, a line is JSON such as {"meta": {"file": "a"}, "payload": "text"}, or KEY=VALUE pairs, or just the
+    value where the job takes only one. A .csv or .tsv file has meta keys as its header. If one line is bad, nothing
+    is dispatched. The exit code is that of `job wait`.
+    """
     if not all("=" in pair for pair in pairs):
         raise click.UsageError("-meta takes KEY=VALUE.")
-    meta = {key: value for key, _, value in (pair.partition("=") for pair in pairs)}
+    meta = merged({key: value for key, _, value in (pair.partition("=") for pair in pairs)}, batch_meta)
     # One byte over the limit is enough to be refused.
     data = payload.read(MAX_PAYLOAD_BYTES + 1) if payload else b""
     _check_exists(client, job_id)
+    if each is not None:
+        if idempotency_token:
+            raise click.UsageError('With -each, give each line its own "idempotency_key", and no -idempotency-token.')
+        detach, as_json = monitor_options["detach"], monitor_options["as_json"]
+        return dispatch_each(
+            client,
+            job_id,
+            each,
+            meta=meta,
+            payload=data,
+            id_prefix=id_prefix,
+            priority=priority,
+            detach=detach,
+            as_json=as_json,
+        )
     handle = client.dispatch(
         job_id,
         meta=meta,

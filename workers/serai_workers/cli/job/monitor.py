@@ -88,7 +88,13 @@ def _follow(client: Client, handle: Handle, *, verbose: bool, quiet: bool) -> Ou
 @_after_the_change()
 def follow_deployment(client: Client, evaluation: Evaluation, *, verbose: bool, quiet: bool) -> Outcome:
     """Follows the evaluation's deployment to its end, unless the job is blocked or nobody runs its tasks."""
-    code = FAILED if evaluation.status == "failed" or evaluation.kept else BLOCKED if evaluation.failures else 0
+    code = (
+        FAILED
+        if evaluation.status in ("failed", "canceled") or evaluation.kept
+        else BLOCKED
+        if evaluation.failures
+        else 0
+    )
     monitor = DeploymentMonitor(client.in_namespace(evaluation.namespace), verbose=verbose, quiet=quiet)
     deployment = client.deployment(evaluation.deployment_id) if evaluation.deployment_id else None
     if evaluation.kept:
@@ -149,7 +155,9 @@ def _show_evaluation(client: Client, evaluation: Evaluation, verbose: bool) -> N
     elif evaluation.type.endswith("batch") and evaluation.triggered_by == "job-register" and not evaluation.changes:
         output.line("    Nothing was left to run: a batch job that has finished runs again only if it is changed.")
     show_failures(evaluation.failures, "    ")
-    if evaluation.blocked_eval:
+    if evaluation.blocked_eval and not evaluation.failures:
+        output.line(f"    Evaluation {name(evaluation.blocked_eval)} will place the job once that wait is over")
+    elif evaluation.blocked_eval:
         output.line(
             f"    Evaluation {name(evaluation.blocked_eval)} waiting for additional capacity to place remainder"
         )

@@ -10,6 +10,7 @@ from typing import TypeVar
 import click
 
 from serai.client import Client
+from serai.client.dependencies import with_meta
 from serai.client.handle import Handle
 from serai.jobspec.preserving import preserve
 from serai.model.evaluation import Evaluation
@@ -21,6 +22,7 @@ from serai_workers.cli.display import output
 from serai_workers.cli.display.placement_failures import show_failures, why_hint
 from serai_workers.cli.flags import command, option, refuse_flags, switch, with_client
 from serai_workers.cli.job import monitor, nomad_flags
+from serai_workers.cli.job.batch_flags import batch_flags
 from serai_workers.cli.job.files import (
     JobFile,
     VariableFlags,
@@ -42,6 +44,7 @@ T = TypeVar("T")
 @strict_switch
 @policy_override_switch
 @switch("output", "Print the job as API JSON, and submit nothing.", "print_only")
+@batch_flags
 @monitor.monitor_flags
 @variable_flags
 @with_client
@@ -53,6 +56,7 @@ def run(
     preserve_resources: bool,
     strict: bool,
     print_only: bool,
+    batch_meta: dict[str, str],
     detach: bool,
     verbose: bool,
     as_json: bool,
@@ -69,7 +73,7 @@ def run(
         files = [load(path, variables, check=not print_only, strict=strict) for path in each_path]
     for file in files:
         file.show()
-    jobs = [file.job for file in files if file.job]
+    jobs = [with_meta(file.job, batch_meta) for file in files if file.job]
     if len(jobs) < len(files):
         return FAILED
     if print_only:
@@ -158,7 +162,7 @@ def _show_summary(evaluations: Sequence[Evaluation], verbose: bool) -> None:
     )
     output.table(["Job ID", "Evaluation", "Status", "Placed", "Unplaced"], rows)
     for each in evaluations:
-        if each.status == "failed":
+        if each.status in ("failed", "canceled") or (each.blocked_eval and not each.failures):
             output.line(f'==> Job "{each.job_id}": {each.description}')
         elif each.failures:
             output.line(f'==> Job "{each.job_id}" is waiting for additional capacity to place remainder:')

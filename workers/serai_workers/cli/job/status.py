@@ -55,11 +55,21 @@ def status(client: Client, prefix: str | None, short: bool, evals: bool, verbose
     unknown = (
         operations_of(client).unknown_allocations(found.stored.key) if any(each.unknown for each in allocations) else ()
     )
+    waits_for = operations_of(client).waits_for(found.stored.key) if found.stored.hold else ""
     if as_json:
-        related = {"deployment": deployment, "allocations": allocations, "evaluations": evaluations, "unknown": unknown}
+        related = {
+            "waits_for": waits_for or None,
+            "deployment": deployment,
+            "allocations": allocations,
+            "evaluations": evaluations,
+            "unknown": unknown,
+        }
         output.print_json(_as_json(found) | {"job": job.to_api(), **related, "children": [*map(_as_json, children)]})
         return
     _show_fields(found)
+    if waits_for:
+        output.heading("Cancelled" if found.state.outcome == "canceled" else "Waiting")
+        output.line(f"{waits_for[0].upper()}{waits_for[1:]}.")
     if job.is_parent:
         _show_children(found.stored, children)
         return
@@ -90,6 +100,7 @@ def _as_json(found: JobStatus) -> dict[str, object]:
         "type": job.type,
         "priority": job.priority,
         "status": found.state.status,
+        "outcome": found.state.outcome or None,
         "stop": stored.stop,
         "version": stored.version,
         "modify_index": stored.revision,
@@ -105,6 +116,7 @@ def _status(found: JobStatus) -> str:
     state = found.state
     unknown = sum(group.unknown for group in state.summary.values())
     notes = ["stopped"] * found.stored.stop + [f"{unknown:,} unknown"] * bool(unknown)
+    notes += [state.outcome] if state.outcome in ("failed", "canceled") else []
     notes += [f"version {state.kept.version} kept"] if state.kept else []
     return state.status + (f" ({', '.join(notes)})" if notes else "")
 

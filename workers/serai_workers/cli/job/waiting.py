@@ -22,7 +22,7 @@ def show_placement_failure(job: Job, evaluations: Sequence[Evaluation], nodes: I
     if evaluations and evaluations[-1].status == "failed":
         output.heading("Evaluation Failure")
         output.line(evaluations[-1].description)
-    if blocked := [each for each in evaluations if each.status == "blocked"]:
+    if blocked := [each for each in evaluations if each.status == "blocked" and each.failures]:
         output.heading("Placement Failure")
         show_failures(blocked[-1].failures, counts=False)
         _show_faults(job, nodes, verbose)

@@ -3,7 +3,7 @@
 from serai.events.catalogue import AuditBlockedJobs, CollectJob, CollectReceipts, LaunchPeriodicJob, RequestAudit
 from serai.scheduling.reconcile.garbage_collection import Retention, garbage_of
 from serai.store.admin import collection
-from serai.store.jobs import children, jobs, submissions, views
+from serai.store.jobs import children, jobs, outcomes, output, submissions, views
 from serai.store.queues import timers
 from serai.submissions import periodic
 from serai_workers.keeper.timers.handler import TimerContext
@@ -17,7 +17,7 @@ VALIDATOR_RECHECK_S = 1.0
 
 def launch_periodic(context: TimerContext, message: LaunchPeriodicJob) -> float | None:
     stored, planned = jobs.get(context.store, message.job), timers.next_launch(context.store, message.job)
-    if stored is None or stored.stop or periodic.why_no_launches(stored.job):
+    if stored is None or stored.stop or stored.hold or periodic.why_no_launches(stored.job):
         timers.set_next_launch(context.transaction, message.job, None)
         return None
     job = stored.job
@@ -58,6 +58,7 @@ def collect_job(context: TimerContext, message: CollectJob) -> float | None:
         retention,
         context.now,
     )
+    outcomes.archive(context.store, context.transaction, snapshot, garbage)
     collection.collect(context.transaction, snapshot, garbage)
     if garbage.job:
         children.forget_token(context.store, context.transaction, snapshot.view.stored)
@@ -66,4 +67,6 @@ def collect_job(context: TimerContext, message: CollectJob) -> float | None:
 
 def collect_receipts(context: TimerContext, message: CollectReceipts) -> float:
     more = collection.collect_receipts(context.store, context.transaction, context.settings.keep_finished_s)
+    more |= outcomes.expire(context.store, context.transaction, context.settings.keep_results_s)
+    output.set_budget(context.store, context.transaction, context.settings.result_budget_mb)
     return 0 if more else RECEIPTS_EVERY_S
