@@ -6,7 +6,8 @@ from serai.cluster.base import query
 from serai.cluster.index_watch import IndexWatch
 from serai.cluster.node_cache import NodeCache
 from serai.cluster.operations import ClusterOperations
-from serai.cluster.results import JobDetails, JobStatus, NodeSnapshot, RecordsById
+from serai.cluster.paged import PagedOperations
+from serai.cluster.results import JobDetails, NodeSnapshot, RecordsById
 from serai.model.allocation import Allocation
 from serai.model.deployment import Deployment
 from serai.model.explanation import Drift, Remedies
@@ -28,7 +29,7 @@ from serai.store.redis import keys
 Ids = Collection[str]
 
 
-class CachedOperations(ClusterOperations):
+class CachedOperations(PagedOperations):
     """Reads only what changed since the last call: loading 10,000 nodes costs more than explaining a job does."""
 
     def __init__(self, uncached: ClusterOperations) -> None:
@@ -77,11 +78,6 @@ class CachedOperations(ClusterOperations):
         """What a job's scale status is made from. Only their counts are to be shown."""
         self._require_on_job(job, "read-job-scaling", "read-job")
         return self._status(job).stored, allocations.of_job(self._store, job)
-
-    @query(READ_JOBS)
-    def child_jobs(self, job: str) -> list[JobStatus]:
-        self._require_on_job(job, "read-job")
-        return self._statuses(jobs.children(self._store, job))
 
     @query(READ_JOBS)
     def job_details(self, job: str) -> JobDetails:

@@ -1,7 +1,7 @@
 """Jobs, their summaries and their plans."""
 
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 from serai.cluster.results import JobStatus
 from serai.model.allocation import Allocation
@@ -30,7 +30,7 @@ def job(stored: StoredJob, state: JobState) -> Json:
     return stored.job.to_api() | _status_fields(stored, state) | version | submitter
 
 
-def stub(status: JobStatus, children: Iterable[JobStatus], *, meta: bool) -> Json:
+def stub(status: JobStatus, launched: Counter[str], *, meta: bool) -> Json:
     found = status.stored.job
     return {
         "ID": found.id,
@@ -42,16 +42,16 @@ def stub(status: JobStatus, children: Iterable[JobStatus], *, meta: bool) -> Jso
         "Priority": found.priority,
         "Periodic": found.periodic is not None,
         "ParameterizedJob": found.parameterized is not None and not found.dispatched,
-        "JobSummary": summary(status, children),
+        "JobSummary": summary(status, launched),
         **({"Meta": found.meta} if meta else {}),
         **_status_fields(status.stored, status.state),
     }
 
 
-def summary(status: JobStatus, children: Iterable[JobStatus]) -> Json:
+def summary(status: JobStatus, launched: Counter[str]) -> Json:
+    """`launched` counts the job's children by status."""
     found = status.stored.job
     groups = {group.name: GroupSummary() for group in found.groups} | status.state.summary
-    launched = Counter(child.state.status for child in children)
     return {
         "JobID": found.id,
         "Namespace": found.namespace,

@@ -11,7 +11,7 @@ from serai_workers.api.backend import BackendDep
 from serai_workers.api.filters import records
 from serai_workers.api.filters.matching import Filter
 from serai_workers.api.http.bodies import RequestBody
-from serai_workers.api.http.paging import Page, page_by_age
+from serai_workers.api.http.paging import Page, age_or_id, page_in_order, span_of
 from serai_workers.api.http.queries import ListQuery, Query, Unset
 from serai_workers.api.http.routes import ClientDep, Routes
 from serai_workers.api.shapes import allocations, resources, services
@@ -54,8 +54,8 @@ def list_allocations(client: ClientDep, backend: BackendDep, query: AllocationLi
         of_job = job(found.job_key, found.job_version) if wanted.reads("Job") else None
         return allocations.allocation(found, versions.group(found)) | {"Job": of_job}
 
-    # Every `nomad alloc` command starts with a prefix, which must not cost a reading of them all.
-    return page_by_age(backend.cluster.allocations(client.namespace, query.prefix), query, stub, record)
+    found = backend.cluster.allocations_in(client.namespace, span_of(query, query.prefix))
+    return page_in_order(found, age_or_id(query), query, stub, record)
 
 
 @routes.read("/allocation/{alloc_id}", READ_JOBS)

@@ -5,8 +5,9 @@ from pydantic import Field
 from serai.model.deployment import Deployment
 from serai.model.problem import SeraiError
 from serai.security.rules import READ_JOBS, in_some_namespace
+from serai_workers.api.backend import BackendDep
 from serai_workers.api.http.bodies import RequestBody, check_same_id
-from serai_workers.api.http.paging import Page, page_by_age
+from serai_workers.api.http.paging import Page, age_or_id, page_in_order, span_of
 from serai_workers.api.http.queries import ListQuery
 from serai_workers.api.http.routes import ClientDep, Routes
 from serai_workers.api.shapes import allocations, deployments
@@ -33,8 +34,9 @@ def _write_reply(changed: Deployment) -> Json:
 
 
 @routes.read("/deployments", READ_JOBS)
-def list_deployments(client: ClientDep, query: ListQuery) -> Page:
-    return page_by_age(client.deployments(), query, deployments.deployment)
+def list_deployments(client: ClientDep, backend: BackendDep, query: ListQuery) -> Page:
+    found = backend.cluster.deployments_in(client.namespace, span_of(query, query.prefix))
+    return page_in_order(found, age_or_id(query), query, deployments.deployment)
 
 
 @routes.read("/deployment/{deployment_id}", READ_JOBS)

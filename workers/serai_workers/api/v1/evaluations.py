@@ -2,8 +2,10 @@
 
 from pydantic import Field
 
+from serai.model.evaluation import Evaluation
 from serai.security.rules import READ_JOBS
-from serai_workers.api.http.paging import Page, page_by_age
+from serai_workers.api.backend import BackendDep
+from serai_workers.api.http.paging import Page, age_or_id, page, page_in_order, span_of
 from serai_workers.api.http.queries import ListQuery, ReadQuery
 from serai_workers.api.http.routes import ClientDep, Routes
 from serai_workers.api.shapes import allocations, evaluations
@@ -22,10 +24,14 @@ class EvaluationQuery(ReadQuery):
 
 
 @routes.read("/evaluations", READ_JOBS)
-def list_evaluations(client: ClientDep, query: EvaluationListQuery) -> Page:
-    found = client.evaluations(query.job if query.job and client.namespace != "*" else None)
-    wanted = (each for each in found if query.job in ("", each.job_id) and query.status in ("", each.status))
-    return page_by_age(wanted, query, evaluations.evaluation)
+def list_evaluations(client: ClientDep, backend: BackendDep, query: EvaluationListQuery) -> Page:
+    def wanted(each: Evaluation) -> bool:
+        return query.job in ("", each.job_id) and query.status in ("", each.status) and each.id.startswith(query.prefix)
+
+    if query.job and client.namespace != "*":
+        return page(filter(wanted, client.evaluations(query.job)), age_or_id(query), query, evaluations.evaluation)
+    found = backend.cluster.evaluations_in(client.namespace, span_of(query, query.prefix))
+    return page_in_order(filter(wanted, found), age_or_id(query), query, evaluations.evaluation)
 
 
 @routes.read("/evaluation/{eval_id}", READ_JOBS)

@@ -1,18 +1,18 @@
 """Reading jobs."""
 
-from collections import defaultdict
-from collections.abc import Sequence
+from collections import Counter
 from itertools import pairwise
 
 from pydantic import Field
 
+from serai.cluster.paged import job_list_key
 from serai.cluster.results import JobStatus
 from serai.model.record import job_key
 from serai.preview.diff import version_diff
 from serai.security.rules import LIST_JOBS, READ_JOBS, READ_SCALING
-from serai_workers.api.backend import BackendDep
+from serai_workers.api.backend import Backend, BackendDep
 from serai_workers.api.filters import records
-from serai_workers.api.http.paging import Page, page
+from serai_workers.api.http.paging import Page, page_in_order, span_of
 from serai_workers.api.http.queries import FilterQuery, ListQuery, ReadQuery
 from serai_workers.api.http.routes import ClientDep, Routes
 from serai_workers.api.shapes import allocations, deployments, evaluations, jobs, services
@@ -34,32 +34,30 @@ class JobRecordsQuery(FilterQuery):
     all: bool = Field(False, description="Include those of a purged job with this ID, as serai always does.")
 
 
-def job_page(found: Sequence[JobStatus], query: JobListQuery) -> Page:
-    children: defaultdict[tuple[str, str], list[JobStatus]] = defaultdict(list)
-    for each in found:
-        children[each.stored.job.namespace, each.stored.parent_id].append(each)
-
-    def launched_by(each: JobStatus) -> list[JobStatus]:
-        return children[each.stored.job.namespace, each.stored.job.id]
-
-    return page(
-        found,
-        lambda each: f"{each.stored.job.namespace}.{each.stored.job.id}",
+def job_page(backend: Backend, namespace: str, query: JobListQuery, pool: str | None = None) -> Page:
+    found = backend.cluster.jobs_in(namespace, span_of(query, query.prefix))
+    return page_in_order(
+        (each for each in found if pool in (None, each.stored.job.node_pool)),
+        lambda each: job_list_key(each.stored.job.namespace, each.stored.job.id),
         query,
-        lambda each: jobs.stub(each, launched_by(each), meta=query.meta),
-        lambda each, wanted: records.of(each, wanted) | {"JobSummary": jobs.summary(each, launched_by(each))},
+        lambda each: jobs.stub(each, _launched(backend, each), meta=query.meta),
+        lambda each, wanted: records.of(each, wanted) | {"JobSummary": jobs.summary(each, _launched(backend, each))},
     )
 
 
+def _launched(backend: Backend, status: JobStatus) -> Counter[str]:
+    return backend.cluster.child_counts(status.stored.key) if status.stored.job.is_parent else Counter()
+
+
 @routes.read("/jobs", LIST_JOBS)
-def list_jobs(client: ClientDep, query: JobListQuery) -> Page:
-    return job_page(client.jobs(query.prefix), query)
+def list_jobs(client: ClientDep, backend: BackendDep, query: JobListQuery) -> Page:
+    return job_page(backend, client.namespace, query)
 
 
 @routes.read("/job/{job_id:path}/summary", READ_JOBS)
 def read_job_summary(client: ClientDep, backend: BackendDep, job_id: str) -> Json:
     status = client.job(job_id)
-    return jobs.summary(status, backend.cluster.child_jobs(status.stored.key) if status.stored.job.is_parent else [])
+    return jobs.summary(status, _launched(backend, status))
 
 
 @routes.read("/job/{job_id:path}/versions", READ_JOBS)

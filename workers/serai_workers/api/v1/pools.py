@@ -61,7 +61,7 @@ def list_pool_nodes(backend: BackendDep, name: str, query: NodeListQuery) -> Pag
 @routes.read("/node/pool/{name}/jobs", READ_POOLS)
 def list_pool_jobs(client: ClientDep, backend: BackendDep, name: str, query: JobListQuery) -> Page:
     _pool(backend, name)
-    return job_page([each for each in client.jobs(query.prefix) if each.stored.job.node_pool == name], query)
+    return job_page(backend, client.namespace, query, name)
 
 
 @routes.write("/node/pools", on_some_pool("write"))
