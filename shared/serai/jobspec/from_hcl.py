@@ -7,6 +7,7 @@ from serai.jobspec import hcl, shorthands
 from serai.jobspec.values import MismatchError, convert
 from serai.model.job import Block, Job, Scaling, Source, Task
 from serai.model.job.schema import KEYED_BY_NAME, FieldSpec, fields_of
+from serai.model.job_meta import QUOTED
 from serai.model.misspelling import suggest
 from serai.model.problem import JobError, Problem
 from serai.validation.violations import MAX_PROBLEMS, shortened
@@ -138,6 +139,8 @@ class HclReader:
             self._refuse(inner, f'"{block.type}" holds no blocks', f"write {inner.type} = ...")
         result = {}
         for name, attribute in block.body.attributes.items():
+            if "." in name:
+                self.source.positions[f"{QUOTED}.{path}"] = (attribute.line, attribute.column)
             if attribute.failed:
                 continue
             try:

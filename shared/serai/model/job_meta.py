@@ -14,6 +14,9 @@ KEYS = (AFTER, AFTER_FAILURE, MAX_RUNNING, TIME_LIMIT)
 DISPATCH_KEYS = (AFTER, AFTER_FAILURE, TIME_LIMIT)
 """Any dispatch may set these, whatever `meta_optional` says."""
 
+QUOTED = "quoted"
+"""Among a job's source positions, this before the path of a meta block marks a quoted name in that block."""
+
 AFTER_FAILURE_CHOICES = ("cancel", "run")
 MAX_DEPENDENCIES = 50_000
 MAX_AFTER_LENGTH = 4 << 20

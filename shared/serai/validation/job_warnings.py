@@ -10,7 +10,7 @@ from serai.validation.group_failures import failures, missing_drivers
 from serai.validation.no_effect import settings_without_effect, sysbatch_settings, unusable_services
 from serai.validation.node_keys import keys_without_effect
 from serai.validation.obsolete import obsolete_settings
-from serai.validation.rules.meta import meta_without_effect
+from serai.validation.rules.meta import meta_warnings
 from serai.validation.rules.policies import check_restart
 from serai.validation.unsupported import UNSUPPORTED_IN_GROUP, UNSUPPORTED_IN_JOB, UNSUPPORTED_IN_TASK, unsupported_uses
 from serai.validation.violations import MAX_PROBLEMS, Violations, to_problems
@@ -37,7 +37,7 @@ def _other_warnings(job: Job) -> Violations:
     yield from unsupported_uses(UNSUPPORTED_IN_JOB, "runs", job, "")
     yield from keys_without_effect(job)
     yield from settings_without_effect(job)
-    yield from meta_without_effect(job)
+    yield from meta_warnings(job)
     for index, group in enumerate(job.groups):
         at = f".groups.{index}"
         yield from unsupported_uses(UNSUPPORTED_IN_GROUP, "runs", group, at)

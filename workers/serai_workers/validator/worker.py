@@ -54,6 +54,10 @@ def _validate(store: Store, acls_on: bool | None, lease: Lease) -> None:
             # `get` raises for a job that cannot be read, so that its submissions are parked with the reason.
             old = jobs.get(store, head.job) if head.job in unreadable else stored.get(head.job)
             transactions.append(_answer(store, lease, gate, head, old))
+        if transactions and transactions[-1].awaits_jobs:
+            # The next job's search for cycles has to see this one, or its commit would be refused.
+            commit_each(store, transactions)
+            transactions = []
     commit_each(store, transactions)
 
 

@@ -1,5 +1,6 @@
 """Parses a file into sections and assignments, and checks HCL's rules about what may share a line."""
 
+import re
 from collections.abc import Iterator
 
 from serai.jobspec.hcl.errors import HclError, quote
@@ -9,6 +10,8 @@ from serai.jobspec.hcl.source import SourceFile
 from serai.jobspec.hcl.syntax import Assignment, Expression, InvalidExpression, Section
 from serai.jobspec.hcl.syntax_errors import bad_statement
 from serai.jobspec.hcl.template import unescape
+
+_OWN_META_KEY = re.compile(r'"serai\.\w+"')
 
 
 def parse_file(source: SourceFile) -> Section:
@@ -47,7 +50,7 @@ class _SectionParser:
         first, count = None, 0
         while (statement := next(statements)).tokens[0].kind not in ("}", "end"):
             count += 1
-            readable = _is_readable(statement)
+            readable = _is_readable(statement) or self._is_own_meta(section, statement)
             if not readable:
                 section.incomplete = True
                 if not statement.reported:
@@ -69,12 +72,18 @@ class _SectionParser:
         if first and section.type:
             self._check_braces(first, count, statement)
 
+    def _is_own_meta(self, section: Section, statement: Statement) -> bool:
+        """Whether it is `"serai.name" =` in a meta block. HCL has no quoted names, but that is what people write."""
+        first, second = statement.tokens[:2]
+        assigns = section.type == "meta" and second.kind == "=" and not statement.block
+        return assigns and _OWN_META_KEY.fullmatch(self.source.text, first.start, first.end) is not None
+
     def _refuse(self, statement: Statement, message: str, hint: str = "") -> None:
         self.errors.append(HclError(message, statement.tokens[0].start, hint))
 
     def _assign(self, section: Section, statement: Statement) -> None:
         key, _, value = statement.tokens[:3]
-        name = self.source.text[key.start : key.end]
+        name = self.source.text[key.start : key.end].strip('"')
         assignment = Assignment(key.start, name, InvalidExpression(value.start), [])
         if not statement.reported:
             parser = ExpressionParser(self.source, statement.tokens, [], first=2)

@@ -170,6 +170,10 @@ class Transaction:
         """Has `ReleaseJob` sent once all have ended, or one has failed and `after_failure` is not "run"."""
         self._steps.append(("await_jobs", job, dependencies, after_failure))
 
+    @property
+    def awaits_jobs(self) -> bool:
+        return any(step[0] == "await_jobs" for step in self._steps)
+
     def forget_dependencies(self, job: str) -> None:
         self._steps.append(("forget_dependencies", job))
 

@@ -44,9 +44,12 @@ def check_values(meta: Mapping[str, str], at: str) -> Violations:
         yield RuleViolation(f"{at}.{AFTER}", f"a job may wait for {job_meta.MAX_DEPENDENCIES:,} jobs, not {count:,}")
 
 
-def meta_without_effect(job: Job) -> Violations:
-    """Warnings. A key that is like none of serai's may be the user's own, from before the prefix meant anything."""
+def meta_warnings(job: Job) -> Violations:
+    """A key that is like none of serai's is no error: it may be the user's own, from before the prefix had a use."""
     for at, meta in _every_meta(job):
+        if job.source and job_meta.QUOTED + at in job.source.positions:
+            message = "Nomad refuses a quoted name in a meta block, though serai reads it"
+            yield RuleViolation(f".{job_meta.QUOTED}{at}", message, "for both, write meta = { ... }, with the =")
         for key in _own_keys(meta):
             if key not in KEYS:
                 yield RuleViolation(f"{at}.{key}", f'meta key "{key}" has no effect', f"serai reads {', '.join(KEYS)}")
