@@ -37,13 +37,16 @@ def wait(client: Client, job_ids: tuple[str, ...], timeout_s: float | None, as_j
     Ctrl-C stops no work.
     """
     awaited = waits.jobs_meant(client, job_ids)
+    # A mistyped ID is reported at once, and not after the wait for the others.
+    _look_now(client, [each for each in awaited if each.job_id in job_ids], job_ids, with_output=as_json)
     return wait_and_report(client, awaited, job_ids, timeout_s, as_json)
 
 
 def wait_and_report(
     client: Client, awaited: Sequence[Awaited], job_ids: Sequence[str], timeout_s: float | None, as_json: bool
 ) -> int:
-    outcomes = waits.wait_for_all(client, awaited, timeout_s, again=job_ids, with_output=as_json)
+    with waits.saying_how_to_resume(client, job_ids):
+        outcomes = waits.wait_for_all(client, awaited, timeout_s, with_output=as_json)
     if as_json:
         print_outcomes(outcomes)
     else:
@@ -80,7 +83,7 @@ def results(client: Client, job_ids: tuple[str, ...], only_failed: bool, as_outp
     elif outcomes:
         _show_table(outcomes)
     else:
-        output.line("Nothing failed.")
+        output.line("Nothing failed." if only_failed else "There are no runs.")
 
 
 @command
@@ -121,13 +124,18 @@ def retry(client: Client, job_ids: tuple[str, ...], detach: bool, timeout_s: flo
 
 
 def _ended_now(client: Client, job_ids: Sequence[str], *, with_output: bool) -> tuple[list[Outcome], list[Awaited]]:
-    """The outcomes that there are, and the jobs that have none yet. Raises for a named job that can have none."""
+    """The outcomes that there are, and the jobs that have none yet."""
     awaited = waits.jobs_meant(client, job_ids)
-    list(Watch(operations_of(client), awaited, output=with_output).look(0))
-    for each in awaited:
-        if isinstance(each.end, SeraiError) and each.job_id in job_ids:
+    _look_now(client, awaited, job_ids, with_output=with_output)
+    ended = [each.end for each in awaited if isinstance(each.end, Outcome)]
+    return ended, [each for each in awaited if each.end is None]
+
+
+def _look_now(client: Client, awaited: Sequence[Awaited], named: Sequence[str], *, with_output: bool) -> None:
+    """Raises for a named job that can have no outcome."""
+    for each in Watch(operations_of(client), awaited, output=with_output).look(0):
+        if isinstance(each.end, SeraiError) and each.job_id in named:
             raise each.end
-    return [each.end for each in awaited if isinstance(each.end, Outcome)], [e for e in awaited if e.end is None]
 
 
 def print_outcomes(outcomes: Sequence[Outcome]) -> None:

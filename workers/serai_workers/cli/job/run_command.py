@@ -58,16 +58,17 @@ def run(
     env = {name: value for name, _, value in (pair.partition("=") for pair in pairs)}
     command = Command(argv=argv, env=env, **options)
     handle = submit_command(client, command, os.get_exec_path(), batch_meta)
-    monitor.warn_if_no_workers(client, detach=detach)
-    handle.accepted()
-    if detach:
-        if as_json:
-            output.print_json(monitor.ids_as_json(handle))
-        else:
-            output.line(handle.job_id)
-        return 0
-    output.line(f"Job ID: {handle.job_id}", err=True)
-    outcomes = waits.wait_for_all(client, [awaited_by(handle)], timeout_s, again=[handle.job_id], with_output=True)
+    with waits.saying_how_to_resume(client, [handle.job_id]):
+        monitor.warn_if_no_workers(client, detach=detach)
+        handle.accepted()
+        if detach:
+            if as_json:
+                output.print_json(monitor.ids_as_json(handle))
+            else:
+                output.line(handle.job_id)
+            return 0
+        output.line(f"Job ID: {handle.job_id}", err=True)
+        outcomes = waits.wait_for_all(client, [awaited_by(handle)], timeout_s, with_output=True)
     if as_json:
         print_outcomes(outcomes)
     else:

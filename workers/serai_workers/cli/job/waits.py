@@ -45,10 +45,21 @@ def _itself_or_runs(cluster: ClusterOperations, job: str) -> list[str]:
     return (cluster.runs(job) if found in ("queued", "missing") else []) or [job]
 
 
+@contextmanager
+def saying_how_to_resume(client: Client, job_ids: Sequence[str]) -> Iterator[None]:
+    """On Ctrl-C, which stops no work."""
+    try:
+        yield
+    except KeyboardInterrupt:
+        words = " ".join([job_arguments(client.namespace, job_ids[0]), *map(shlex.quote, job_ids[1:])])
+        output.line(f"The work goes on. `serai job wait {words}` waits for it again.", err=True)
+        raise
+
+
 def wait_for_all(
-    client: Client, awaited: Sequence[Awaited], timeout_s: float | None, *, again: Sequence[str], with_output: bool
+    client: Client, awaited: Sequence[Awaited], timeout_s: float | None, *, with_output: bool
 ) -> list[Outcome]:
-    """The outcomes, in the order given. `again` has the job IDs with which `job wait` would go on waiting."""
+    """The outcomes, in the order given."""
     try:
         with _progress_bar() as advance:
             if len(awaited) == 1:
@@ -57,11 +68,6 @@ def wait_for_all(
                 advance(0, len(awaited))
                 for done, _ in enumerate(as_ended(awaited, timeout_s, output=with_output), 1):
                     advance(done, len(awaited))
-    except KeyboardInterrupt:
-        arguments = job_arguments(client.namespace, again[0])
-        words = " ".join([arguments, *map(shlex.quote, again[1:])])
-        output.line(f"The work goes on. `serai job wait {words}` waits for it again.", err=True)
-        raise
     except WaitTimeoutError as error:
         output.line(f"{error} The work goes on.", err=True)
         raise click.exceptions.Exit(TIMED_OUT) from None
@@ -83,7 +89,7 @@ def _wait_for_one(
     watch, started, told = Watch(awaited.cluster, [awaited], output=with_output), time.monotonic(), False
     deadline = started + (math.inf if timeout_s is None else timeout_s)
     pause_s = 0.01
-    while not list(watch.look(deadline)):
+    while awaited.end is None and not list(watch.look(deadline)):
         if time.monotonic() >= deadline:
             list(as_ended([awaited], 0, output=with_output))
             return
@@ -137,6 +143,8 @@ def show_summary(outcomes: Sequence[Outcome], job_ids: Sequence[str], *, err: bo
         verb = {"complete": "is complete", "failed": "failed", "stopped": "was stopped", "canceled": "was cancelled"}
         reason = "" if each.status in ("complete", "stopped") else f": {each.reason}"
         output.line(f'Job "{each.job_id}" {verb[each.status]}{reason}', err=err)
+    if not outcomes:
+        output.line("There are no runs to wait for.", err=err)
     if len(outcomes) > 1:
         rest = f", and {len(failed):,} did not" if failed else ""
         output.line(f"{len(outcomes) - len(failed):,} of {counted(len(outcomes), 'job')} completed{rest}.", err=err)
