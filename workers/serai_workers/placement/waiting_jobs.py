@@ -17,12 +17,13 @@ from serai.model.record import job_key
 from serai.model.stored_job import JobState
 from serai.scheduling.fairness import owner_of
 from serai.scheduling.wake import worth_waking
-from serai.scheduling.wake_class import wake_class
+from serai.scheduling.wake_class import Size, least_room, most_room, wake_class
 from serai.store.jobs import jobs
 from serai.store.jobs.change_feed import ChangeFeed
 from serai.store.nodes.fleet import PendingChanges, watchers
 from serai.store.nodes.fleet_cache import FleetCache
 from serai.store.redis.connection import Store
+from serai_workers.placement.size_index import SizeIndex
 from serai_workers.placement.turns import Line, Place
 
 
@@ -33,6 +34,7 @@ class _Class:
     """Any one that has belonged to it."""
     groups: list[str]
     watches: tuple[str, ...]
+    room: Size | None
     lines: dict[str, list[Place]] = field(default_factory=dict)
     """By owner, longest blocked first."""
 
@@ -88,6 +90,8 @@ class WaitingJobs:
         self._members: dict[str, _Member] = {}
         self._classes: dict[Hashable, _Class] = {}
         self._watching: defaultdict[str, dict[_Class, None]] = defaultdict(dict)
+        self._needing_room: defaultdict[tuple[str, int], SizeIndex[_Class]] = defaultdict(SizeIndex)
+        """By type and priority, the classes that have a `room`. They are not in `_watching`."""
         self._outdated: set[str] = set()
         self._starting_over = False
 
@@ -107,15 +111,23 @@ class WaitingJobs:
         self._outdated.update(rechecked)
         self._catch_up(requested)
         lines = []
-        for alike in {each: None for watch_key in by_key for each in self._watching.get(watch_key, ())}:
-            test = WakeTest(alike, self._fleet, [event for key in alike.watches for event in by_key.get(key, ())])
-            if len(alike.lines) == 1 or test.may_fit():
+        for alike in self._candidates(by_key, changes):
+            events = [event for key in alike.watches for event in by_key.get(key, ())]
+            test = WakeTest(alike, self._fleet, events)
+            if events and (len(alike.lines) == 1 or test.may_fit()):
                 lines += [Line(alike.job.priority, owner, places, test) for owner, places in alike.lines.items()]
         tests: dict[_Class, WakeTest] = {}
         for alike, owner, place, _ in filter(None, map(self._members.get, rechecked)):
             test = tests.setdefault(alike, WakeTest(alike, self._fleet, ()))
             lines.append(Line(alike.job.priority, owner, [place], test))
         return lines
+
+    def _candidates(self, watch_keys: Collection[str], node_ids: Collection[str]) -> list[_Class]:
+        found = list({each: None for watch_key in watch_keys for each in self._watching.get(watch_key, ())})
+        for index in self._needing_room.values():
+            if room := most_room(index.items[0].job, self._fleet.table, node_ids, self._fleet.config):
+                found += index.within(room)
+        return found
 
     def _catch_up(self, put_off: Collection[str]) -> None:
         events = self._feed.read()
@@ -131,7 +143,8 @@ class WaitingJobs:
     def _start_over(self) -> None:
         if self._generation != self._store.generation:
             # A Redis that has lost writes may reuse a revision for another version of the job.
-            self._members, self._classes, self._watching = {}, {}, defaultdict(dict)
+            for known in (self._members, self._classes, self._watching, self._needing_room):
+                known.clear()
             self._generation = self._store.generation
         self._starting_over = True
         self._outdated.update(self._members, watchers(self._store, [AVAILABILITY]))
@@ -151,15 +164,17 @@ class WaitingJobs:
             job, state = stored.job, newcomers[key]
             groups = [name for name, group in state.summary.items() if group.queued or job.is_system]
             try:
-                name = wake_class(job, groups, state.watches)
+                name, room = wake_class(job, groups, state.watches), least_room(job, groups, state.watches)
             except Exception:
-                name = key, stored.revision, _waits_as(state)
-            alike = _Class(name, job, groups, state.watches)
+                name, room = (key, stored.revision, _waits_as(state)), None
+            alike = _Class(name, job, groups, state.watches, room)
             self._add(_Member(alike, owner_of(stored), Place(state.blocked_since, key), _waits_as(state)))
 
     def _add(self, member: _Member) -> None:
         alike = self._classes.setdefault(member.of.name, member.of)
-        if not alike.lines:
+        if not alike.lines and alike.room:
+            self._needing_room[alike.job.type, alike.job.priority].add(alike, alike.room)
+        elif not alike.lines:
             for watch_key in alike.watches:
                 self._watching[watch_key][alike] = None
         insort(alike.lines.setdefault(member.owner, []), member.place)
@@ -173,12 +188,20 @@ class WaitingJobs:
         if not line:
             del alike.lines[member.owner]
         if not alike.lines:
-            del self._classes[alike.name]
-            for watch_key in alike.watches:
-                del self._watching[watch_key][alike]
-                if not self._watching[watch_key]:
-                    del self._watching[watch_key]
+            self._forget(alike)
         return member
+
+    def _forget(self, alike: _Class) -> None:
+        del self._classes[alike.name]
+        if alike.room:
+            (index := self._needing_room[alike.job.type, alike.job.priority]).remove(alike)
+            if not index.items:
+                del self._needing_room[alike.job.type, alike.job.priority]
+            return
+        for watch_key in alike.watches:
+            del self._watching[watch_key][alike]
+            if not self._watching[watch_key]:
+                del self._watching[watch_key]
 
 
 def _waits_as(state: JobState) -> Hashable:

@@ -190,7 +190,10 @@ def _finish_evaluations(transaction: Transaction, job: JobSnapshot, result: Eval
         transaction.call("ZREM", keys.pending_evaluations(job.key), evaluation.id)
         submissions.notify_client(transaction, evaluation.id)
     transaction.put(keys.JOB_STATES, {job.key: result.state})
-    transaction.send(CollectJob(job=job.key), COLLECT_AFTER_S)
+    # A new job's first plan leaves nothing that could pile up, and thousands may be submitted at once.
+    is_first = not job.evaluations.state.revision and len(job.evaluations.pending) == 1
+    if not is_first or result.state.status == "dead":
+        transaction.send(CollectJob(job=job.key), COLLECT_AFTER_S)
     if outcome := result.state.outcome:
         stored, data = job.view.stored, {"outcome": outcome}
         transaction.announce_end(job.key, stored.parent_key)
