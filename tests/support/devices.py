@@ -1,6 +1,9 @@
 """Devices as a node's attributes, and the blocks that ask for them."""
 
+from serai.model.allocation import Claim
+from serai.model.device import AssignedDevice
 from serai.model.job import Affinity, Constraint, Device
+from tests.support.placing import group, job, task, tenant
 
 
 def gpus(*ids, kind="nvidia/gpu", health="healthy", model="T4", memory="16384 MiB", **facts):
@@ -18,3 +21,12 @@ def device(name="gpu", count=1, *conditions):
         else:
             block.constraints.append(Constraint(**terms))
     return block
+
+
+def asking(*blocks, count=1, **fields):
+    return job(group(count, tasks=[task(devices=blocks)]), **fields)
+
+
+def holder(instance, **fields):
+    held = AssignedDevice(task="t", vendor="nvidia", type="gpu", id=instance)
+    return tenant("n", **fields).changed(claim=Claim(devices=(held,)))

@@ -1,4 +1,4 @@
-"""A stand-in for nvidia-ml-py. It answers as the real library did on an H100, for the GPUs in a JSON file.
+"""A stand-in for nvidia-ml-py. It describes the GPUs in a JSON file, which are H100s unless it says otherwise.
 
 A GPU is an object with a `uuid`. `lost`, `mig` and the name of any query, such as `RemappedRows`, change its answers.
 """

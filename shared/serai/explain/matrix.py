@@ -23,6 +23,7 @@ from serai.scheduling.feasibility.demand import WantedPort, WantedVolume, demand
 from serai.scheduling.feasibility.devices import device_checks, lacks_devices
 from serai.scheduling.feasibility.distinct import DistinctTracker
 from serai.scheduling.feasibility.filters import check_of, conditions_of
+from serai.scheduling.feasibility.filters import passing as passing_nodes
 from serai.scheduling.feasibility.fit import DIMENSIONS, free_cores, sizes_on
 from serai.scheduling.feasibility.ports import collides, lacks_dynamic_ports
 from serai.scheduling.feasibility.volumes import rival_tokens
@@ -217,9 +218,10 @@ class ConditionMatrix:
                 yield ConditionResult("writer", wanted, free, 2, volume=volume)
         if demand.devices:
             # A node without the devices fails that check, and is not also short of free ones.
-            offered = device_checks(self.group)[-1]
+            checks = device_checks(self.group)
+            without = ~passing_nodes(table, checks, table.present)
             free = mask([not lacks_devices(demand.devices, node, held) for node, held in nodes])
-            yield ConditionResult("devices", f"{offered.wanted} free", free | ~offered.where(table), 2)
+            yield ConditionResult("devices", f"{checks[-1].wanted} free", free | without, 2)
         if demand.cores:
             free = mask([len(free_cores(node, held)) >= demand.cores for node, held in nodes])
             yield ConditionResult("cores", counted(demand.cores, "free core"), free, 2)

@@ -4,28 +4,18 @@ from random import Random
 import pytest
 
 from serai.constraints.units import holds_with_units
-from serai.model.allocation import Claim
-from serai.model.device import AssignedDevice, devices_in
+from serai.model.device import devices_in
 from serai.scheduling.feasibility.devices import choose, devices_of
 from serai.scheduling.reconcile import reasons
 from tests.support import simulation
-from tests.support.devices import device, gpus
+from tests.support.devices import asking, device, gpus, holder
 from tests.support.placing import PREEMPTING, group, job, node, place, task, tenant, where
 
 MIXED = gpus("a", "b") | gpus("c", model="A100/80", memory="81920 MiB") | gpus("f", kind="xilinx/fpga", model="U50")
 
 
-def asking(*blocks, count=1, **fields):
-    return job(group(count, tasks=[task(devices=blocks)]), **fields)
-
-
 def ids(placed):
     return ["".join(each.id for each in choice.claim.devices) for choice in placed.choices]
-
-
-def holder(instance, **fields):
-    held = AssignedDevice(task="t", vendor="nvidia", type="gpu", id=instance)
-    return tenant("n", **fields).changed(claim=Claim(devices=(held,)))
 
 
 @pytest.mark.parametrize(

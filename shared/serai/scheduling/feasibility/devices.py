@@ -87,13 +87,19 @@ def _wanted(task: str, block: Device) -> WantedDevice:
 
 
 class DeviceCheck(NodeCheck):
-    """Checks that a node has the devices for these blocks, in use or not, and that they have not failed."""
+    """Checks that a node has working devices for a block, in use or not.
+
+    With several blocks it fails only a node that can serve each by itself, and not all of them at once.
+    """
 
     __slots__ = ("blocks",)
 
     def __init__(self, blocks: tuple[WantedDevice, ...]) -> None:
         def has_all(node: Node) -> bool:
-            return choose(blocks, [each for each in devices_in(node.attributes) if not each.failed]) is not None
+            working = [each for each in devices_in(node.attributes) if not each.failed]
+            if choose(blocks, working) is not None:
+                return True
+            return len(blocks) > 1 and any(choose([block], working) is None for block in blocks)
 
         wanted = " and ".join(map(str, blocks)) + " at once" * (len(blocks) > 1)
         super().__init__("device", "missing devices", wanted, has_all, bool)
@@ -127,9 +133,15 @@ def assign_devices(blocks: Sequence[WantedDevice], node: Node, held: frozenset[s
     )
 
 
-def device_score(blocks: Sequence[WantedDevice], node: Node, held: frozenset[str]) -> float:
+def device_score(blocks: tuple[WantedDevice, ...], node: Node, held: frozenset[str]) -> float:
     """From -1 to 1: the weights that the instances which one copy would get match, as a share of all the weights."""
-    chosen = choose(blocks, free_devices(node, held)) or {}
+    return _score(blocks, tuple(free_devices(node, held)))
+
+
+# Every node is scored for each job, and few have changed since the last one that asked the same.
+@lru_cache(maxsize=8192)
+def _score(blocks: tuple[WantedDevice, ...], free: tuple[NodeDevice, ...]) -> float:
+    chosen = choose(blocks, free) or {}
     total = sum(abs(each.weight) for block in blocks for each in block.affinities) or 1
     return sum(block.weight_of(device) / block.number for device, block in chosen.items()) / total
 
