@@ -61,7 +61,11 @@ class ExplainOperations(NodeOperations):
     def remedies(self, namespace: str) -> Remedies:
         """The changes that would unblock the most jobs, and the jobs that are in other trouble."""
         states = jobs.states(self._store, self._job_keys(namespace, "read-job"))
-        return self._remedies([key for key in jobs.blocked(self._store) if key in states]).changed(
+        blocked = [key for key in jobs.blocked(self._store) if key in states]
+        # One that watches no node waits for other jobs, and no change to the fleet would help it.
+        found = self._remedies([key for key in blocked if states[key].watches])
+        return found.changed(
+            blocked=(*found.blocked, *(key for key in blocked if not states[key].watches)),
             kept=tuple(key for key, state in states.items() if state.kept),
             unknown=tuple(key for key, state in states.items() if any(g.unknown for g in state.summary.values())),
             waiting=tuple(

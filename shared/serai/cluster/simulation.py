@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from serai.cluster.results import NodeSnapshot
 from serai.events.node_changes import AVAILABILITY
+from serai.model import job_meta
 from serai.model.allocation import Allocation
 from serai.model.explanation import Drift, Explanation, Remedies
 from serai.model.node import Node
@@ -16,11 +17,12 @@ from serai.model.submission import Submission
 from serai.scheduling.fleet.table import NodeTable
 from serai.scheduling.plan import EvaluationContext, JobView
 from serai.store.admin import config
-from serai.store.jobs import allocations, jobs, views
+from serai.store.jobs import allocations, dependencies, jobs, views
 from serai.store.nodes import fleet
 from serai.store.nodes.fleet_cache import FleetCache
 from serai.store.redis.connection import Store
 from serai.store.redis.failures import warn_unreadable
+from serai.submissions.dependencies import plan_warnings
 
 if TYPE_CHECKING:
     from serai.explain.fleet import ClusterRecords
@@ -51,7 +53,10 @@ class Simulator:
         if what_if:
             what_if.apply(table)
         context = EvaluationContext("", now, scheduler, occupants=partial(allocations.occupants, self._store))
-        return dry_run(update.stored, view, table, context, update.warnings)
+        warnings, planned = list(update.warnings), update.stored.job
+        if names := job_meta.dependencies(planned.meta):
+            warnings += plan_warnings(planned, dependencies.standings(self._store, planned.namespace, names))
+        return dry_run(update.stored.changed(hold=None), view, table, context, warnings)
 
     def why(
         self, job: str, shown_as: str, read_fleet: Callable[[], NodeSnapshot], seen: list[Allocation]

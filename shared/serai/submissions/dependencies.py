@@ -1,6 +1,7 @@
 """What the jobs in `serai.after` mean for the job that names them."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from typing import Literal
 
 from serai.model import job_meta
@@ -49,12 +50,23 @@ def hold_for(job: Job, standings: Mapping[str, Standing]) -> Hold | None:
     return Hold(kind="dependencies", reason=f"it waits for {_quoted(list(standings))} to end")
 
 
+def plan_warnings(job: Job, standings: Mapping[str, Standing]) -> list[Problem]:
+    """What a dry run leaves out, since it plans the job as if its dependencies had succeeded."""
+    found = problems(job.namespace, standings)
+    if not found and (hold := hold_for(job, standings)):
+        cause = hold.reason if hold.kind == "dependencies" else f"it would be cancelled, because {hold.reason}"
+        found = [Problem(f"the job would not be placed now: {cause}")]
+    return [replace(each, severity="warning") for each in found]
+
+
 def cancellation(name: str, standing: str) -> Hold:
     return Hold(kind="canceled", reason=f'its dependency "{name}" {_FAILURES.get(standing, standing)}')
 
 
 def progress(unfinished: list[str], total: int) -> str:
     """What a job still waits for, in a line."""
+    if total == 1:
+        return f"it waits for {_quoted(unfinished)} to end"
     return f"it waits for {len(unfinished):,} of {counted(total, 'job')} to end: {_quoted(unfinished)}"
 
 

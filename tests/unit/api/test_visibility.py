@@ -287,6 +287,24 @@ def test_a_command_needs_no_right_but_its_own(http, pipeline, token, tmp_path):
     assert "The change was accepted" in str(run(capable("submit-job"), f"job run {tmp_path}/big.hcl").exception)
 
 
+def test_many_runs_are_dispatched_only_with_the_right_in_their_namespace(http, pipeline, token):
+    pipeline.run((JOB % ("run", 50, "run", "")).replace("priority", 'type = "batch"\nparameterized {}\npriority'))
+
+    def dispatch(namespace, capability):
+        secret = token(f'namespace "{namespace}" {{ capabilities = ["{capability}"] }}')
+        with serai.Client(str(http.base_url), token=secret) as client:
+            return client.dispatch_many("run", [{}, {}])
+
+    for denied in (("default", "read-job"), ("other", "dispatch-job")):
+        with pytest.raises(serai.PermissionDeniedError, match="dispatch-job"):
+            dispatch(*denied)
+    runs = dispatch("default", "dispatch-job")
+    pipeline.settle()
+    assert [each.stored.job.id for each in pipeline.client.jobs() if each.stored.parent_id] == sorted(
+        run.job_id for run in runs
+    )
+
+
 def test_a_rollout_is_followed_with_a_right_on_its_pool_alone(http, pipeline, token, tmp_path):
     box = pipeline.client.node("box")
     rollouts.report(pipeline.store, box.name, SysctlReport(node_id=box.id, pool="default", applies=True))

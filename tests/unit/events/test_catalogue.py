@@ -16,6 +16,7 @@ from tests.support.source import calls, is_text, lua_scripts, name_of, syntax_no
 # What the first release queues. A line may be added, and never changed.
 STORED = [
     ("validator", "job:default/web", catalogue.ValidateSubmission(job="default/web")),
+    ("validator", "release:default/web", catalogue.ReleaseJob(job="default/web")),
     ("placement", "job:default/web", catalogue.EvaluateJob(job="default/web")),
     ("placement", "job:default/a:b/c d", catalogue.EvaluateJob(job="default/a:b/c d")),
     ("placement", "node:n1", catalogue.NodeChanged(node_id="n1")),

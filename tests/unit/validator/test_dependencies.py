@@ -12,6 +12,7 @@ from serai.store.queues import inbox
 from serai.store.queues.loop import work
 from serai.store.redis import keys
 from serai.store.redis.transaction import Transaction, commit, commit_each
+from serai_workers.api.monitoring.reasons import reason_of
 from serai_workers.keeper.settings import KeeperSettings
 from serai_workers.keeper.timers.handler import TimerContext
 from serai_workers.keeper.worker import HANDLERS
@@ -296,3 +297,22 @@ def test_a_repair_restores_a_lost_half_of_the_index_and_a_lost_release(flow):
     assert flow.store.call("DEL", keys.inbox(inbox.VALIDATOR, "due"))
     assert flow.client._cluster.fsck(repair=True)
     assert flow.running() == {"b"}
+
+
+def test_a_submission_that_an_earlier_release_answered_no_longer_counts_as_queued(flow):
+    answered = flow.submit(batch("a"))
+    flow.store.call("HSET", keys.QUEUED_JOBS, "default/a", answered.id)
+    flow.submit(batch("b", after="a"))
+    flow.end("a")
+    assert flow.running() == {"b"}
+
+
+def test_a_dry_run_and_the_summary_of_blocked_jobs_tell_of_the_wait(flow):
+    flow.submit(batch("a"), batch("b", after="a"))
+    assert flow.client._cluster.remedies("default").blocked == ("default/b",)
+    for name in "bc":
+        planned = flow.client.plan(batch(name, after="a"))
+        assert len(planned.placements) == 1
+        assert planned.warnings[-1].message == 'the job would not be placed now: it waits for "a" to end'
+    assert "no such job" in flow.client.plan(batch("c", after="nope")).warnings[-1].message
+    assert reason_of(flow.client.evaluation(flow.client.job("b").state.blocked_eval)) == "other_jobs"

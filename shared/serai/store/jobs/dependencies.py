@@ -8,7 +8,7 @@ from serai.model.event import Event
 from serai.model.record import job_key, split_job_key
 from serai.model.stored_job import Hold, JobState, StoredJob
 from serai.scheduling.fairness import lane_of
-from serai.store.jobs import jobs, outcomes
+from serai.store.jobs import jobs, outcomes, submissions
 from serai.store.redis import keys
 from serai.store.redis.connection import Store
 from serai.store.redis.transaction import Transaction
@@ -25,7 +25,7 @@ def standings(
     """How far each job is, by ID. The transaction is refused if one that may prove endless is admitted meanwhile."""
     names = [job_key(namespace, job_id) for job_id in job_ids]
     # In the order in which work passes through them, so that none is missed on its way.
-    queued = store.fields((keys.QUEUED_JOBS, names))[0]
+    queued = submissions.queued_by(store, names)
     admitted = [name for name in names if name not in queued]
     stored = jobs.load(store, admitted)
     pending = store.batch(("EXISTS", keys.pending_evaluations(name)) for name in stored)

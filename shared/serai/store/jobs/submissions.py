@@ -3,7 +3,7 @@
 from bisect import bisect
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import accumulate, takewhile
+from itertools import accumulate, chain, takewhile
 from typing import NamedTuple
 
 from pydantic_core import from_json
@@ -18,7 +18,7 @@ from serai.security.actor import current_actor
 from serai.store.queues import inbox
 from serai.store.queues.inbox import Lease
 from serai.store.redis import keys
-from serai.store.redis.connection import Command, Store
+from serai.store.redis.connection import FIELDS_PER_COMMAND, Command, Store
 from serai.store.redis.transaction import Transaction, commit, commit_each
 
 WAITING = "submissions-waiting"
@@ -111,7 +111,22 @@ def peek(store: Store, jobs: Sequence[str], most_runs: int = 1) -> list[NextSubm
 
 def queued(store: Store, jobs: Sequence[str]) -> set[str]:
     """Those of the keys whose job a submission that has no verdict yet is to make or change."""
-    return set(store.fields((keys.QUEUED_JOBS, jobs))[0])
+    return set(queued_by(store, jobs))
+
+
+def queued_by(store: Store, jobs: Sequence[str]) -> dict[str, str]:
+    """As `queued`, each with the ID of its latest submission."""
+    listed = store.fields((keys.QUEUED_JOBS, jobs))[0]
+    if not listed:
+        return {}
+    # A validator of an earlier release answers a submission and leaves it listed.
+    names = list(listed.values())
+    parts = [names[start : start + FIELDS_PER_COMMAND] for start in range(0, len(names), FIELDS_PER_COMMAND)]
+    replies = store.batch(
+        command for part in parts for command in (("HMGET", keys.VERDICTS, *part), ("ZMSCORE", keys.RECEIPTS, *part))
+    )
+    answers = zip(listed.items(), chain(*replies[::2]), chain(*replies[1::2]), strict=True)
+    return {job: name for (job, name), verdict, receipt in answers if verdict is None and receipt is not None}
 
 
 def waiting(store: Store, job: str) -> int:

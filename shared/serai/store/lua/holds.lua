@@ -5,14 +5,18 @@
 local MOST_SENT_DIRECTLY = 64
 
 local function release(job)
-  push('validator', 'release:' .. job, 0)
+  push(ReleaseJob.queue, ReleaseJob.item(job), 0)
+end
+
+-- See `submissions.queued_by`.
+local function is_queued(job)
+  local id = redis.call('HGET', keys.QUEUED_JOBS, job)
+  return id and redis.call('HEXISTS', keys.VERDICTS, id) == 0 and redis.call('ZSCORE', keys.RECEIPTS, id)
 end
 
 -- How the job ended, 'missing' if there is no such job, or nil if it has not ended or is about to run again.
 local function outcome_of(job)
-  if redis.call('HEXISTS', keys.QUEUED_JOBS, job) == 1 or redis.call('EXISTS', keys.pending_evaluations(job)) == 1 then
-    return nil
-  end
+  if is_queued(job) or redis.call('EXISTS', keys.pending_evaluations(job)) == 1 then return nil end
   if redis.call('HEXISTS', keys.JOBS, job) == 0 then return 'missing' end
   local readable, state = pcall(cjson.decode, redis.call('HGET', keys.JOB_STATES, job))
   return readable and type(state) == 'table' and type(state.outcome) == 'string' and state.outcome or nil
@@ -70,7 +74,7 @@ function steps.announce_end(job, parent, endless)
   for _, dependent in ipairs(dependents) do
     if dependency_ended(dependent, job, outcome) then
       if #dependents > MOST_SENT_DIRECTLY then
-        steps.push_in_lane('validator', 'after ' .. job, 'release:' .. dependent)
+        steps.push_in_lane(ReleaseJob.queue, 'after ' .. job, ReleaseJob.item(dependent))
       else
         release(dependent)
       end

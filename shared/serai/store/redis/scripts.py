@@ -6,7 +6,7 @@ import re
 from functools import cache
 from importlib.resources import files
 
-from serai.events.catalogue import EventType, NodeChanged
+from serai.events.catalogue import EventType, NodeChanged, ReleaseJob
 from serai.events.node_changes import CAPACITY
 from serai.model import cluster_data
 from serai.store.redis import keys
@@ -21,6 +21,7 @@ def load(name: str) -> tuple[str, str]:
     prelude = {
         "keys": used,
         "NodeChanged": node_changed,
+        "ReleaseJob": {"queue": ReleaseJob.queue, "item": lambda job: ReleaseJob(job=job).item},
         "CAPACITY": CAPACITY,
         "SERVICE_DEREGISTERED": EventType.SERVICE_DEREGISTERED,
         "topics": {"of": cluster_data.topic},

@@ -3,11 +3,11 @@
 from collections import Counter
 from typing import Literal, get_args
 
-from serai.model.evaluation import Evaluation, Failure
+from serai.model.evaluation import Evaluation
 
 Reason = Literal[
     "no_nodes", "constraint", "driver", "network", "volume", "device", "taint", "distinct",
-    "ports", "cores", "cpu", "memory", "disk",
+    "ports", "cores", "cpu", "memory", "disk", "other_jobs",
 ]  # fmt: skip
 REASONS: tuple[Reason, ...] = get_args(Reason)
 
@@ -35,7 +35,9 @@ _DIMENSIONS: dict[str, Reason] = {
 
 def reason_of(blocked: Evaluation) -> Reason:
     """The main reason of the group that has the most unplaced allocations."""
-    failure = max(blocked.failures.values(), key=lambda each: each.unplaced, default=Failure(unplaced=0))
+    if not blocked.failures:
+        return "other_jobs"
+    failure = max(blocked.failures.values(), key=lambda each: each.unplaced)
     counts: Counter[Reason] = Counter()
     # Exhausted nodes count first, since they came nearer than any node that was filtered out.
     for label, nodes in failure.dimension_exhausted.items():

@@ -174,7 +174,9 @@ def _current_versions(records: DumpedRecords) -> Iterator[Repair]:
 
 
 def _orphans(records: DumpedRecords) -> Iterator[Repair]:
-    if unqueued := records.contents(keys.QUEUED_JOBS).keys() - holds.queued(records):
+    unanswered = records.contents(keys.RECEIPTS).keys() - records.contents(keys.VERDICTS).keys()
+    listed = {job for job, name in records.contents(keys.QUEUED_JOBS).items() if name in unanswered}
+    if unqueued := listed - holds.queued(records):
         yield Repair(
             f"{len(unqueued)} jobs are listed as queued, and have no submission.",
             [("HDEL", keys.QUEUED_JOBS, name) for name in unqueued],
