@@ -32,10 +32,10 @@ def written(block: Block) -> dict[str, Any]:
 @cache
 def _defaults(block: type[Block]) -> dict[str, Any]:
     """Each field's default, or `Block` where that is a block."""
-    return {
-        name: Block
-        if isinstance(factory, type) and issubclass(factory, Block)
-        else info.get_default(call_default_factory=True)
-        for name, info in block.model_fields.items()
-        for factory in (info.default_factory,)
-    }
+    defaults: dict[str, Any] = {}
+    for name, info in block.model_fields.items():
+        # `info.get_default` would inspect each factory's signature, which delays a new client's first call.
+        factory: Any = info.default_factory
+        is_block = isinstance(factory, type) and issubclass(factory, Block)
+        defaults[name] = Block if is_block else factory() if factory else info.default
+    return defaults

@@ -225,10 +225,10 @@ local function has_rival_writer(token, held)
 end
 
 -- Works out one node's usage after a transaction. Returns it, or nil and what does not fit.
-local function usage_after(entry)
+local function usage_after(entry, stored, node_revision)
   local node = entry.node
   local used, held, count = { 0, 0, 0 }, {}, 0
-  for word in string.gmatch(redis.call('HGET', keys.USAGE, node) or '', '[^\t]+') do
+  for word in string.gmatch(stored or '', '[^\t]+') do
     count = count + 1
     if count <= 3 then used[count] = tonumber(word) else held[word] = true end
   end
@@ -243,7 +243,7 @@ local function usage_after(entry)
   end
   local claim = entry.claim
   if claim then
-    if tonumber(redis.call('ZSCORE', keys.NODES_CHANGED, node) or 0) ~= entry.revision then
+    if tonumber(node_revision or 0) ~= entry.revision then
       return nil, 'revision'
     end
     for i = 1, 3 do
@@ -255,16 +255,50 @@ local function usage_after(entry)
       held[claim[i]] = true
     end
   end
-  local words = { digits(used[1]), digits(used[2]), digits(used[3]) }
+  local words = { string.format('%d\t%d\t%d', used[1], used[2], used[3]) }
   for token in pairs(held) do words[#words + 1] = token end
   return { usage = table.concat(words, '\t'), freed = freed }
 end
 
-local function write_usage(entry, outcome)
+-- A plan touches hundreds of nodes, and one command for them all is much cheaper than one for each.
+local NODES_PER_COMMAND = 500
+
+-- Returns `usage_after` for each entry, or nil and the reason for refusing.
+local function usages_after(entries)
+  local outcomes = {}
+  for first = 1, #entries, NODES_PER_COMMAND do
+    local nodes = {}
+    for i = first, math.min(#entries, first + NODES_PER_COMMAND - 1) do nodes[#nodes + 1] = entries[i].node end
+    local stored = redis.call('HMGET', keys.USAGE, unpack(nodes))
+    local revisions = redis.call('ZMSCORE', keys.NODES_CHANGED, unpack(nodes))
+    for i, node in ipairs(nodes) do
+      local outcome, reason = usage_after(entries[first + i - 1], stored[i], revisions[i])
+      if not outcome then return nil, 'node ' .. node .. ' ' .. reason end
+      outcomes[first + i - 1] = outcome
+    end
+  end
+  return outcomes
+end
+
+local function write_usages(entries, outcomes)
+  for first = 1, #entries, NODES_PER_COMMAND do
+    local usages, changes, score = {}, {}, digits(revision)
+    for i = first, math.min(#entries, first + NODES_PER_COMMAND - 1) do
+      if entries[i].claim or #outcomes[i].freed > 0 then
+        local at = #usages
+        usages[at + 1], usages[at + 2] = entries[i].node, outcomes[i].usage
+        changes[at + 1], changes[at + 2] = score, entries[i].node
+      end
+    end
+    if #usages > 0 then
+      redis.call('HSET', keys.USAGE, unpack(usages))
+      redis.call('ZADD', keys.USAGE_CHANGED, unpack(changes))
+    end
+  end
+end
+
+local function write_occupants(entry, outcome)
   local node = entry.node
-  if not entry.claim and #outcome.freed == 0 then return end
-  redis.call('HSET', keys.USAGE, node, outcome.usage)
-  redis.call('ZADD', keys.USAGE_CHANGED, digits(revision), node)
   if entry.claim then
     redis.call('SADD', keys.occupants(node), unpack(entry.ids))
     redis.call('SADD', keys.node_allocations(node), unpack(entry.ids))
@@ -285,18 +319,15 @@ local function apply(transaction)
       return guard[1] .. ' ' .. guard[2] .. ' ' .. guard[3]
     end
   end
-  local outcomes = {}
-  for i, entry in ipairs(transaction.usage) do
-    local outcome, reason = usage_after(entry)
-    if not outcome then return 'node ' .. entry.node .. ' ' .. reason end
-    outcomes[i] = outcome
-  end
+  local outcomes, reason = usages_after(transaction.usage)
+  if not outcomes then return reason end
   revision = index + 1
   for _, step in ipairs(transaction.steps) do
     steps[step[1]](unpack(step, 2))
   end
+  write_usages(transaction.usage, outcomes)
   for i, entry in ipairs(transaction.usage) do
-    write_usage(entry, outcomes[i])
+    write_occupants(entry, outcomes[i])
   end
   if transaction.indexed then
     index = math.max(index, revision)

@@ -9,6 +9,7 @@ from serai.model.problem import UnansweredError
 from serai.store.redis import keys, scripts
 from serai.store.redis.clients import RedisClients
 from serai.store.redis.parsing import R, parse, parse_one
+from serai.store.redis.round_trip import round_trip
 
 Command = Sequence[str | int | float]
 
@@ -21,12 +22,17 @@ class Store(RedisClients):
 
     def call(self, *command: str | int | float) -> Any:
         with self.access():
-            return self.text.execute_command(*command)
+            return self._send([command])[0]
 
     def batch(self, commands: Iterable[Command], *, atomic: bool = False) -> list[Any]:
         """Runs the commands in order in one round trip."""
         with self.access():
-            return self._pipeline(commands, atomic)
+            if not atomic:
+                return self._send(commands)
+            pipeline = self.text.pipeline()
+            for command in commands:
+                pipeline.execute_command(*command)
+            return list(pipeline.execute())
 
     def batch_unless_changed(self, key: str, value: str, commands: Iterable[Command]) -> bool:
         """Runs the commands atomically if the key is unset or still has that value. Returns whether they ran."""
@@ -57,10 +63,10 @@ class Store(RedisClients):
 
     def _run(self, command: Sequence[Any], after: Sequence[Command], durable: bool) -> Any:
         if not (durable and self._wait_replicas):
-            return self._pipeline([*after, command], atomic=False)[-1] if after else self.text.execute_command(*command)
+            return self._send([*after, command])[-1]
         # WAIT covers only this connection's writes, and a resent commit makes none. PUBLISH gives it one to wait for.
         confirm = [("PUBLISH", keys.REPLICATED, ""), ("WAIT", self._wait_replicas, REPLICA_WAIT_MS)]
-        *_, reply, _, replicas = self._pipeline([*after, command, *confirm], atomic=False)
+        *_, reply, _, replicas = self._send([*after, command, *confirm])
         if replicas < self._wait_replicas:
             raise UnansweredError(
                 f"Redis at {self.address} took the change, but {replicas} of {self._wait_replicas} replicas have it, "
@@ -68,11 +74,8 @@ class Store(RedisClients):
             )
         return reply
 
-    def _pipeline(self, commands: Iterable[Sequence[Any]], atomic: bool) -> list[Any]:
-        pipeline = self.text.pipeline(transaction=atomic)
-        for command in commands:
-            pipeline.execute_command(*command)
-        return list(pipeline.execute())
+    def _send(self, commands: Iterable[Sequence[Any]]) -> list[Any]:
+        return round_trip(self.text.connection_pool, commands)
 
     def index(self) -> int:
         """The store's index, which rises with every change of state."""
