@@ -63,8 +63,8 @@ class Supervised(ABC):
         supervisor = Supervisor(run.state_dir)
         spec = Spec(logs=run.log_spec, process=self.task_process(run, task_config))
         with run.folders.logs() as logs:
-            supervisor.start(self._launcher, spec, logs)
-        if (ended := supervisor.ended()) and "error" in ended:
+            runs = supervisor.start(self._launcher, spec, logs)
+        if not runs and (ended := supervisor.ended()) and "error" in ended:
             raise (RefusedError if ended.get("not_found") else SeraiError)(ended["error"])
         return HostProcess(supervisor)
 
@@ -103,7 +103,7 @@ class Supervised(ABC):
 
     def pid(self, run: Run) -> int | None:
         started = Supervisor(run.state_dir).started()
-        return started["pid"] if started else None
+        return (started["pid"] or None) if started else None
 
     def remove(self, run: Run) -> None:
         # Only after a fault of the runner's can the task still be running, and nothing could find it afterwards.

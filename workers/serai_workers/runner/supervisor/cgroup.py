@@ -13,11 +13,18 @@ DESTROY_TIMEOUT_S = 5
 def create(spec: CgroupSpec) -> None:
     os.makedirs(spec["folder"], exist_ok=True)
     for name, value in spec["limits"].items():
-        path = f"{spec['folder']}/{name}"
         # The kernel leaves out the files of what it does not account for, such as swap.
-        if os.path.exists(path):
-            with open(path, "w") as file:
-                file.write(value)
+        with suppress(FileNotFoundError):
+            write(f"{spec['folder']}/{name}", value)
+
+
+def write(path: str, value: str) -> None:
+    """Writes to one of the kernel's files."""
+    file = os.open(path, os.O_WRONLY)
+    try:
+        os.write(file, value.encode())
+    finally:
+        os.close(file)
 
 
 def was_oom_killed(folder: str) -> bool:
@@ -45,6 +52,7 @@ def destroy(folder: str) -> None:
         except OSError:
             with suppress(OSError), open(f"{folder}/cgroup.procs") as members:
                 # A member from another PID namespace shows as 0, which would mean our own process group.
-                for pid in filter(None, map(int, members)):
+                # The thread that started the task may not have left yet.
+                for pid in set(map(int, members)) - {0, os.getpid()}:
                     os.kill(pid, signal.SIGKILL)
             time.sleep(0.005)

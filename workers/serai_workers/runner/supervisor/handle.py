@@ -8,16 +8,19 @@ import socket
 import subprocess
 import sys
 import threading
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import cast
 
 import psutil
 
-from serai_workers.runner.supervisor import cgroup
+from serai_workers.runner.supervisor import cgroup, orders
 from serai_workers.runner.supervisor.spec import ENDED_BYTES, Ended, Spec, Started
 
+MOST_IDLE = 16
+_ANEW = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 _SOURCE_ROOT = Path(__file__).parents[3]
 _MAIN = "import sys; sys.path.append(sys.argv[1]); from serai_workers.runner.supervisor.launcher import serve; serve()"
 
@@ -25,6 +28,7 @@ _MAIN = "import sys; sys.path.append(sys.argv[1]); from serai_workers.runner.sup
 class Launcher:
     def __init__(self) -> None:
         self._lock = threading.Lock()
+        self._idle: list[socket.socket] = []
         self._start()
 
     def _start(self) -> None:
@@ -41,15 +45,41 @@ class Launcher:
                 start_new_session=True,
             )
 
-    def fork(self, descriptors: Sequence[int]) -> None:
+    def order(self, spec: Spec, descriptors: Sequence[int]) -> socket.socket:
+        """Gives the order to an idle supervisor, or else to a new one. Returns the socket on which it answers."""
+        while True:
+            with self._lock:
+                channel = self._idle.pop() if (was_idle := bool(self._idle)) else self._fork()
+            try:
+                orders.send(channel, spec, descriptors)
+            except OSError:
+                channel.close()
+                if not was_idle:
+                    raise
+            else:
+                return channel
+
+    def _fork(self) -> socket.socket:
+        if self._process.poll() is not None:
+            self._socket.close()
+            self._start()
+        ours, theirs = socket.socketpair()
+        with theirs, ExitStack() as on_failure:
+            on_failure.enter_context(ours)
+            socket.send_fds(self._socket, [b"!"], [theirs.fileno()])
+            on_failure.pop_all()
+        return ours
+
+    def keep(self, channel: socket.socket) -> None:
+        """Keeps the socket of a supervisor whose task has ended, for the next order."""
         with self._lock:
-            if self._process.poll() is not None:
-                self._socket.close()
-                self._start()
-            socket.send_fds(self._socket, [b"!"], descriptors)
+            self._idle.append(channel)
+            if len(self._idle) > MOST_IDLE:
+                self._idle.pop(0).close()
 
     def close(self) -> None:
-        self._socket.close()
+        for channel in (self._socket, *self._idle):
+            channel.close()
         self._process.wait()
 
 
@@ -57,28 +87,31 @@ class Supervisor:
     """A handle on one supervisor. It works through the shared folder, so also on one that an earlier runner started."""
 
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder = str(folder)
+        self._when_done: Callable[[], None] | None = None
 
-    def start(self, launcher: Launcher, spec: Spec, logs_folder: int, container: int | None = None) -> None:
-        """Forks a supervisor, and returns once its task runs or has failed to start."""
-        self._folder.mkdir(parents=True, exist_ok=True)
-        with suppress(FileExistsError):
-            os.mkfifo(self._folder / "control", 0o600)
-        if spec["process"]:
-            with (self._folder / "ended").open("wb") as ended:
-                os.posix_fallocate(ended.fileno(), 0, ENDED_BYTES)
-        ours, theirs = socket.socketpair()
-        with ours:
-            with theirs, (self._folder / "lock").open("w") as lock, ExitStack() as stack:
-                # The lock travels with the descriptor, so it is never free while a supervisor is on its way.
-                fcntl.flock(lock, fcntl.LOCK_EX)
-                folder = os.open(self._folder, os.O_RDONLY)
-                stack.callback(os.close, folder)
-                output = [] if container is None else [container]
-                launcher.fork([lock.fileno(), theirs.fileno(), folder, logs_folder, *output])
-            ours.sendall(json.dumps(spec).encode())
-            ours.shutdown(socket.SHUT_WR)
-            ours.recv(1)
+    def start(self, launcher: Launcher, spec: Spec, logs_folder: int, container: int | None = None) -> bool:
+        """Returns once the task runs, or with False once it has failed to start."""
+        os.makedirs(self._folder, exist_ok=True)
+        with ExitStack() as stack:
+            stack.callback(os.close, folder := os.open(self._folder, os.O_RDONLY))
+            with suppress(FileExistsError):
+                os.mkfifo("control", 0o600, dir_fd=folder)
+            if spec["process"]:
+                stack.callback(os.close, ended := os.open("ended", _ANEW, 0o666, dir_fd=folder))
+                os.posix_fallocate(ended, 0, ENDED_BYTES)
+            stack.callback(os.close, lock := os.open("lock", _ANEW, 0o666, dir_fd=folder))
+            # The lock travels with the descriptor, so it is never free while an order is on its way.
+            fcntl.flock(lock, fcntl.LOCK_EX)
+            channel = launcher.order(spec, [lock, folder, logs_folder, *([] if container is None else [container])])
+        runs = False
+        with suppress(ConnectionResetError):
+            runs = bool(channel.recv(1))
+        if runs and spec["process"] and not spec["process"]["sandbox"]:
+            self._when_done = partial(launcher.keep, channel)
+        else:
+            channel.close()
+        return runs
 
     def alive(self) -> bool:
         try:
@@ -89,19 +122,22 @@ class Supervisor:
 
     def join(self) -> None:
         self._share_lock(0)
+        when_done, self._when_done = self._when_done, None
+        if when_done:
+            when_done()
 
     def _share_lock(self, flags: int) -> None:
-        with suppress(FileNotFoundError), (self._folder / "lock").open() as lock:
+        with suppress(FileNotFoundError), open(f"{self._folder}/lock", "rb", 0) as lock:
             fcntl.flock(lock, fcntl.LOCK_SH | flags)
 
     def signal(self, number: int) -> None:
         # With no supervisor at the other end, the task has ended.
-        with suppress(OSError), open(os.open(self._folder / "control", os.O_WRONLY | os.O_NONBLOCK), "wb") as control:
+        with suppress(OSError), open(os.open(f"{self._folder}/control", os.O_WRONLY | os.O_NONBLOCK), "wb") as control:
             control.write(bytes([number]))
 
     def has_started(self) -> bool:
         """Whether the task was started, even if the record of its start is damaged."""
-        return os.path.lexists(self._folder / "started") or "code" in (self.ended() or {})
+        return os.path.lexists(f"{self._folder}/started") or "code" in (self.ended() or {})
 
     def started(self) -> Started | None:
         return cast("Started | None", self._read("started", {"pid", "time", "cgroups"}))
@@ -113,7 +149,8 @@ class Supervisor:
     def _read(self, name: str, *shapes: set[str]) -> object:
         """Returns a file's JSON, or None if it is missing, not written yet, or damaged."""
         try:
-            record = json.loads((self._folder / name).read_bytes())
+            with open(f"{self._folder}/{name}", "rb", 0) as file:
+                record = json.loads(file.read())
         except (FileNotFoundError, IsADirectoryError, PermissionError, ValueError):
             return None
         return record if isinstance(record, dict) and any(shape <= record.keys() for shape in shapes) else None
@@ -124,7 +161,7 @@ class Supervisor:
             return
         with suppress(psutil.Error, OSError):
             # After a reboot the ID may be another process's. The kernel keeps its boot time in whole seconds.
-            if abs(psutil.Process(started["pid"]).create_time() - started["time"]) < 2:
+            if started["pid"] and abs(psutil.Process(started["pid"]).create_time() - started["time"]) < 2:
                 os.killpg(started["pid"], signal.SIGKILL)
         for folder in started["cgroups"]:
             cgroup.destroy(folder)

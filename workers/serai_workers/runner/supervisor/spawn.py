@@ -6,7 +6,7 @@ import time
 from typing import NoReturn
 
 from serai_workers.runner import syscalls
-from serai_workers.runner.supervisor import privileges, sandbox
+from serai_workers.runner.supervisor import cgroup, privileges, sandbox
 from serai_workers.runner.supervisor.spec import Bind, Ended, ProcessIdentity, ProcessSpec
 
 _NOT_SET_UP, _NOT_FOUND = 126, 127
@@ -36,8 +36,8 @@ class GatedProcess:
     def release(self) -> Ended | None:
         """Lets the child run the task's program. Returns why it could not, if so."""
         os.write(self._gate, b"!")
-        with open(self._errors, errors="replace") as errors:
-            error = errors.read()
+        with open(self._errors, "rb", 0) as errors:
+            error = errors.read().decode(errors="replace")
         if not error:
             return None
         code = os.waitstatus_to_exitcode(os.waitpid(self.pid, 0)[1])
@@ -51,17 +51,17 @@ def _exec_task(spec: ProcessSpec, namespaces: list[int], gate: int, errors: int)
         if not os.read(gate, 1):
             os._exit(1)
         # An ignored signal would stay ignored in the task.
-        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGQUIT):
+        for number in (signal.SIGPIPE, signal.SIGXFSZ):
             signal.signal(number, signal.SIG_DFL)
         step = "enter the task's cgroup"
         for group in (*spec["cgroups"], *(box["cgroups"] if box else ())):
-            _write_number(f"{group['folder']}/{group['join']}", 0)
+            cgroup.write(f"{group['folder']}/{group['join']}", "0")
         if spec["cores"]:
             step = "keep to the reserved cores"
             os.sched_setaffinity(0, spec["cores"])
         if spec["oom_score_adj"]:
             step = "set oom_score_adj"
-            _write_number("/proc/self/oom_score_adj", spec["oom_score_adj"])
+            cgroup.write("/proc/self/oom_score_adj", str(spec["oom_score_adj"]))
         if spec["network_namespace"]:
             step = "enter the allocation's network"
             syscalls.setns(os.open(spec["network_namespace"], os.O_RDONLY), syscalls.CLONE_NEWNET)
@@ -114,11 +114,6 @@ def _become(identity: ProcessIdentity) -> None:
     os.setgroups(identity["groups"])
     os.setgid(identity["gid"])
     os.setuid(identity["uid"])
-
-
-def _write_number(path: str, value: int) -> None:
-    with open(path, "w") as file:
-        file.write(str(value))
 
 
 def _bind(bind: Bind) -> None:

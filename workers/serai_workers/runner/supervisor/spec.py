@@ -81,6 +81,7 @@ class Spec(TypedDict):
 
 class Started(TypedDict):
     pid: int
+    """0 while the task is being started, if it has cgroups by which to find it."""
     time: float
     cgroups: list[str]
     sandbox: NotRequired[int]

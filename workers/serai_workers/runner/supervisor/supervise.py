@@ -1,16 +1,16 @@
-"""What a supervisor process does, from its fork to its exit."""
+"""What a supervisor process does, for one run of a task."""
 
 import errno
 import json
 import os
 import select
 import signal
-import socket
 import struct
 import time
+from collections.abc import Callable
 from contextlib import suppress
 
-from serai_workers.runner.supervisor import cgroup
+from serai_workers.runner.supervisor import cgroup, direct
 from serai_workers.runner.supervisor.rotation import RotatedLog
 from serai_workers.runner.supervisor.spawn import GatedProcess
 from serai_workers.runner.supervisor.spec import ENDED_BYTES, Ended, ProcessSpec, Spec, Started
@@ -20,28 +20,41 @@ FULL_DISK_PAUSE_S = 0.5
 FRAME_HEADER = struct.Struct(">BxxxI")
 
 
-def supervise(lock: int, runner_fd: int, folder: int, logs_folder: int, container: int | None = None) -> None:
-    """Runs a task or copies a container's output. It keeps `lock` open, and closes `runner_fd` after the start."""
-    with socket.socket(fileno=runner_fd) as runner:
-        with runner.makefile("rb") as request:
-            spec: Spec = json.load(request)
-        stdout, stderr = (RotatedLog(logs_folder, stream, spec["logs"]) for stream in ("stdout", "stderr"))
-        if container is not None:
-            runner.close()
-            os.set_blocking(container, True)
-            if spec.get("terminal"):
-                while data := os.read(container, CHUNK_BYTES):
-                    stdout.write(data)
-            else:
-                _copy_frames(container, stdout, stderr)
-        elif spec["process"]:
-            _write_ended(folder, _run(spec["process"], folder, runner, stdout, stderr))
+def supervise(
+    spec: Spec, answer: Callable[[], None], signals: int, folder: int, logs_folder: int, container: int | None = None
+) -> bool:
+    """Runs a task or copies a container's output. Returns whether this process is fit for another task.
+
+    `answer` tells the runner of the start. After a failed start, the end of this process does.
+    """
+    stdout, stderr = (RotatedLog(logs_folder, stream, spec["logs"]) for stream in ("stdout", "stderr"))
+    if container is not None:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            signal.signal(number, signal.SIG_DFL)
+        answer()
+        os.set_blocking(container, True)
+        if spec.get("terminal"):
+            while data := os.read(container, CHUNK_BYTES):
+                stdout.write(data)
+        else:
+            _copy_frames(container, stdout, stderr)
+    elif process := spec["process"]:
+        _write_ended(folder, ended := _run(process, folder, answer, signals, stdout, stderr))
+        # A sandbox lasts as long as its supervisor, whose children all start in it.
+        return "code" in ended and not process["sandbox"]
+    return False
 
 
 def _write_started(folder: int, started: Started) -> None:
-    with open(os.open("started.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600, dir_fd=folder), "w") as file:
-        json.dump(started, file)
+    with open(os.open("started.new", os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600, dir_fd=folder), "wb") as file:
+        file.write(json.dumps(started).encode())
     os.rename("started.new", "started", src_dir_fd=folder, dst_dir_fd=folder)
+
+
+def _add_pid(folder: int, started: Started, pid: int) -> None:
+    """Writes in place, so that a full disk is no obstacle. Whatever fails, the task runs and must be watched."""
+    with suppress(OSError), open(os.open("started", os.O_WRONLY, dir_fd=folder), "wb", 0) as file:
+        file.write(json.dumps({**started, "pid": pid}).encode())
 
 
 def _write_ended(folder: int, ended: Ended) -> None:
@@ -68,20 +81,24 @@ def _copy_frames(container: int, stdout: RotatedLog, stderr: RotatedLog) -> None
             (stdout if stream == 1 else stderr).write(frames.read(size))
 
 
-def _run(spec: ProcessSpec, folder: int, runner: socket.socket, stdout: RotatedLog, stderr: RotatedLog) -> Ended:
+def _run(
+    spec: ProcessSpec, folder: int, answer: Callable[[], None], signals: int, stdout: RotatedLog, stderr: RotatedLog
+) -> Ended:
     cgroups = [group["folder"] for group in spec["cgroups"]]
     try:
         control = os.open("control", os.O_RDWR, dir_fd=folder)
-        wake_up = _catch_signals()
         for group in spec["cgroups"]:
             cgroup.create(group)
-        process = GatedProcess(spec)
-        _write_started(folder, Started(pid=process.pid, time=time.time(), cgroups=cgroups, sandbox=process.sandbox))
+        process = direct.DirectProcess(spec) if direct.can_start(spec) else GatedProcess(spec)
+        started = Started(pid=process.pid, time=time.time(), cgroups=cgroups, sandbox=process.sandbox)
+        _write_started(folder, started)
         if failure := process.release():
             return failure
-        runner.close()
+        if not started["pid"]:
+            _add_pid(folder, started, process.pid)
+        answer()
         logs = {process.stdout: stdout, process.stderr: stderr}
-        code, largest_bytes = _watch(process.pid, logs, control, wake_up)
+        code, largest_bytes = _watch(process.pid, logs, control, signals)
         ended = Ended(time=time.time(), code=code, out_of_memory=code != 0 and any(map(cgroup.was_oom_killed, cgroups)))
         ended["peak_memory_bytes"] = next(filter(None, map(cgroup.peak_memory_bytes, cgroups)), largest_bytes)
         with suppress(OSError):
@@ -99,19 +116,9 @@ def _run(spec: ProcessSpec, folder: int, runner: socket.socket, stdout: RotatedL
             cgroup.destroy(path)
 
 
-def _catch_signals() -> int:
-    """Returns a pipe that gets a byte for each signal."""
-    reader, writer = os.pipe()
-    os.set_blocking(writer, False)
-    signal.set_wakeup_fd(writer)
-    for number in (signal.SIGCHLD, signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-        signal.signal(number, lambda *_: None)
-    return reader
-
-
-def _watch(pid: int, logs: dict[int, RotatedLog], control: int, wake_up: int) -> tuple[int, int]:
+def _watch(pid: int, logs: dict[int, RotatedLog], control: int, signals: int) -> tuple[int, int]:
     """Copies output and passes signals on. Returns the exit code, and the bytes that the largest process held."""
-    sources = [*logs, control, wake_up]
+    sources = [*logs, control, signals]
     while True:
         for source in select.select(sources, [], [])[0]:
             data = os.read(source, CHUNK_BYTES)
