@@ -86,7 +86,7 @@ def start_serai(cluster):
     """Returns its processes by name, once a first job has run."""
     cluster.env["SERAI_RAW_EXEC"] = "true"
     processes = {"Redis": cluster.redis()} | {name: cluster.worker(name) for name in (*CORE, "probe", "runner")}
-    until("a node", cluster.client.nodes)
+    until("the workers", lambda: cluster.client.nodes() and all(queue.workers for queue in cluster.client.queues()))
     run_job(cluster.client, "first", SLOTS)
     return {name: psutil.Process(process.pid) for name, process in processes.items()}
 

@@ -4,7 +4,7 @@ import threading
 from collections.abc import Callable
 from typing import NamedTuple, TypeVar
 
-from tenacity import RetryCallState, Retrying, retry_if_exception_type, wait_random_exponential
+from tenacity import RetryCallState, Retrying, wait_random_exponential
 
 T = TypeVar("T")
 Errors = type[Exception] | tuple[type[Exception], ...]
@@ -53,19 +53,13 @@ def retry(
 
     The last error is raised once the policy's attempts are used up, or `stopping` is set.
     """
-    stop = stopping or threading.Event()
-
-    def gives_up(state: RetryCallState) -> bool:
-        return stop.is_set() or state.attempt_number == policy.attempts
-
-    def tell(state: RetryCallState) -> None:
-        if state.outcome and isinstance(error := state.outcome.exception(), Exception):
+    failures = 0
+    while True:
+        try:
+            return attempt()
+        except on as error:
+            failures += 1
+            if failures == policy.attempts or (stopping and stopping.is_set()):
+                raise
             failed(error)
-
-    def pause(seconds: float) -> None:
-        stop.wait(seconds)
-
-    def wait(state: RetryCallState) -> float:
-        return policy.pause_s(state.attempt_number)
-
-    return Retrying(pause, gives_up, wait, retry_if_exception_type(on), before_sleep=tell, reraise=True)(attempt)
+        (stopping or threading.Event()).wait(policy.pause_s(failures))

@@ -11,13 +11,16 @@ def write_atomically(
     """Writes a temporary file and renames it to `path`. With `sync`, the data is on the disk before the rename."""
     draft = path.with_name(f"{path.name[:50]}.{os.urandom(4).hex()}.new")
     try:
-        with os.fdopen(os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode), "wb") as file:
+        file = os.open(draft, os.O_WRONLY | os.O_CREAT | os.O_EXCL, mode)
+        try:
             if owner:
-                os.fchown(file.fileno(), *owner)
-            file.write(data)
+                os.fchown(file, *owner)
+            while data:
+                data = data[os.write(file, data) :]
             if sync:
-                file.flush()
-                os.fsync(file.fileno())
+                os.fsync(file)
+        finally:
+            os.close(file)
         draft.replace(path)
     except BaseException:
         with suppress(OSError):

@@ -9,7 +9,7 @@ class Assignments(Value):
     cluster_id: str
     """The cluster's ID, read before the allocations."""
     listed: frozenset[str]
-    """The IDs of all of the node's allocations."""
+    """The IDs of all of the node's allocations or, if only the live ones were asked for, of at least those."""
     allocations: dict[str, Allocation]
     unreadable: frozenset[str]
 

@@ -16,7 +16,8 @@ def interpolate(value: T, values: Mapping[str, str]) -> T:
     """Replace references in every text of a value, however deep. One that names nothing stays, for a shell to read."""
     result: Any = value
     if isinstance(value, str):
-        result = _REFERENCE.sub(lambda found: values.get(found[1] or found[2], found[0]), value)
+        if "${" in value:
+            result = _REFERENCE.sub(lambda found: values.get(found[1] or found[2], found[0]), value)
     elif isinstance(value, list):
         result = [interpolate(item, values) for item in value]
     elif isinstance(value, dict):
@@ -28,4 +29,4 @@ def interpolate(value: T, values: Mapping[str, str]) -> T:
 
 def variable_name(name: str) -> str:
     """The name with an underscore for each character that a task's variables do not have."""
-    return _NOT_IN_A_NAME.sub("_", name)
+    return name if name.isascii() and name.isidentifier() else _NOT_IN_A_NAME.sub("_", name)

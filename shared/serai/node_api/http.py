@@ -13,7 +13,7 @@ from serai.model.cluster_data import Readings, TaskRead
 from serai.model.node import Node
 from serai.model.pace import Pace
 from serai.model.pool import SysctlReport, SysctlRollout
-from serai.model.problem import NotJoinedError, PermissionDeniedError, RefusedNodeError, UnavailableError
+from serai.model.problem import NotJoinedError, PermissionDeniedError, RefusedNodeError, SeraiError, UnavailableError
 from serai.model.runner_request import DiskPiece, RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance
 from serai.model.stored_job import StoredJob
@@ -22,7 +22,7 @@ from serai.model.workload import IdentityRequest, SignedIdentity
 from serai.node_api import wire
 from serai.node_api.access import TIMEOUT_S, ClusterAccess
 from serai.node_api.backoff import Backoff
-from serai.node_api.protocol import ApiEndpoint
+from serai.node_api.protocol import OTHER_RELEASE, ApiEndpoint
 from serai.node_api.watcher import Watcher
 from serai.remote.connection import UntrustedError
 
@@ -81,8 +81,14 @@ class HttpNodeApi:
     def runner_heartbeat(self, detached_because: str = "") -> bool:
         return self._after_heartbeat(self._call("runner_heartbeat", detached_because))
 
-    def list_allocations(self, *, also: Collection[str], skip: Collection[str]) -> Assignments:
-        orders: wire.Orders = self._call("orders", also=list(also), skip=list(skip))
+    def list_allocations(self, *, also: Collection[str], skip: Collection[str], live_only: bool = False) -> Assignments:
+        try:
+            listed = [] if live_only else list(skip)
+            orders: wire.Orders = self._call("orders", also=list(also), skip=listed, live_only=live_only)
+        except SeraiError as error:
+            if not (live_only and OTHER_RELEASE in str(error)):
+                raise
+            orders = self._call("orders", also=list(also), skip=list(skip))
         self._node, self._jobs = orders.node, orders.jobs
         return orders.assignments
 

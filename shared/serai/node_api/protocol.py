@@ -14,6 +14,8 @@ from serai.model.stored_job import StoredJob
 from serai.model.task_output import AllocationOutput
 from serai.model.workload import IdentityRequest, SignedIdentity
 
+OTHER_RELEASE = "does not fit this release"
+"""In the refusal of an api worker that is too old to know one of a call's arguments."""
 TASK_API_HEADER = "x-serai-task-api"
 """Marks a request that came through a task's socket. Its token must be a real one, even where the API asks for none."""
 
@@ -81,10 +83,11 @@ class NodeApi(Protocol):
         False means that no probe has registered the node yet.
         """
 
-    def list_allocations(self, *, also: Collection[str], skip: Collection[str]) -> Assignments:
+    def list_allocations(self, *, also: Collection[str], skip: Collection[str], live_only: bool = False) -> Assignments:
         """Claims the node, and returns its allocations. Those in `skip` are listed and not read.
 
-        Those in `also` are looked for even if the cluster does not list them.
+        Those in `also` are looked for even if the cluster does not list them. With `live_only` it need list
+        only those that hold a claim, so that the cost does not grow with the finished ones.
         """
 
     def get_store_evidence(self) -> StoreEvidence:

@@ -28,6 +28,8 @@ class RedisNodeApi:
         # These three block, so each has a connection of its own, from its first use.
         self._changes, self._requests = NodeSubscription(store, claim.node_id), store.clone()
         self._data_changes = ReaderSubscription(store, claim.node_id)
+        self._listed: Mapping[str, Allocation] = {}
+        """The node's allocations as they were last listed. None ever changes its node or its job."""
         self.address, self.heartbeat_interval_s = store.address, self._claim.interval_s
 
     @classmethod
@@ -65,8 +67,10 @@ class RedisNodeApi:
     def runner_heartbeat(self, detached_because: str = "") -> bool:
         return runner_presence.heartbeat(self._store, self._claim, detached_because)
 
-    def list_allocations(self, *, also: Collection[str], skip: Collection[str]) -> Assignments:
-        return assignments.load(self._store, self._claim, also=also, skip=skip)
+    def list_allocations(self, *, also: Collection[str], skip: Collection[str], live_only: bool = False) -> Assignments:
+        found = assignments.load(self._store, self._claim, also=also, skip=skip, live_only=live_only)
+        self._listed = found.allocations
+        return found
 
     def get_store_evidence(self) -> StoreEvidence:
         return assignments.evidence(self._store, self._node_id)
@@ -75,7 +79,9 @@ class RedisNodeApi:
         return nodes.get(self._store, self._node_id)
 
     def get_job(self, allocation_id: str, version: int) -> StoredJob | None:
-        own = self._own(allocations.load(self._store, [allocation_id]), allocation_id)
+        own = self._listed.get(allocation_id) or self._own(
+            allocations.load(self._store, [allocation_id]), allocation_id
+        )
         return jobs.version(self._store, own.job_key, version) if own else None
 
     def get_predecessor(self, allocation_id: str, earlier_id: str) -> Predecessor | None:

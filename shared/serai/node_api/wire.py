@@ -79,7 +79,7 @@ class OverHttp(Protocol):
     def enrol(self, request: Enrolment) -> str:
         """Makes the new secret the node's credential, and returns the pool that it is for."""
 
-    def orders(self, *, also: Collection[str], skip: Collection[str]) -> Orders:
+    def orders(self, *, also: Collection[str], skip: Collection[str], live_only: bool = False) -> Orders:
         """`NodeApi.list_allocations`. The allocations in `also` are not new."""
 
     def watch(self, positions: Mapping[str, int], takes_requests: bool, hold_s: float) -> News:

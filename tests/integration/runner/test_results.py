@@ -16,7 +16,7 @@ LIMIT = 'meta = {{ "serai.time_limit" = "{}" }}'
 
 @pytest.fixture(scope="module")
 def fleet(shared_fleet):
-    shared_fleet.add("one")
+    shared_fleet.add("one", SERAI_KEY_FILE=str(shared_fleet.cluster.folder / "root.key"))
     return shared_fleet
 
 
@@ -49,6 +49,17 @@ def test_a_link_in_the_place_of_a_log_is_not_followed(fleet):
     script = 'ln -sf /etc/passwd "$NOMAD_ALLOC_DIR/logs/main.stdout.0"'
     ended = fleet.complete(job("link", shell("main", script), kind="batch"))
     assert stored(fleet, ended)["main"].stdout == Tail(cut=True)
+
+
+def test_a_variable_that_only_a_file_holds_is_hidden_in_the_stored_output(fleet, monkeypatch):
+    monkeypatch.setenv("SERAI_KEY_FILE", str(fleet.cluster.folder / "root.key"))
+    fleet.client.put_variable("nomad/jobs/hidden", {"password": "hunter22"})
+    template = """template {
+      data        = "key={{ with nomadVar \\"nomad/jobs/hidden\\" }}{{ .password }}{{ end }}"
+      destination = "secrets/db"
+    }"""
+    ended = fleet.complete(job("hidden", shell("main", "cat secrets/db", extra=template), kind="batch"))
+    assert stored(fleet, ended)["main"].stdout.text == "key=[redacted]"
 
 
 def test_peak_memory_is_what_the_task_held_at_its_highest(fleet):

@@ -74,7 +74,8 @@ class ClusterLink:
                 return
             self._heartbeat_at, self._session = time.monotonic() + self._api.heartbeat_interval_s, session
         # A change that is missed here is found at the next heartbeat.
-        self._api.wait_for_change(max(0, self._heartbeat_at - time.monotonic()))
+        until = min(self._heartbeat_at, self._allocations.full_read_due_at or self._heartbeat_at)
+        self._api.wait_for_change(max(0, until - time.monotonic()))
         if self._trouble:
             log.info("in touch with the cluster")
         self._trouble = ""

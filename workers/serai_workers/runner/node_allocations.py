@@ -1,5 +1,6 @@
 """The allocations on this machine, kept in step with what the store says should run here."""
 
+import os
 import threading
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
@@ -30,6 +31,10 @@ from serai_workers.runner.state.outcomes import Outcome, Outcomes, outcome_of, s
 from serai_workers.runner.task.messages import sentence
 
 VersionOf = Callable[[Allocation], StoredJob | None]
+
+MANY_FINISHED = 64
+FULL_READ_EVERY_S = 1.0
+"""With many finished allocations, the reads between full ones leave out all but those that hold a claim or ran here."""
 
 log = structlog.get_logger()
 
@@ -66,6 +71,9 @@ class NodeAllocations:
         self._known_finished: set[str] = set()
         """The allocations that the store has as finished, which need not be read again."""
         self._session = api.session
+        self._read_fully_at = 0.0
+        self.full_read_due_at: float | None = None
+        """When to `sync` again at the latest: a short read misses an allocation that was stopped before it was seen."""
         self._unreported: set[str] | None = None
         """The allocations that the store has as unfinished. None while the store is not trusted."""
         self._blockers = StartBlockers(api, self.unfinished, machine.settings.max_migrate_mb)
@@ -170,7 +178,15 @@ class NodeAllocations:
             return stored.allocations
 
     def _read(self) -> Assignments:
+        due_at = self._read_fully_at + FULL_READ_EVERY_S
+        if len(self._known_finished) > MANY_FINISHED and self._unreported is not None and time.monotonic() < due_at:
+            also = {*self._running, *self._unreported}
+            stored = self._api.list_allocations(also=also, skip=self._known_finished, live_only=True)
+            if self._session == self._api.session:
+                self.full_read_due_at = due_at
+                return stored
         while True:
+            self._read_fully_at, self.full_read_due_at = time.monotonic(), None
             stored = self._api.list_allocations(also=self._running, skip=self._known_finished)
             if self._session == self._api.session:
                 return stored
@@ -194,7 +210,8 @@ class NodeAllocations:
         return not after.objection
 
     def _apply(self, stored: Assignments) -> None:
-        self._known_finished &= stored.listed
+        if self.full_read_due_at is None:
+            self._known_finished &= stored.listed
         unfinished = {name for name, found in stored.allocations.items() if not found.state.finished}
         self._unreported = unfinished | stored.unreadable
         version_of, node = partial(self._version_of, {}), cache(self._api.get_node)
@@ -228,7 +245,8 @@ class NodeAllocations:
                 return progress.state
         if outcome := (ended.outcome if ended else self._outcomes.recall(allocation.id)):
             return state_after(stored, outcome, "It has ended, and the node no longer has the details")
-        if any(self._folders(allocation.id).state_dir.glob("task.*.json")):
+        state_dir = self._folders(allocation.id).state_dir
+        if os.access(state_dir, os.F_OK) and any(state_dir.glob("task.*.json")):
             return None  # Only its assignment record is lost. It is taken again, and finds its tasks.
         if any(task.started_at for task in stored.tasks.values()):
             return state_after(stored, "interrupted", "").changed(

@@ -10,7 +10,7 @@ from serai.model.allocation import Allocation, AllocationState
 from serai.model.problem import FormatError, UnavailableError
 from serai.model.service_instance import ServiceInstance
 from serai.model.task_output import AllocationOutput
-from serai.node_api.protocol import NodeApi
+from serai.node_api.protocol import OTHER_RELEASE, NodeApi
 from serai.retry import CLUSTER, retry
 from serai.threads import keep_running
 from serai_workers.runner.state.outputs import json_bytes
@@ -128,7 +128,7 @@ class AllocationReporter:
         if self._attempt(partial(self._api.report_allocations, states, outputs or None)):
             return True
         # An api worker of an earlier release refuses output, and an allocation's end must be known even so.
-        refused = len(states) == len(outputs) == 1 and "does not fit this release" in self._last_error
+        refused = len(states) == len(outputs) == 1 and OTHER_RELEASE in self._last_error
         return refused and self._attempt(partial(self._api.report_allocations, states))
 
     def _batches(

@@ -49,8 +49,8 @@ class ConfinedNodeApi(RedisNodeApi):
         super().__init__(store, claim)
         self._credential = claim.credential
 
-    def orders(self, *, also: Collection[str], skip: Collection[str]) -> Orders:
-        listed = self.list_allocations(also=also, skip=skip)
+    def orders(self, *, also: Collection[str], skip: Collection[str], live_only: bool = False) -> Orders:
+        listed = self.list_allocations(also=also, skip=skip, live_only=live_only)
         new = [each for name, each in listed.allocations.items() if each.live and name not in also]
         firsts = {(each.job_key, each.job_version): each.id for each in reversed(new)}
         found = {}

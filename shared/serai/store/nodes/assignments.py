@@ -14,14 +14,19 @@ from serai.store.redis.parsing import parse
 from serai.store.redis.transaction import Transaction, commit
 
 
-def load(store: Store, claim: NodeClaim, *, also: Collection[str], skip: Collection[str]) -> Assignments:
+def load(
+    store: Store, claim: NodeClaim, *, also: Collection[str], skip: Collection[str], live_only: bool = False
+) -> Assignments:
     """The node's allocations but for those in `skip`. Those in `also` are looked up even if its index lacks them.
+
+    With `live_only`, the index is that of the allocations which hold a claim.
 
     Only the machine that holds the node gets them: see `NodeClaim.take` for what another raises.
     """
     node_id = claim.node_id
+    index = keys.occupants(node_id) if live_only else keys.node_allocations(node_id)
     cluster_id, holder, listed = store.batch(
-        [("GET", keys.CLUSTER_ID), ("HGET", keys.NODE_HOLDERS, node_id), ("SMEMBERS", keys.node_allocations(node_id))]
+        [("GET", keys.CLUSTER_ID), ("HGET", keys.NODE_HOLDERS, node_id), ("SMEMBERS", index)]
     )
     claim.confirm(holder)
     if cluster_id is None:

@@ -39,6 +39,10 @@ REMOVAL_ATTEMPTS = 3
 MOST_FAILED_STEPS = 10
 POSTSTOP_WAIT_S = 60.0
 """How long the poststop tasks of an allocation that was told to stop wait for keys and secrets."""
+QUIET_S = 0.25
+"""For this long a batch task's progress is not reported, so that a short one takes one report: that of its end."""
+
+log = structlog.get_logger()
 
 WaitReason = Callable[[Allocation, TaskGroup, float, Lineage], str]
 """Takes an allocation and when it began to wait. Returns what must end before it starts, or the empty text."""
@@ -53,6 +57,8 @@ class AllocationRunner:
         self.folders = Folders.of(machine.data_dir, self.id)
         self._network: GroupNetwork | None = None
         self._assign(assignment)
+        self._with_network = self._context, self._context
+        """The last context that was asked for, without the network and with it."""
         self._progress = local_state.load(self.folders.state_dir / PROGRESS, ProgressRecord) or ProgressRecord()
         self._woken = threading.Event()
         self._setting_up, self._recording = threading.Lock(), threading.RLock()
@@ -63,13 +69,16 @@ class AllocationRunner:
         self._service_trouble = ""
         self._health: health.HealthWatch | None = None
         self._restarts = health.RestartWatch()
-        self._log = structlog.get_logger().bind(job=assignment.allocation.job_id, allocation=self.id)
+        self._log = log.bind(job=assignment.allocation.job_id, allocation=self.id)
         group, reported = self.context.group, self.state.tasks
         self.tasks = {task.name: TaskRunner(task.name, self, machine, reported.get(task.name)) for task in group.tasks}
         has_run = any(task.record.run for task in self.tasks.values())
         self._lineage = None if has_run else Lineage(assignment.allocation, group, machine.data_dir)
         """None once its predecessors' data has been taken over."""
         self._waiting_since, self._waiting_for = None if has_run else time.monotonic(), ""
+        quiet = assignment.job.is_batch and len(self.tasks) == 1 and not has_run
+        self._quiet_until = time.monotonic() + QUIET_S if quiet else 0
+        """A group of several tasks is never quiet: its progress stands in for the lost record of one that has ended."""
         # Running tasks keep their services. Otherwise the first to be taken over would deregister those of the rest.
         running = [task for task in self.tasks.values() if task.record.state.state == "running"]
         offered = {task.name: _offer(task) for task in running if not task.record.intent}
@@ -87,7 +96,12 @@ class AllocationRunner:
 
     @property
     def context(self) -> AllocationContext:
-        return replace(self._context, network=self._network) if self._network else self._context
+        base, network = self._context, self._network
+        if network is None:
+            return base
+        if (known := self._with_network)[0] is not base or known[1].network is not network:
+            known = self._with_network = base, replace(base, network=network)
+        return known[1]
 
     @property
     def state(self) -> AllocationState:
@@ -104,7 +118,8 @@ class AllocationRunner:
         return lineage.needs() if lineage and not self.state.finished else frozenset()
 
     def begin(self) -> None:
-        threads.keep_running(f"allocation {self.id[:8]}", self._run)
+        name = f"allocation {self.id[:8]}"
+        threads.run_reusing(name, partial(threads.until_it_returns, name, self._run))
 
     def update(self, assignment: AssignmentRecord) -> None:
         """Applies a newer record of this allocation: an in-place update, a promotion or a stop."""
@@ -202,7 +217,13 @@ class AllocationRunner:
         while not self.done.is_set() and failures < MOST_FAILED_STEPS:
             self._woken.clear()
             try:
-                self._woken.wait(self._step())
+                if time.monotonic() >= self._quiet_until:
+                    self._quiet_until = 0
+                sleep_s = self._step()
+                if self._quiet_until:
+                    left_s = max(0, self._quiet_until - time.monotonic())
+                    sleep_s = left_s if sleep_s is None else min(sleep_s, left_s)
+                self._woken.wait(sleep_s)
                 failures = 0
             except Exception as error:
                 self._log.exception("a step of the allocation failed")
@@ -299,6 +320,8 @@ class AllocationRunner:
     def _check_health(self, states: dict[str, TaskState], now: float) -> bool:
         """Records the health of the current version once it is decided. Returns whether it is still undecided."""
         context, version = self.context, self.assignment.allocation.job_version
+        if context.job.is_batch:
+            return False
         policy = health.policy_of(context.allocation, context.job, context.group)
         if self._progress.watched_version != version:
             fresh = self.state.changed(healthy=None, health_version=None, healthy_at=None, description="")
@@ -405,6 +428,8 @@ class AllocationRunner:
                 time.sleep(SLOW_POLL_S)
 
     def _publish(self, *, cleaned_up: bool = False, suspended: bool = False) -> None:
+        if self._quiet_until and not (cleaned_up or suspended):
+            return
         states = self._states()
         status = "pending" if suspended else lifecycle.status(states, cleaned_up=cleaned_up)
         description = lifecycle.outcome(states) if cleaned_up else self.state.description

@@ -4,6 +4,7 @@ import signal
 import threading
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol
 
@@ -25,7 +26,7 @@ class Run:
     number: int
     folders: Folders
 
-    @property
+    @cached_property
     def state_dir(self) -> Path:
         return self.folders.state_dir / f"run.{self.task.name}.{self.number}"
 

@@ -11,6 +11,7 @@ from serai_workers.runner.inputs.changes import PendingChanges
 from serai_workers.runner.inputs.live_template import LiveTemplate
 from serai_workers.runner.inputs.protocol import Change, Reader, TaskScope
 from serai_workers.runner.inputs.record import load_inputs, save_inputs
+from serai_workers.runner.inputs.secret_values import secrets_in
 from serai_workers.runner.inputs.subscriptions import Subscriptions
 from serai_workers.runner.inputs.task_templates import TaskTemplates
 from serai_workers.runner.inputs.task_tokens import TaskTokens
@@ -66,8 +67,12 @@ class TaskInputs:
         return Given(self._tokens.env(), self.record.secrets, self.record.variables)
 
     def secret_values(self) -> set[str]:
-        """What must not appear in the task's events, or in the output that is stored with its result."""
+        """What must not appear in the task's events."""
         return self.record.secret_values() | {value for name, value in self._tokens.env().items() if "TOKEN" in name}
+
+    def all_secret_values(self) -> set[str]:
+        """What must not appear in its stored output: also what only its files hold."""
+        return self.secret_values() | secrets_in(self._subscriptions.latest()[0])
 
     def begin(self, steps: Preparation, *, again: bool = False) -> None:
         """Starts to obtain tokens. `again` has the templates written anew, even those that have not changed."""

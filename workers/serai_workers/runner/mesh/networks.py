@@ -31,7 +31,7 @@ class MeshNetworks:
             if not context.taken_over:
                 self.tear_down(context.allocation.id)
             raise
-        services = interpolate(context.group.services, group_values(context))
+        services = context.group.services and interpolate(context.group.services, group_values(context))
         return replace(network, env=group_environment(services, own_network=bool(network.namespace_path)))
 
     def tear_down(self, allocation_id: str) -> None:

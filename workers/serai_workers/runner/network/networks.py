@@ -50,7 +50,7 @@ class GroupNetworks:
 
     def set_up(self, context: AllocationContext) -> GroupNetwork:
         allocation_id = context.allocation.id
-        wanted = interpolate(context.group.network, group_values(context))
+        wanted = context.group.network and interpolate(context.group.network, group_values(context))
         if wanted is None or wanted.mode in ("", "host"):
             return self._use_host_network(context, wanted.dns if wanted else None)
         if sys.platform != "linux":

@@ -45,16 +45,22 @@ def folder(root: Path, path: PurePosixPath, *, create: bool = False, owner: Owne
             if create:
                 with suppress(FileExistsError):
                     os.mkdir(part, 0o755, dir_fd=current)
-                    os.chown(part, *owner, dir_fd=current, follow_symlinks=False)
-            try:
-                inner = os.open(part, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=current)
-            except NotADirectoryError:
-                raise EscapeError(f'"{part}" in "{path}" is a link or a file, and not a folder') from None
+                    if owner != UNCHANGED:
+                        os.chown(part, *owner, dir_fd=current, follow_symlinks=False)
+            inner = enter(current, part, path)
             os.close(current)
             current = inner
         yield current
     finally:
         os.close(current)
+
+
+def enter(parent: int, name: str, path: PurePosixPath | str) -> int:
+    """Opens a folder in an open one. `path` is for the message."""
+    try:
+        return os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+    except NotADirectoryError:
+        raise EscapeError(f'"{name}" in "{path}" is a link or a file, and not a folder') from None
 
 
 def open_in(parent: int, name: str) -> BinaryIO:

@@ -12,6 +12,7 @@ import os
 from collections.abc import Callable
 from contextlib import AbstractContextManager, ExitStack, suppress
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path, PurePosixPath
 from typing import Self
 
@@ -19,10 +20,15 @@ from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.state import confined, removal, tmpfs
 from serai_workers.runner.state.local_state import ASSIGNMENT
 
-_LOGS = PurePosixPath("alloc/logs")
+_SHARED, _LOGS = PurePosixPath("alloc"), PurePosixPath("alloc/logs")
 _STICKY_AND_OPEN = 0o1777
 _LONGEST_NAME_BYTES = 255
 _PRIVATE_MB = 64
+
+
+@lru_cache
+def _parents(data_dir: Path) -> tuple[Path, Path]:
+    return data_dir / "allocations", data_dir / "runner"
 
 
 @dataclass(frozen=True)
@@ -34,7 +40,8 @@ class Folders:
 
     @classmethod
     def of(cls, data_dir: Path, allocation_id: str) -> Self:
-        return cls(data_dir / "allocations" / allocation_id, data_dir / "runner" / allocation_id)
+        roots, state_dirs = _parents(data_dir)
+        return cls(roots / allocation_id, state_dirs / allocation_id)
 
     @property
     def shared(self) -> Path:
@@ -63,14 +70,17 @@ class Folders:
 
     def make(self, task: str) -> None:
         """Makes a task's folders. A container's user is unknown, so any user may write to the inner ones."""
-        self.root.parent.mkdir(0o711, parents=True, exist_ok=True)
-        self.root.mkdir(0o711, exist_ok=True)
+        try:
+            self.root.mkdir(0o711, exist_ok=True)
+        except FileNotFoundError:
+            self.root.parent.mkdir(0o711, parents=True, exist_ok=True)
+            self.root.mkdir(0o711, exist_ok=True)
         self.task(task).mkdir(0o700, exist_ok=True)
-        for path in ("alloc", "alloc/data", "alloc/tmp", f"{task}/local", f"{task}/secrets", f"{task}/tmp"):
-            with confined.folder(self.root, PurePosixPath(path), create=True) as folder:
-                os.fchmod(folder, _STICKY_AND_OPEN if path.endswith(("alloc", "tmp")) else 0o777)
-        with confined.folder(self.root, _LOGS, create=True):
-            pass
+        with confined.folder(self.root, _SHARED, create=True) as shared:
+            os.fchmod(shared, _STICKY_AND_OPEN)
+            _make_in(shared, "alloc", {"data": 0o777, "tmp": _STICKY_AND_OPEN, "logs": None})
+        with confined.folder(self.root, PurePosixPath(task)) as own:
+            _make_in(own, task, {"local": 0o777, "secrets": 0o777, "tmp": _STICKY_AND_OPEN})
 
     def hold_secrets_in_memory(self, task: str, size_mb: int, *, for_engine: bool) -> bool:
         """Mounts a tmpfs on the task's secrets and private folders, and returns whether it did.
@@ -112,8 +122,11 @@ class Folders:
 
     def remove_secrets(self, task: str) -> None:
         """Removes the task's secrets and private folders. Raises `OSError` if anything is left."""
-        for remove in (tmpfs.unmount, removal.remove_in):
-            self._on_secrets(task, remove)
+        try:
+            self._on_secrets(task, _unmount_and_remove)
+        except OSError:
+            self.unmount_secrets(task)  # One folder that stays must not leave the other mounted.
+            raise
 
     def unmount_secrets(self, task: str) -> None:
         self._on_secrets(task, tmpfs.unmount)
@@ -145,3 +158,20 @@ class Folders:
         # An assignment that outlasted the other records would look like work that has yet to start.
         removal.remove_tree(self.state_dir / ASSIGNMENT)
         removal.remove_tree(self.state_dir)
+
+
+def _make_in(parent: int, shown_as: str, modes: dict[str, int | None]) -> None:
+    for name, mode in modes.items():
+        with suppress(FileExistsError):
+            os.mkdir(name, 0o755, dir_fd=parent)
+        folder = confined.enter(parent, name, f"{shown_as}/{name}")
+        try:
+            if mode:
+                os.fchmod(folder, mode)
+        finally:
+            os.close(folder)
+
+
+def _unmount_and_remove(parent: int, name: str) -> None:
+    tmpfs.unmount(parent, name)
+    removal.remove_in(parent, name)

@@ -92,7 +92,7 @@ def try_to_save(path: Path, record: Value) -> bool:
 def load(path: Path, kind: type[V]) -> V | None:
     """Reads a record. None if it is missing, damaged or unreadable."""
     try:
-        return kind.model_validate_json(path.read_bytes())
+        return kind.model_validate_json(state_files.read(path))
     except FileNotFoundError:
         return None
     except OSError as error:

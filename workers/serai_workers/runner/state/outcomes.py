@@ -3,6 +3,7 @@
 Each outcome is an empty file, `runner/outcomes/<allocation ID>.<outcome>`.
 """
 
+import os
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal, get_args
@@ -45,7 +46,9 @@ class Outcomes:
             self._recorded += 1
 
     def recall(self, allocation_id: str) -> Outcome | None:
-        return next((each for each in get_args(Outcome) if (self._folder / f"{allocation_id}.{each}").exists()), None)
+        return next(
+            (each for each in get_args(Outcome) if os.access(f"{self._folder}/{allocation_id}.{each}", os.F_OK)), None
+        )
 
     def _prune(self) -> None:
         if len(files := list(self._folder.iterdir())) > MOST_KEPT:

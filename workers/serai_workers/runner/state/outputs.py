@@ -59,11 +59,19 @@ def json_bytes(output: AllocationOutput) -> int:
 def _read(folders: Folders, secrets: Mapping[str, Collection[str]], limit_bytes: int) -> AllocationOutput:
     tasks = {}
     with folders.logs() as logs:
+        if _are_empty(logs):
+            return AllocationOutput()
         for task, own in secrets.items():
             stdout, stderr = (_tail(LogReader(logs, task, name), limit_bytes, own) for name in ("stdout", "stderr"))
             if stdout or stderr:
                 tasks[task] = TaskOutput(stdout=stdout or Tail(), stderr=stderr or Tail())
     return AllocationOutput(tasks=tasks)
+
+
+def _are_empty(logs: int) -> bool:
+    with suppress(OSError):
+        return all(name.endswith(".0") and not os.lstat(name, dir_fd=logs).st_size for name in os.listdir(logs))
+    return False
 
 
 def _tail(reader: LogReader, limit_bytes: int, secrets: Collection[str]) -> Tail | None:

@@ -21,6 +21,9 @@ def remove_tree(path: Path) -> None:
 
 def remove_in(parent: int, name: str) -> None:
     """As `remove_tree`, in an open folder. One folder is held open at a time, so depth is no limit."""
+    with suppress(OSError):
+        _remove_entry(parent, name)
+        return
     failure: OSError | None = None
     current = os.dup(parent)
     # For each folder on the way down, its identity and the entries that are left. The last entry is the one entered.
@@ -54,6 +57,11 @@ def remove_in(parent: int, name: str) -> None:
 
 def open_up(parent: int, name: str) -> int:
     """A descriptor of the folder, whose owner is given back the rights to change it. A link is refused."""
+    with suppress(PermissionError):
+        folder = os.open(name, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
+        if os.fstat(folder).st_mode & stat.S_IRWXU == stat.S_IRWXU:
+            return folder
+        os.close(folder)
     handle = os.open(name, os.O_PATH | os.O_DIRECTORY | os.O_NOFOLLOW, dir_fd=parent)
     try:
         if (mode := stat.S_IMODE(os.fstat(handle).st_mode)) & stat.S_IRWXU != stat.S_IRWXU:

@@ -25,7 +25,7 @@ class StateFolder(Generic[R]):
 
     def read(self, allocation_id: str) -> R | None:
         try:
-            return self._kind.model_validate_json(self._path(allocation_id).read_bytes())
+            return self._kind.model_validate_json(state_files.read(self._path(allocation_id)))
         except FileNotFoundError:
             return None
         except (OSError, ValidationError):
@@ -43,8 +43,11 @@ class StateFolder(Generic[R]):
         return self.folder / f"{allocation_id}.{suffix}"
 
     def forget(self, allocation_id: str) -> None:
-        record = self._path(allocation_id)
-        for path in sorted(self.folder.glob(f"{allocation_id}.*"), key=record.__eq__):
+        try:
+            own = [path for path in self.folder.iterdir() if path.name.startswith(f"{allocation_id}.")]
+        except (FileNotFoundError, NotADirectoryError, PermissionError):
+            return
+        for path in sorted(own, key=lambda each: each.suffix == ".json" and each.stem == allocation_id):
             path.unlink(missing_ok=True)
 
     def _path(self, allocation_id: str) -> Path:

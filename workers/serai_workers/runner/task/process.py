@@ -28,7 +28,7 @@ class Running:
         self._process = process
         self.outcome: Future[Exit] = Future()
         self.outcome.add_done_callback(lambda _: on_exit())
-        threads.run_once("wait", self._wait)
+        threads.run_reusing("wait", self._wait)
 
     def _wait(self) -> None:
         try:

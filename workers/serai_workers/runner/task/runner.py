@@ -41,6 +41,9 @@ LATE_TAKE_OVER_S = 0.25
 """A run that is taken over after its time limit may have ended in time, and gets this long to show that."""
 T = TypeVar("T")
 _STRENGTH = get_args(Intent)
+_RECORD_FIELDS = TaskRecord.model_fields.keys() - {"state"}
+
+log = structlog.get_logger()
 
 
 class Group(Protocol):
@@ -83,7 +86,7 @@ class TaskRunner:
         self._woken = threading.Event()
         self._cancelled = threading.Event()
         allocation = group.context.allocation
-        self._log = structlog.get_logger().bind(job=allocation.job_id, allocation=allocation.id, task=name)
+        self._log = log.bind(job=allocation.job_id, allocation=allocation.id, task=name)
 
     @property
     def task(self) -> Task:
@@ -95,7 +98,7 @@ class TaskRunner:
             if not self.begun:
                 self.begun = self.busy = True
                 try:
-                    threads.run_once(f"task {self.name}", self._live)
+                    threads.run_reusing(f"task {self.name}", self._live)
                 except RuntimeError:
                     self.begun = self.busy = False
                     raise
@@ -172,7 +175,7 @@ class TaskRunner:
 
     def _change(self, **changes: Any) -> None:
         with self._lock:
-            own = {name: changes.pop(name) for name in TaskRecord.model_fields if name != "state" and name in changes}
+            own = {name: changes.pop(name) for name in _RECORD_FIELDS & changes.keys()}
             self.record = self.record.changed(state=self.record.state.changed(**changes), **own)
             self._saved = local_state.try_to_save(self._path, self.record)
         self._group.wake()
@@ -208,10 +211,14 @@ class TaskRunner:
     def _close_inputs(self) -> None:
         if sockets := self._machine.extensions.task_sockets:
             sockets.close(self._group.context.allocation.id, self.name)
+        self._note_secrets()
         supply, self._supply = self._supply, None
         if supply:
-            self._past_secrets |= supply.inputs.secret_values()
             supply.inputs.close()
+
+    def _note_secrets(self) -> None:
+        if self._supply and self._supply.inputs.any and self._group.context.job.is_batch:
+            self._past_secrets |= self._supply.inputs.all_secret_values()
 
     def _open_socket(self) -> None:
         if sockets := self._machine.extensions.task_sockets:
@@ -366,8 +373,7 @@ class TaskRunner:
         return self._task_config
 
     def _started(self, process: Process) -> None:
-        if self._supply and self._group.context.job.is_batch:
-            self._past_secrets |= self._supply.inputs.secret_values()
+        self._note_secrets()
         found = {"started_at": process.started_at, "address": process.address}
         self.event("Started", "The task started", state="running", exit_code=None, **found)
 
@@ -381,6 +387,7 @@ class TaskRunner:
                 self._group.offer_services(self.name)
             while not (running.outcome.done() or self.record.intent):
                 sleep_s = self._open_inputs().follow(self._preparation, modes)
+                self._note_secrets()
                 if limit_s := self._time_limit_s():
                     left_s = max(earliest_kill_at, process.started_at + limit_s) - time.time()
                     if late := left_s <= 0:
