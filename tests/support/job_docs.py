@@ -82,6 +82,7 @@ def size_limits():
         "Services in a group": limits.MAX_SERVICES_IN_GROUP,
         "Checks in a group": limits.MAX_CHECKS_IN_GROUP,
         "Ports in a group": limits.MAX_PORTS_IN_GROUP,
+        "`device` blocks in a group": limits.MAX_DEVICE_BLOCKS_IN_GROUP,
         "Characters in a name": limits.MAX_NAME_LENGTH,
         "Cron expressions": limits.MAX_CRONS,
         "Characters in each": limits.MAX_CRON_LENGTH,

@@ -14,6 +14,7 @@ MAX_TASKS_IN_GROUP = 200
 MAX_SERVICES_IN_GROUP = 200
 MAX_CHECKS_IN_GROUP = 500
 MAX_PORTS_IN_GROUP = 2_000
+MAX_DEVICE_BLOCKS_IN_GROUP = 64
 MAX_TOTAL_COUNT = 50_000
 MAX_CONFIG_DEPTH = 32
 MAX_NAME_LENGTH = 1_000
@@ -37,6 +38,7 @@ def count_limits(job: Job) -> Violations:
             ("services", len(services), MAX_SERVICES_IN_GROUP),
             ("checks", sum(len(service.checks) for service in services), MAX_CHECKS_IN_GROUP),
             ("ports", sum(len(network.ports) for network in group.networks), MAX_PORTS_IN_GROUP),
+            ("device blocks", sum(len(task.resources.devices) for task in group.tasks), MAX_DEVICE_BLOCKS_IN_GROUP),
         ):
             if count > limit:
                 yield RuleViolation(f".groups.{index}", f"a group may have {limit:,} {what}; this one has {count:,}")

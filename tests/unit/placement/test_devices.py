@@ -2,6 +2,7 @@
 
 import pytest
 
+import serai
 from serai.store.redis.transaction import ConflictError, Transaction, commit
 from tests.support.devices import gpus
 from tests.support.offline import Pipeline
@@ -14,6 +15,12 @@ def on_a_gpu(name, **options):
 
 def held(pipeline, name):
     return sorted(each.id for allocation in pipeline.live(name) for each in allocation.claim.devices)
+
+
+def test_too_many_blocks_are_refused():
+    source = on_a_gpu("greedy").replace('device "nvidia/gpu" {}', 'device "nvidia/gpu" {}\n' * 65)
+    with pytest.raises(serai.JobError, match="a group may have 64 device blocks; this one has 65"):
+        serai.admit(serai.parse_job(source))
 
 
 def test_a_second_plan_for_the_same_instance_is_refused(pipeline):
