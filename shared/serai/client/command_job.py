@@ -46,7 +46,7 @@ class Command:
 def command_job(command: Command, search_path: Sequence[str]) -> Job:
     """Raises JobError. With raw_exec, `search_path` becomes the task's PATH."""
     _check(command)
-    program, *args = map(os.fspath, command.argv)
+    program, *args = (os.fspath(each) for each in command.argv)
     driver = command.driver or ("docker" if command.image else "raw_exec")
     if driver not in (IMAGE_DRIVERS if command.image else HOST_DRIVERS):
         raise _refusal(f"the driver is {' or '.join(HOST_DRIVERS)} or, with an image, {' or '.join(IMAGE_DRIVERS)}")

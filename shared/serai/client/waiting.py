@@ -83,7 +83,7 @@ def as_ended(awaited: Iterable[Awaited], timeout_s: float | None, *, output: boo
     every = list(dict.fromkeys(awaited))
 
     def each_ended() -> Iterator[Awaited]:
-        ended, by_cluster = [], defaultdict[ClusterOperations, list[Awaited]](list)
+        ended, by_cluster = list[Awaited](), defaultdict[ClusterOperations, list[Awaited]](list)
         for each in every:
             (by_cluster[each.cluster] if each.end is None else ended).append(each)
         yield from ended
@@ -94,7 +94,7 @@ def as_ended(awaited: Iterable[Awaited], timeout_s: float | None, *, output: boo
                 yield from watch.look(deadline)
             watches = [watch for watch in watches if watch.left]
             if watches and looked_at >= deadline:
-                raise _timeout([each for watch in watches for each in watch.left], len(every), timeout_s)
+                raise timed_out([each for watch in watches for each in watch.left], len(every), timeout_s)
             if watches:
                 time.sleep(max(0, min(PAUSE_S, deadline - time.monotonic())))
             if len(watches) == 1 and deadline - time.monotonic() > WAIT_S:
@@ -103,11 +103,11 @@ def as_ended(awaited: Iterable[Awaited], timeout_s: float | None, *, output: boo
     return each_ended()
 
 
-def _timeout(left: Sequence[Awaited], count: int, timeout_s: float | None) -> WaitTimeoutError:
+def timed_out(left: Sequence[Awaited], count: int, timeout_s: float | None) -> WaitTimeoutError:
     first = f'"{left[0].job_id}" {_STILL[left[0].status]}'
     if count == 1:
-        return WaitTimeoutError(f"After {timeout_s} s, job {first}.")
-    return WaitTimeoutError(f"After {timeout_s} s, {len(left):,} of {count:,} jobs have not ended: {first}.")
+        return WaitTimeoutError(f"After {timeout_s:g} s, job {first}.")
+    return WaitTimeoutError(f"After {timeout_s:g} s, {len(left):,} of {count:,} jobs have not ended: {first}.")
 
 
 class Watch:

@@ -84,7 +84,7 @@ def test_a_command_that_cannot_start_or_runs_too_long_says_so(fleet):
 
 
 def test_serai_run_prints_the_output_and_retry_runs_only_what_failed(fleet):
-    script = 'echo $NOMAD_ALLOC_INDEX >> starts; echo "copy $NOMAD_ALLOC_INDEX"; [ $NOMAD_ALLOC_INDEX != 1 -o -e fixed ] || exit 9'
+    script = 'n=$NOMAD_ALLOC_INDEX; echo $n >> starts; echo "copy $n"; [ $n != 1 -o -e fixed ] || exit 9'
     run = fleet.cluster.run
     code, shown = run("run", "-count", 3, "--", "sh", "-c", script, env={"SERAI_ADDR": fleet.address})
     assert (code, "copy 0\ncopy 1\ncopy 2\n" in shown) == (9, True), shown

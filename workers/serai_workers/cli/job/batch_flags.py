@@ -12,20 +12,17 @@ from serai.model import job_meta
 from serai_workers.cli.flags import option
 
 
-class Seconds(click.ParamType):
-    """A positive duration such as `90s` or `1h30m`. A bare number counts seconds."""
-
-    name = "DURATION"
-
-    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> float:
-        text = str(value)
-        seconds = job_meta.parse_time_limit(text) or job_meta.parse_time_limit(
-            f"{text}s" if text[-1:].isdigit() else ""
-        )
-        return seconds or self.fail("write it like 90s or 1h30m.", param, ctx)
+def _seconds(context: click.Context, parameter: click.Parameter, text: str | None) -> float | None:
+    """Reads a positive duration such as `90s` or `1h30m`. A bare number counts seconds."""
+    if text is None:
+        return None
+    if seconds := job_meta.parse_time_limit(f"{text}s" if text.replace(".", "").isdigit() else text):
+        return seconds
+    raise click.BadParameter("write it like 90s or 1h30m.")
 
 
-timeout_option = option("timeout", "timeout_s", type=Seconds(), help="Stop waiting after this long, and exit with 124.")
+_duration_option = functools.partial(option, metavar="DURATION", callback=_seconds)
+timeout_option = _duration_option("timeout", "timeout_s", help="Stop waiting after this long, and exit with 124.")
 
 
 def batch_flags(function: Callable[..., Any]) -> Callable[..., Any]:
@@ -37,7 +34,7 @@ def batch_flags(function: Callable[..., Any]) -> Callable[..., Any]:
         type=click.Choice(job_meta.AFTER_FAILURE_CHOICES),
         help="What to do if one of those fails. Default: cancel.",
     )
-    @option("time-limit", type=Seconds(), help="Stop a task, as failed, once it has run this long.")
+    @_duration_option("time-limit", help="Stop a task, as failed, once it has run this long.")
     @functools.wraps(function)
     def with_meta(
         *positional: Any, after: tuple[str, ...], after_failure: Any, time_limit: float | None, **arguments: Any

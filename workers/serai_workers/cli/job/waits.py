@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 import click
 
 from serai.client import Client, operations_of
-from serai.client.waiting import Awaited, WaitTimeoutError, Watch, as_ended
+from serai.client.waiting import Awaited, WaitTimeoutError, Watch, as_ended, timed_out
 from serai.cluster.operations import ClusterOperations
 from serai.model.outcome import Outcome
 from serai.model.problem import NotFoundError, UnavailableError
@@ -30,7 +30,7 @@ Advance = Callable[[int, int], None]
 
 def jobs_meant(client: Client, job_ids: Sequence[str]) -> list[Awaited]:
     """The jobs with these IDs. A periodic or parameterized one stands for the runs that it has now."""
-    cluster, found = operations_of(client), {}
+    cluster, found = operations_of(client), dict[str, Awaited]()
     for job_id in job_ids:
         key = job_key(client.namespace, job_id)
         found |= {job: Awaited(cluster, *split_job_key(job)) for job in _itself_or_runs(cluster, key)}
@@ -91,8 +91,7 @@ def _wait_for_one(
     pause_s = 0.01
     while awaited.end is None and not list(watch.look(deadline)):
         if time.monotonic() >= deadline:
-            list(as_ended([awaited], 0, output=with_output))
-            return
+            raise timed_out([awaited], 1, timeout_s)
         if awaited.status == "waiting" and not told and time.monotonic() > started + SAY_WAITING_AFTER_S:
             output.line(f'Job "{awaited.job_id}" is waiting. {why_hint(awaited.namespace, awaited.job_id)}', err=True)
             told = True
