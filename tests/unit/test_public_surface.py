@@ -41,8 +41,9 @@ def result_fields():
     from serai.model.deployment import Deployment
     from serai.model.evaluation import Evaluation
     from serai.model.explanation import Explanation, Remedies
+    from serai.model.outcome import Outcome
 
-    waiting, seen = [serai.Node, Evaluation, Deployment, JobStatus, Explanation, Remedies], set()
+    waiting, seen = [serai.Node, Evaluation, Deployment, JobStatus, Explanation, Remedies, Outcome], set()
     while waiting:
         kind = waiting.pop()
         waiting += typing.get_args(kind)

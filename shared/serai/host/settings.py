@@ -72,6 +72,7 @@ class NodeSettings(Settings):
     cni_path: str = Field("/opt/cni/bin", description="The folders that hold CNI plugins, joined by colons.")
     cni_config_dir: Path = Field(Path("/opt/cni/config"), description='The folder of networks for mode = "cni/<name>".')
     raw_exec: bool = Field(False, description="Let jobs run commands on this machine with no isolation.")
+    exec: bool = Field(True, description="Offer the exec, java and exec2 drivers, where the machine can isolate them.")
     apply_sysctls: bool = Field(False, description="Let the node's pool change this machine's kernel settings.")
     reserved_cpu_mhz: int = Field(0, ge=0, description="CPU that allocations may not take.")
     reserved_memory_mb: int = Field(0, ge=0, description="Memory that allocations may not take.")

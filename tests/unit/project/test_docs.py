@@ -7,8 +7,11 @@ from pkgutil import resolve_name
 
 import pytest
 
+from serai.model import job_meta
 from tests.support.programs import ROOT
 
+# A node's attribute, and the keys of a job's meta.
+NOT_CODE = {"serai.version", job_meta.AFTER, job_meta.AFTER_FAILURE, job_meta.MAX_RUNNING, job_meta.TIME_LIMIT}
 FOLDERS = (".ci", "benchmarks", "docs", "examples", "shared", "tests", "workers")
 FILES = [
     path for path in (*ROOT.glob("*"), *(p for name in FOLDERS for p in (ROOT / name).rglob("*"))) if path.is_file()
@@ -77,8 +80,8 @@ def test_every_file_and_module_that_a_page_names_exists(page):
     text = re.sub(r"Create\s+`\S+`", "", prose(page))
     paths = re.findall(rf"`((?:{'|'.join(FOLDERS)})/[\w./-]*)`", text)
     assert [path for path in paths if not (ROOT / path).exists()] == []
-    names = re.findall(r"`(serai_workers(?:\.\w+)+|serai\.(?!version`)\w+(?:\.\w+)*)`", text)
-    assert [name for name in names if not is_defined(name)] == []
+    names = re.findall(r"`(serai_workers(?:\.\w+)+|serai\.\w+(?:\.\w+)*)`", text)
+    assert [name for name in names if name not in NOT_CODE and not is_defined(name)] == []
     modules = re.findall(r"python -m ((?:tests|benchmarks)[\w.]+)", page.read_text())
     assert [name for name in modules if not find_spec(name)] == []
 

@@ -7,7 +7,6 @@ from typing import Annotated
 from pydantic import BeforeValidator, Field
 from pydantic_settings import NoDecode
 
-from serai.host.sandbox_settings import SandboxSettings
 from serai.host.settings import NodeSettings
 
 
@@ -20,7 +19,7 @@ def _key_patterns(value: object) -> object:
     return patterns
 
 
-class ProbeSettings(SandboxSettings, NodeSettings):
+class ProbeSettings(NodeSettings):
     cpu_total_mhz: int | None = Field(
         None, ge=1, le=10**12, description="The node's CPU, in place of cores times their frequency."
     )

@@ -4,8 +4,8 @@ from pathlib import Path
 
 from pydantic import Field, field_validator
 
-from serai.host.sandbox_settings import SandboxSettings
 from serai.model.task_output import DEFAULT_TAIL_BYTES, MAX_TAIL_BYTES
+from serai_workers.runner.drivers.sandboxed.settings import SandboxSettings
 from serai_workers.runner.inputs.vault.settings import VaultTaskSettings
 from serai_workers.runner.mesh.settings import MeshSettings
 

@@ -4,8 +4,8 @@ import pytest
 from pydantic import ValidationError
 
 from serai.host import sandbox
-from serai.host.sandbox_settings import SandboxSettings
 from serai_workers.probe.fingerprints.sandbox_drivers import SandboxDrivers, java_attributes
+from serai_workers.runner.drivers.sandboxed.settings import SandboxSettings
 
 
 def test_drivers_that_are_turned_off_say_so():

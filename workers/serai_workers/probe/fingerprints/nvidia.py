@@ -4,7 +4,6 @@ import ctypes
 import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -30,7 +29,9 @@ def load_nvml() -> Any:
         ctypes.CDLL(LIBRARY)
     except OSError:
         return None
-    return import_module("pynvml")
+    import pynvml
+
+    return pynvml
 
 
 class NvidiaGpus:

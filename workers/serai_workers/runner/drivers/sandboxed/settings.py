@@ -1,4 +1,4 @@
-"""Settings of the exec, java and exec2 drivers, which the probe and the runner share."""
+"""What a runner lets the tasks of exec, java and exec2 see and do."""
 
 import posixpath
 from typing import Annotated
@@ -23,9 +23,8 @@ Paths = Annotated[tuple[Annotated[str, AfterValidator(_below_the_root)], ...], N
 
 
 class SandboxSettings(Settings):
-    exec: bool = Field(True, description="Offer the exec, java and exec2 drivers, where the machine can isolate them.")
     exec_privileged: bool = Field(
-        False, description="Let their tasks be root, and take more capabilities and the host's PID and IPC namespaces."
+        False, description="Let exec tasks be root, and take more capabilities and the host's PID and IPC namespaces."
     )
-    exec_host_folders: Paths = Field((), description="More folders of the host that their tasks see: /opt/app,/nix.")
+    exec_host_folders: Paths = Field((), description="More folders of the host that exec tasks see: /opt/app,/nix.")
     exec2_unveil: Paths = Field((), description="Folders of the host in which exec2 tasks may unveil: /srv,/mnt/data.")
