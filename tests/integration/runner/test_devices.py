@@ -105,6 +105,11 @@ def test_a_sandbox_has_the_files_of_its_own_devices_alone(fleet, cards, driver):
     assert output_of(fleet, f"{driver}-none", shell("main", f"ls {cards} || echo none", driver=driver)) == ["none"]
 
 
+def test_under_exec2_only_a_task_with_a_gpu_may_name_its_threads_as_cuda_does(fleet):
+    task = shell("main", "echo name > /proc/$$/task/$$/comm && echo yes || echo no", driver="exec2")
+    assert (output_of(fleet, "names", asking(GPU, task)), output_of(fleet, "no-names", task)) == (["yes"], ["no"])
+
+
 def test_a_path_that_is_no_device_file_is_not_shown(fleet):
     done = fleet.complete(job("file", asking('device "file" {}', shell("main", "true", driver="exec")), kind="batch"))
     assert done.client_status == "failed" and "is not a device file under /dev" in "".join(events(done))

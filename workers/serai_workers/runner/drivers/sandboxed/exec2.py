@@ -11,14 +11,16 @@ from serai_workers.runner.drivers.sandboxed.driver import Mounts, Program, Sandb
 from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.state import confined
 from serai_workers.runner.supervisor.spec import PathRule
-from serai_workers.runner.task.devices import device_files
+from serai_workers.runner.task.devices import device_files, gpu_ids
 
 _IN_ETC = (
     *("ld.so.cache", "ld.so.conf", "ld.so.conf.d", "localtime", "timezone", "passwd", "group", "nsswitch.conf"),
-    *("hosts", "host.conf", "resolv.conf", "gai.conf", "services", "protocols"),
+    *("hosts", "host.conf", "resolv.conf", "gai.conf", "services", "protocols", "mime.types"),
     *("ssl/certs", "ssl/cert.pem", "ssl/openssl.cnf", "pki", "ca-certificates"),
 )
 _SYSTEM = {"/dev": "rw", "/dev/shm": "rwc", "/proc": "r", "/sys/fs/cgroup": "r", "/sys/devices/system/cpu": "r"}
+# CUDA does not start unless it can name its threads through /proc, and no rule can cover just those files.
+_FOR_GPUS = {"/proc": "rw", "/sys": "r"}
 
 
 def _unveiled(config: Exec2Config) -> list[PathRule]:
@@ -37,6 +39,8 @@ class Exec2(Sandboxed):
         config, folder = Exec2Config.read(task_config.task.config), str(run.folders.task(run.task.name))
         rights = {path: "rx" for path in self.host_paths() if path != "/etc"}
         rights |= {f"/etc/{name}": "r" for name in _IN_ETC} | _SYSTEM | dict.fromkeys(_own_folders(run), "rwxc")
+        if gpu_ids(task_config.context, task_config.task):
+            rights |= _FOR_GPUS
         rules = [PathRule(path=path, rights=letters, required=False) for path, letters in rights.items()]
         return Program(
             [config.command, *config.args],
