@@ -114,6 +114,23 @@ def test_many_runs_hold_up_another_job_for_one_batch_in_either_inbox(flow, monke
     assert len(flow.running()) == 302
 
 
+def test_a_dispatch_overtakes_many_runs_of_its_job_but_no_change_and_no_run_with_its_key(flow, monkeypatch):
+    monkeypatch.setattr(validator, "RUNS_PER_BATCH", 10)
+    flow.submit(batch("p", ON_REQUEST))
+    *_, keyed = flow.client.dispatch_many("p", [*[{}] * 99, {"idempotency_key": "k"}])
+    single, same_key = flow.client.dispatch("p"), flow.client.dispatch("p", idempotency_key="k")
+    (few,) = flow.client.dispatch_many("p", [{}])
+    one_batch(flow, inbox.VALIDATOR)
+    assert single.accepted(timeout=0) == few.accepted(timeout=0) == []
+    flow.client.submit(batch("p", ON_REQUEST, count=2))
+    later = flow.client.dispatch("p")
+    one_batch(flow, inbox.VALIDATOR)
+    assert len(jobs.children(flow.store, "default/p")) == 22
+    assert flow.faults() == []
+    assert flow.answer(same_key).job_id == keyed.job_id
+    assert len(flow.pipeline.live(flow.answer(later).job_id)) == 2
+
+
 def test_many_submitted_jobs_hold_up_another_for_one_batch(flow):
     flow.client.submit_many(batch(f"many-{number}") for number in range(150))
     other = flow.client.submit(batch("other"))

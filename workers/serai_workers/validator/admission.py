@@ -26,7 +26,7 @@ log = structlog.get_logger()
 
 
 class Admission:
-    """`job` is the stored job that the submissions name. There are several only if all are runs of `dispatch_many`."""
+    """`job` is the stored job that the submissions name. There are several only if all are dispatches."""
 
     def __init__(
         self,

@@ -57,7 +57,7 @@ class Holds:
         if not (names or held or _takes_turns(new)):
             return None
         running = old is not None and self._is_running(old)
-        hold, unfinished = None, []
+        hold, unfinished = None, list[str]()
         if names and (action == "register" or not running):
             hold, unfinished = self._dependencies(old, new, names)
         if running:

@@ -12,7 +12,7 @@ from serai.model.stored_job import StoredJob
 from serai.model.submission import Submission
 from serai.settings import AclSettings
 from serai.store.access.namespaces import NamespaceGate
-from serai.store.jobs import jobs, submissions
+from serai.store.jobs import bulk_dispatch, jobs, submissions
 from serai.store.jobs.submissions import NextSubmissions
 from serai.store.queues import inbox
 from serai.store.queues.inbox import Lease
@@ -73,6 +73,7 @@ def _answer(
             log.error("dropped an unreadable submission", job=head.job, reason=first_error(error))
             reason = f"this release of serai cannot read the request ({first_error(error)})"
             submissions.refuse_unread(transaction, head.job, text, reason)
+    batch += bulk_dispatch.overtake(store, transaction, head)
     Admission(store, transaction, gate, old, batch).answer()
     return transaction
 

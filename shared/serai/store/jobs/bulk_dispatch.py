@@ -3,12 +3,15 @@
 import json
 import time
 from collections.abc import Sequence
+from contextlib import suppress
+
+from pydantic import ValidationError
 
 from serai.events.catalogue import ValidateSubmission
 from serai.model.record import job_key, split_job_key
 from serai.model.submission import Submission
 from serai.store.jobs import children, submissions
-from serai.store.jobs.submissions import RUNS_WAITING, BacklogFullError
+from serai.store.jobs.submissions import RUNS_WAITING, WAITING, BacklogFullError, NextSubmissions
 from serai.store.redis import keys
 from serai.store.redis.connection import Store
 from serai.store.redis.transaction import VALUES_PER_STEP, Transaction, commit
@@ -18,6 +21,7 @@ from serai.submissions import dispatch
 MAX_WAITING_PER_JOB = 100_000
 MAX_WAITING = 250_000
 ANSWER_KEPT_S = 600
+MOST_OVERTAKING = 64
 
 
 def answer(store: Store, call_id: str) -> list[str] | None:
@@ -53,6 +57,30 @@ def queue(store: Store, call_id: str, job: str, requests: Sequence[Submission]) 
     transaction.send(ValidateSubmission(job=job))
     commit(store, transaction)
     return names
+
+
+def overtake(store: Store, transaction: Transaction, head: NextSubmissions) -> list[Submission]:
+    """Takes the latest dispatches off the list if a large call's runs are ahead, so that they need not wait for all.
+
+    None overtakes a change to the job, or an earlier dispatch that may have its idempotency token.
+    """
+    key = keys.submissions(head.job)
+    if not (head.more and submissions.is_run(head.texts[0]) and '"bulk_id":' in head.texts[0]):
+        return []
+    length, last = store.batch([("LLEN", key), ("LRANGE", key, -MOST_OVERTAKING, -1)], atomic=True)
+    if length < len(head.texts) + MOST_OVERTAKING or submissions.queued(store, [head.job]):
+        return []
+    found = {}
+    for text in last:
+        with suppress(ValidationError):
+            if (each := Submission.model_validate_json(text)).action == "dispatch" and not each.bulk_id:
+                found[text] = each
+    taken = children.named_by(store, head.job, {each.idempotency_token for each in found.values()} - {""})
+    found = {text: each for text, each in found.items() if each.idempotency_token not in taken}
+    for text, each in found.items():
+        transaction.call("LREM", key, -1, text)
+        transaction.call("HINCRBY", keys.COUNTERS, RUNS_WAITING if each.run_id else WAITING, -1)
+    return list(found.values())
 
 
 def _expect_room(store: Store, transaction: Transaction, job: str, count: int) -> None:

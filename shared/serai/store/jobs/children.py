@@ -37,14 +37,14 @@ def _counts_running(state: JobState) -> bool:
 
 def dispatched_with(store: Store, parent: str, tokens: Collection[str]) -> dict[str, StoredJob]:
     """The child that was dispatched with each idempotency token, unless it has been purged or collected."""
-    names = _named_by(store, parent, tokens)
+    names = named_by(store, parent, tokens)
     found = jobs.load(store, set(names.values()))
     return {token: found[name] for token, name in names.items() if name in found and not found[name].purge}
 
 
 def reserve_tokens(store: Store, transaction: Transaction, parent: str, wanted: Mapping[str, str]) -> dict[str, str]:
     """For each token the key of the child that has it, or is queued to. One that is free goes to its `wanted` key."""
-    names = _named_by(store, parent, wanted)
+    names = named_by(store, parent, wanted)
     queued = submissions.queued(store, list(names.values()))
     present = {name for name, child in jobs.load(store, set(names.values()) - queued).items() if not child.purge}
     taken = {token: name for token, name in names.items() if name in queued or name in present}
@@ -61,7 +61,8 @@ def release_token(transaction: Transaction, refused: Submission) -> None:
         transaction.delete_if_equal(keys.DISPATCH_TOKENS, field, refused.subject_key)
 
 
-def _named_by(store: Store, parent: str, tokens: Collection[str]) -> dict[str, str]:
+def named_by(store: Store, parent: str, tokens: Collection[str]) -> dict[str, str]:
+    """The key of the child that each token was last given to, whether or not that child exists."""
     fields = {_field(parent, token): token for token in tokens}
     return {fields[field]: name for field, name in store.fields((keys.DISPATCH_TOKENS, list(fields)))[0].items()}
 
