@@ -2,7 +2,7 @@
 
 import pytest
 
-from serai.store.jobs import listing
+from serai.store.lists import listing
 from serai.store.redis import keys
 from tests.support.samples import job, node
 from tests.support.traffic import measured

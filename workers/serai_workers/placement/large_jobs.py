@@ -61,7 +61,7 @@ class LargeJobs:
     def for_planning(self, job: JobSnapshot, table: NodeTable) -> JobSnapshot | None:
         """The snapshot to plan on. None if the job has to be loaded again, which then gives all of it."""
         remembered = self._jobs.pop(job.key, None)
-        view = remembered and remembered.settler.narrow(job.view, job.evaluations.state, table)
+        view = remembered.settler.narrow(job.view, job.evaluations.state, table) if remembered else None
         if remembered is None or view is None:
             return job if job.view.settled is None else None
         remembered.unsettled = {each.id for each in view.allocations}

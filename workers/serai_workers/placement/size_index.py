@@ -31,4 +31,4 @@ class SizeIndex(Generic[T]):
 
     def within(self, room: Size) -> list[T]:
         fits = (self._sizes[:, : len(self.items)] <= np.array(room)[:, None]).all(axis=0)
-        return [self.items[position] for position in fits.nonzero()[0].tolist()]
+        return [self.items[position] for position in np.flatnonzero(fits).tolist()]

@@ -2,6 +2,7 @@
 
 import re
 from fractions import Fraction
+from functools import lru_cache
 
 from serai.model.job.fields import HOUR, INT64, MILLISECOND, MINUTE, SECOND
 
@@ -10,6 +11,7 @@ _PART = re.compile(rf"([0-9]{{1,30}}(?:\.[0-9]{{0,30}})?|\.[0-9]{{1,30}})({'|'.j
 _WHOLE = re.compile(rf"[-+]?(?:0|(?:{_PART.pattern}){{1,30}})")
 
 
+@lru_cache(maxsize=256)
 def parse_duration(text: str) -> int:
     """The duration in nanoseconds. Raises ValueError."""
     if not _WHOLE.fullmatch(text):

@@ -6,13 +6,14 @@ from typing import Annotated
 
 from pydantic import AwareDatetime, BeforeValidator, Field
 
+from serai.cluster.paged import age_key
 from serai.model.acl import AclToken, RoleLink, TokenType
 from serai.model.job.durations import parse_duration
 from serai.model.problem import SeraiError
 from serai.security.rules import ANYONE, MANAGER
 from serai_workers.api.backend import BackendDep
 from serai_workers.api.http.bodies import RequestBody, StoredBody
-from serai_workers.api.http.paging import Page, page
+from serai_workers.api.http.paging import Page, page_in_order, span_of
 from serai_workers.api.http.queries import ListQuery
 from serai_workers.api.http.routes import Routes
 from serai_workers.api.shapes import acl
@@ -80,9 +81,9 @@ def bootstrap(backend: BackendDep, body: BootstrapRequest | None = None) -> Json
 @routes.read("/acl/tokens", MANAGER)
 def list_tokens(backend: BackendDep, query: TokenListQuery) -> Page:
     """Oldest first."""
-    named = (each for each in backend.cluster.acl_tokens() if each.accessor_id.startswith(query.prefix))
+    named = backend.cluster.acl_tokens_in(span_of(query, query.prefix))
     wanted = (each for each in named if each.is_global or not query.only_global)
-    return page(wanted, lambda each: f"{each.created_at:017.6f}.{each.accessor_id}", query, acl.token_stub)
+    return page_in_order(wanted, lambda each: age_key(each.created_at, each.accessor_id), query, acl.token_stub)
 
 
 @routes.read("/acl/token/self", ANYONE)

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from pydantic import Field
 
-from serai.cluster.paged import job_list_key
+from serai.cluster.paged import namespaced_key
 from serai.cluster.results import JobStatus
 from serai.model.record import job_key
 from serai.preview.diff import version_diff
@@ -38,7 +38,7 @@ def job_page(backend: Backend, namespace: str, query: JobListQuery, pool: str | 
     found = backend.cluster.jobs_in(namespace, span_of(query, query.prefix))
     return page_in_order(
         (each for each in found if pool in (None, each.stored.job.node_pool)),
-        lambda each: job_list_key(each.stored.job.namespace, each.stored.job.id),
+        lambda each: namespaced_key(each.stored.job.namespace, each.stored.job.id),
         query,
         lambda each: jobs.stub(each, _launched(backend, each), meta=query.meta),
         lambda each, wanted: records.of(each, wanted) | {"JobSummary": jobs.summary(each, _launched(backend, each))},

@@ -16,7 +16,7 @@ from serai_workers.api.filters import records
 from serai_workers.api.http.blocking import encode
 from serai_workers.api.http.bodies import RequestBody, StoredBody
 from serai_workers.api.http.errors import StatusError
-from serai_workers.api.http.paging import Page, page
+from serai_workers.api.http.paging import Page, page_in_order, span_of
 from serai_workers.api.http.queries import Index, ListQuery, Query, ReadQuery
 from serai_workers.api.http.routes import Routes
 from serai_workers.api.shapes.common import Json
@@ -74,8 +74,8 @@ class WriteQuery(CheckedQuery):
 @routes.read("/vars", ANYONE)
 def list_variables(backend: BackendDep, query: ListQuery) -> Page:
     """Those whose path starts with `prefix` and that the token may list, without their items."""
-    found = backend.cluster.variables(query.namespace or "default", query.prefix)
-    return page(found, page_key, query, variable_json, records.of)
+    found = backend.cluster.variables_in(query.namespace or "default", span_of(query, query.prefix))
+    return page_in_order(found, page_key, query, variable_json, records.of)
 
 
 @routes.read("/var/{path:path}", READ_VARIABLES)

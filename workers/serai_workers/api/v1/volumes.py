@@ -4,13 +4,14 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from serai.cluster.paged import namespaced_key
 from serai.cluster.volumes import CREATE_VOLUMES, DELETE_VOLUMES, READ_VOLUMES, REGISTER_VOLUMES
-from serai.model.volume import DynamicVolume, VolumeAccess, VolumeConstraint, VolumeSpec
+from serai.model.volume import DynamicVolume, VolumeAccess, VolumeClaim, VolumeConstraint, VolumeSpec
 from serai.security.rules import either, in_some_namespace
 from serai.validation.volume_spec import volume_warnings
 from serai_workers.api.backend import Backend, BackendDep
 from serai_workers.api.http.bodies import RequestBody, StoredBody
-from serai_workers.api.http.paging import Page, page
+from serai_workers.api.http.paging import Page, page_in_order, span_of
 from serai_workers.api.http.queries import ListQuery, Query, ReadQuery
 from serai_workers.api.http.routes import Routes
 from serai_workers.api.shapes import volumes
@@ -88,19 +89,18 @@ class VolumeRequest(RequestBody):
         )
 
 
+def _key(listed: DynamicVolume | VolumeClaim) -> str:
+    return namespaced_key(listed.namespace, listed.id)
+
+
 @routes.read("/volumes", either(READ_VOLUMES, in_some_namespace("csi-list-volume")))
 def list_volumes(backend: BackendDep, query: VolumesQuery) -> Page:
-    found = backend.cluster.volumes(query.namespace or "default") if query.type == "host" else []
+    span = span_of(query, query.prefix)
+    found = backend.cluster.volumes_in(query.namespace or "default", span) if query.type == "host" else ()
     shown = (
-        each
-        for each in found
-        if each.id.startswith(query.prefix)
-        and each.node_id.startswith(query.node_id)
-        and query.node_pool in ("", each.node_pool)
+        each for each in found if each.node_id.startswith(query.node_id) and query.node_pool in ("", each.node_pool)
     )
-    return page(
-        shown, lambda each: f"{each.namespace}.{each.id}", query, volumes.stub, lambda each, _: volumes.volume(each)
-    )
+    return page_in_order(shown, _key, query, volumes.stub, lambda each, _: volumes.volume(each))
 
 
 @routes.read("/volume/host/{volume_id}", READ_VOLUMES)
@@ -132,13 +132,12 @@ def delete_volume(backend: BackendDep, query: DeleteQuery, volume_id: str) -> Js
 def list_volume_claims(backend: BackendDep, query: ClaimsQuery) -> Page:
     shown = (
         each
-        for each in backend.cluster.volume_claims(query.namespace or "default")
-        if each.id.startswith(query.prefix)
-        and query.job_id in ("", each.job_id)
+        for each in backend.cluster.volume_claims_in(query.namespace or "default", span_of(query, query.prefix))
+        if query.job_id in ("", each.job_id)
         and query.task_group in ("", each.group)
         and query.volume_name in ("", each.volume_name)
     )
-    return page(shown, lambda each: f"{each.namespace}.{each.id}", query, volumes.claim)
+    return page_in_order(shown, _key, query, volumes.claim)
 
 
 @routes.delete("/volumes/claim/{claim_id}", DELETE_VOLUMES)

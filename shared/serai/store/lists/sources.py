@@ -1,12 +1,12 @@
-"""For each list that grows with the work done: how it is sorted, and which events add to it."""
+"""For each long list: how it is sorted, and which events add to it."""
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 
 from serai.events.catalogue import EventType
 from serai.model.event import Event
-from serai.model.record import Value, job_key, split_job_key
+from serai.model.record import Value, job_key
 from serai.store.jobs.change_feed import allocations_named
-from serai.store.jobs.listing import Entry, Source
+from serai.store.lists.listing import Entry, Source
 from serai.store.redis import keys
 from serai.store.redis.connection import FIELDS_PER_COMMAND, Store
 
@@ -25,8 +25,8 @@ def age_key(created_at: float, name: str) -> str:
     return f"{created_at:017.6f}.{name}"
 
 
-def job_list_key(namespace: str, job_id: str) -> str:
-    return f"{namespace}.{job_id}"
+def namespaced_key(namespace: str, name: str) -> str:
+    return f"{namespace}.{name}"
 
 
 def by_id(source: Source) -> Source:
@@ -34,7 +34,15 @@ def by_id(source: Source) -> Source:
     return source._replace(describe=lambda store, names: [Entry(name, name) for name in names])
 
 
-def _by_age(table: str, named_by: NamedBy) -> Source:
+def _by_age(birth: _Birth, name: str) -> str:
+    return age_key(birth.created_at, name)
+
+
+def _by_namespace(birth: _Birth, name: str) -> str:
+    return namespaced_key(birth.namespace, name)
+
+
+def _source(table: str, key: Callable[[_Birth, str], str], named_by: NamedBy) -> Source:
     def describe(store: Store, names: Collection[str]) -> Iterator[Entry]:
         listed = list(names)
         for start in range(0, len(listed), FIELDS_PER_COMMAND):
@@ -43,7 +51,7 @@ def _by_age(table: str, named_by: NamedBy) -> Source:
                     birth = _Birth.model_validate_json(text)
                 except ValueError:
                     continue
-                yield Entry(age_key(birth.created_at, name), name, birth.namespace)
+                yield Entry(key(birth, name), name, birth.namespace)
 
     return Source(table, describe, named_by)
 
@@ -70,13 +78,24 @@ def _jobs_written(store: Store, events: list[Event]) -> Iterable[str]:
     return (job_key(event.namespace, event.job_id) for event in events if event.type in written)
 
 
-def _describe_jobs(store: Store, names: Collection[str]) -> Iterator[Entry]:
+def _unknown_after(kind: str) -> NamedBy:
+    """For a table that only an event of this kind adds to, without naming what."""
+    return lambda store, events: None if any(event.type.startswith(kind) for event in events) else ()
+
+
+def _describe_by_name(store: Store, names: Collection[str]) -> Iterator[Entry]:
+    """For a table whose names are a namespace, a slash and the rest."""
     for name in names:
-        namespace, job_id = split_job_key(name)
-        yield Entry(job_list_key(namespace, job_id), name, namespace)
+        namespace, _, rest = name.partition("/")
+        yield Entry(namespaced_key(namespace, rest), name, namespace)
 
 
-ALLOCATIONS = _by_age(keys.ALLOCATIONS, _allocations_placed)
-EVALUATIONS = _by_age(keys.EVALUATIONS, _evaluations_made)
-DEPLOYMENTS = _by_age(keys.DEPLOYMENTS, _deployments_written)
-JOBS = Source(keys.JOBS, _describe_jobs, _jobs_written)
+ALLOCATIONS = _source(keys.ALLOCATIONS, _by_age, _allocations_placed)
+EVALUATIONS = _source(keys.EVALUATIONS, _by_age, _evaluations_made)
+DEPLOYMENTS = _source(keys.DEPLOYMENTS, _by_age, _deployments_written)
+JOBS = Source(keys.JOBS, _describe_by_name, _jobs_written)
+VOLUMES = _source(keys.VOLUMES, _by_namespace, _unknown_after(EventType.VOLUME_APPLIED))
+VOLUME_CLAIMS = _source(keys.VOLUME_CLAIMS, _by_namespace, _unknown_after(EventType.ALLOCATIONS_PLACED))
+ACL_TOKENS = _source(keys.ACL_TOKENS, _by_age, _unknown_after("acl-"))
+# A variable's change is not logged, so each page compares the names.
+VARIABLES = Source(keys.VARIABLES, _describe_by_name, lambda store, events: None)

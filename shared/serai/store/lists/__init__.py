@@ -1,0 +1,1 @@
+"""The order of each long list, kept in an api worker's memory. Start with `listing.Listing`."""
