@@ -81,6 +81,18 @@ def test_a_task_within_its_time_limit_is_left_alone(fleet):
     assert ended.client_status == "complete"
 
 
+@pytest.mark.parametrize("config", ["", "oom_score_adj = 1"], ids=["direct", "forked"])
+@pytest.mark.parametrize(
+    ("text", "said"), [("#!/nowhere/sh\n", "the interpreter on its #! line"), ("echo\n", "a script needs a #! line")]
+)
+def test_a_file_that_cannot_run_fails_at_once_and_says_why(fleet, tmp_path, config, text, said):
+    (program := tmp_path / "program").write_text(text)
+    program.chmod(0o755)
+    name = f"unrunnable-{len(config)}-{len(text)}"
+    ended = fleet.complete(job(name, task("main", str(program), config=config), kind="batch", attempts=2))
+    assert (said in ended.state.description, ended.state.tasks["main"].restarts) == (True, 0)
+
+
 def test_the_next_runner_reports_the_output_of_a_task_that_ended_without_one(fleet):
     machine = fleet.machines["one"]
     running = fleet.start(

@@ -9,6 +9,7 @@ import threading
 import time
 
 from serai_workers.runner.supervisor import cgroup
+from serai_workers.runner.supervisor.spawn import why_unrunnable
 from serai_workers.runner.supervisor.spec import Ended, ProcessSpec
 
 
@@ -25,7 +26,7 @@ class DirectProcess:
     def __init__(self, spec: ProcessSpec) -> None:
         self._spec, self.pid, self.sandbox = spec, 0, 0
         (self.stdout, self._stdout), (self.stderr, self._stderr) = os.pipe(), os.pipe()
-        self._error = "could not set up the process"
+        self._error, self._unrunnable = "could not set up the process", ""
 
     def release(self) -> Ended | None:
         thread = threading.Thread(target=self._start)
@@ -36,7 +37,7 @@ class DirectProcess:
         thread.join()
         os.close(self._stdout)
         os.close(self._stderr)
-        return None if self.pid else Ended(time=time.time(), error=self._error, not_found=False)
+        return None if self.pid else Ended(time=time.time(), error=self._error, not_found=bool(self._unrunnable))
 
     def _start(self) -> None:
         spec, step = self._spec, "enter the task's cgroup"
@@ -56,7 +57,9 @@ class DirectProcess:
         except (OSError, ValueError) as error:
             if getattr(error, "filename", None) == spec["cwd"]:
                 step = f"enter the folder {spec['cwd']}"
-            self._error = f"could not {step}: {getattr(error, 'strerror', None) or error}"
+            elif getattr(error, "filename", None) == spec["programs"][0]:
+                self._unrunnable = why_unrunnable(spec["programs"][0], error)
+            self._error = f"could not {step}: {self._unrunnable or getattr(error, 'strerror', None) or error}"
         else:
             # The supervisor waits for it, which `subprocess` must not do first.
             self.pid, child.returncode = child.pid, 0

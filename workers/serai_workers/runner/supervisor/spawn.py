@@ -1,5 +1,6 @@
 """Turning a fork of the supervisor into the task."""
 
+import errno
 import os
 import signal
 import time
@@ -96,11 +97,25 @@ def _exec_task(spec: ProcessSpec, namespaces: list[int], gate: int, errors: int)
             _report(errors, f'the command "{spec["argv"][0]}" was not found among the files that the task sees')
             os._exit(_NOT_FOUND)
         step = f'run "{spec["argv"][0]}"'
-        os.execve(program, spec["argv"], spec["env"])
+        try:
+            os.execve(program, spec["argv"], spec["env"])
+        except OSError as error:
+            if not (reason := why_unrunnable(program, error)):
+                raise
+            _report(errors, f"could not {step}: {reason}")
+            os._exit(_NOT_FOUND)
     except (OSError, ValueError) as error:
         _report(errors, f"could not {step}: {getattr(error, 'strerror', None) or error}")
     finally:
         os._exit(_NOT_SET_UP)
+
+
+def why_unrunnable(program: str, error: Exception) -> str:
+    """Why no later attempt to run the program can succeed, or the empty text. The kernel's own words mislead here."""
+    number = getattr(error, "errno", None)
+    if number == errno.ENOENT and os.path.isfile(program):
+        return "the interpreter on its #! line, or its loader, is missing"
+    return "it is no program for this machine; a script needs a #! line" if number == errno.ENOEXEC else ""
 
 
 def _report(errors: int, message: str) -> None:

@@ -97,4 +97,4 @@ class Ended(TypedDict, total=False):
     error: str
     """Why the task never ran."""
     not_found: bool
-    """Whether that is because its program is missing."""
+    """Whether that is because its program is missing or cannot run here, which no other attempt would change."""
