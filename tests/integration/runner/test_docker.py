@@ -113,6 +113,11 @@ def test_a_task_is_held_to_its_memory(trial, driver):
     assert process.wait().out_of_memory
 
 
+def test_a_batch_containers_peak_memory_is_read_from_the_engine_while_it_runs(site):
+    done = completed(site, "measured", container_task("dd if=/dev/zero bs=16M count=1 | sleep 8", NO_NETWORK))
+    assert 16 << 20 < done.state.tasks["main"].peak_memory_bytes <= 32 << 20
+
+
 def test_the_containers_of_a_bridge_group_get_its_name_and_resolver_and_their_own_options(site):
     network = 'network {\n mode = "bridge"\n dns { servers = ["10.77.0.53"] }\n }'
     show = "hostname; hostname -i; grep -h -e db.test -e ^nameserver -e ^search /etc/hosts /etc/resolv.conf"

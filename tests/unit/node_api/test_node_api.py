@@ -8,7 +8,9 @@ from serai.model.allocation import AllocationState, TaskState
 from serai.model.pool import SysctlReport
 from serai.model.runner_request import RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance, id_prefix
+from serai.model.task_output import AllocationOutput, Tail, TaskOutput
 from serai.node_api.redis import RedisNodeApi
+from serai.store.jobs import output
 from serai.store.nodes import rollouts, runner_requests
 from serai.store.nodes.holders import NodeClaim
 from tests.support.samples import job, node
@@ -57,6 +59,16 @@ def test_a_runner_hears_of_its_allocation_reads_its_job_and_reports(pipeline, jo
     assert api.get_job(placed.id, 0).job.id == "web"
     api.report_allocations({placed.id: RUNNING})
     assert pipeline.client.allocation(placed.id).client_status == "running"
+
+
+def test_output_is_stored_with_the_last_report_and_a_short_list_then_leaves_the_allocation_out(pipeline, join):
+    api, written = join("a"), AllocationOutput(tasks={"main": TaskOutput(stdout=Tail(text="\0é" * 20_000))})
+    (placed,) = pipeline.run(job(kind="batch")).placements
+    assert api.list_allocations(also=(), skip=(), live_only=True).allocations.keys() == {placed.id}
+    api.report_allocations({placed.id: AllocationState(status="complete")}, {placed.id: written})
+    assert output.load(pipeline.store, "default", [placed.id])[placed.id].tasks == written.tasks
+    assert api.list_allocations(also=(), skip=(), live_only=True).listed == set()
+    assert api.list_allocations(also=[placed.id], skip=(), live_only=True).allocations[placed.id].state.finished
 
 
 def test_a_deployment_hears_of_a_task_that_is_back_while_its_sidecar_ran_on(pipeline, join):
