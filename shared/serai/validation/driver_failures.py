@@ -70,6 +70,8 @@ def _sandboxed(task: Task, config: SandboxedConfig, files: TaskFiles, at: str) -
         where = f"{at}.volume_mounts.{index}"
         if isinstance(config, Exec2Config):
             yield will_fail(where, 'the driver "exec2" cannot mount a volume', "unveil its path instead")
+        elif mount.destination and not mount.destination.strip("/"):
+            yield will_fail(f"{where}.destination", 'a volume cannot be mounted on "/"')
         elif mount.propagation_mode == "bidirectional":
             message = f'the driver "{task.driver}" cannot mount a volume as "bidirectional"'
             yield will_fail(f"{where}.propagation_mode", message)

@@ -168,6 +168,7 @@ def test_a_task_cannot_reach_the_data_folder_another_allocation_or_the_hosts_pro
     other = fleet.start(job(f"{name}-other", shell("main", script, driver=driver)))
     data_dir, folder = fleet.machines["one"].data_dir, fleet.machines["one"].folder(other)
     wait_for("the other's file", (folder / "alloc/data/file").read_text)
+    assert folder.stat().st_mode & 0o777 == 0o700
     pid = main_process(other).pid
     denied = [
         f"cat {folder}/alloc/data/file",
@@ -211,9 +212,9 @@ def test_capabilities_are_added_and_dropped(run):
     assert said == ["CapEff:\t0000000000000021"]
 
 
-def test_a_task_that_may_chown_cannot_change_the_hosts_devices(run):
-    script = attempts("chown root /dev/null", "echo > /dev/null", "touch own && chown root own")
-    assert run(script, config='cap_add = ["chown"]') == ["no", "yes", "yes"]
+def test_a_task_that_may_chown_cannot_change_the_hosts_devices_or_its_proc(run):
+    tried = ("chown root /dev/null", "chown root /proc/uptime", "echo > /dev/null", "touch own && chown root own")
+    assert run(attempts(*tried), config='cap_add = ["chown"]') == ["no", "no", "yes", "yes"]
 
 
 def test_a_jobs_own_files_join_the_hosts_folders_and_change_none_of_them(run):
@@ -243,11 +244,18 @@ def test_a_task_can_change_what_it_downloaded(run, jar, driver):
     assert run(attempts("echo >> local/app.jar"), extra=jar, driver=driver) == ["yes"]
 
 
+def test_a_file_for_alloc_in_the_root_goes_to_the_shared_folder(run, jar):
+    files = template("alloc/data/a", "a") + template("/alloc/b", "b") + jar.replace("{", '{\n destination = "alloc/"\n')
+    assert run(attempts("cd /alloc; ls data/a b app.jar"), extra=files.replace('" }', '"\n }')) == ["yes"]
+
+
 def test_volumes_are_mounted_anywhere_in_the_root(run, host):
     mounts = mount("/srv/data") + mount("/usr/share/data", read_only=True) + mount("${NOMAD_ALLOC_DIR}/data")
-    mounts += mount("/etc/note", "note")
-    script = "cat /alloc/data/note /etc/note; " + attempts("touch /usr/share/data/no", "echo new > /srv/data/yes")
-    assert run(script, volume(), volume("note"), extra=mounts) == ["in volume", "in other", "no", "yes"]
+    mounts += mount("/etc/note", "note") + mount("/srv/data/inner/note", "note")
+    script = "cat /alloc/data/note /etc/note /srv/data/inner/note; " + attempts(
+        "touch /usr/share/data/no", "echo new > /srv/data/yes"
+    )
+    assert run(script, volume(), volume("note"), extra=mounts) == ["in volume", "in other", "in other", "no", "yes"]
     assert (host / "volume/yes").read_text() == "new\n"
 
 
@@ -315,6 +323,9 @@ def test_nothing_of_a_task_outlives_its_supervisor(fleet, name):
     wait_for("its output", lambda: "ready" in fleet.output(allocation))
     supervisor = main_process(allocation).parent()
     family = supervisor.children(recursive=True)
+    (holder,) = (each for each in family if each.name() == "cat")
+    holder.terminate()
+    assert "SigBlk:\t0000000000004003" in Path(f"/proc/{holder.pid}/status").read_text()
     supervisor.send_signal(signal.SIGKILL)
     assert "its supervisor was killed" in fleet.finished(allocation).state.description
     wait_for(

@@ -1,6 +1,7 @@
 """Reading a template's text and writing its result, inside the allocation's folder."""
 
 import io
+import posixpath
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -21,9 +22,16 @@ class TaskFiles:
     owner: confined.Owner
     values: Mapping[str, str]
     """What a `${...}` in a path reads."""
+    sees_alloc: bool = False
+    """Whether the shared folder is mounted on `alloc` in the task's own."""
+
+    def meant(self, path: str) -> str:
+        """The path from the task's folder at which the task will find what the job put at `path`."""
+        inside = posixpath.normpath(interpolate(path, self.values).lstrip("/"))
+        return f"../{inside}" if self.sees_alloc and inside.partition("/")[0] == "alloc" else path
 
     def write(self, path: str, content: bytes, mode: int, owner: confined.Owner | None = None) -> None:
-        place = confined.locate(self.root, self.folder, interpolate(path, self.values))
+        place = confined.locate(self.root, self.folder, interpolate(self.meant(path), self.values))
         confined.write(self.root, place, io.BytesIO(content), mode, owner or self.owner)
 
     def write_result(self, template: Template, text: str) -> None:
@@ -33,7 +41,7 @@ class TaskFiles:
 
     def read(self, path: str) -> str | None:
         """The text at a path that a `template` block gives, or None if there is no such file."""
-        return self._text(self.root, interpolate(path, self.values))
+        return self._text(self.root, interpolate(self.meant(path), self.values))
 
     def read_own(self, path: str) -> str | None:
         """The same for the function `file`, which may not leave the task's own folder."""

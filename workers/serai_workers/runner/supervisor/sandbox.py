@@ -5,6 +5,7 @@ The task is not started by bubblewrap. So it is its supervisor's own child, is n
 
 import json
 import os
+import signal
 from collections.abc import Iterable
 
 from serai_workers.runner import syscalls
@@ -22,7 +23,9 @@ def create(command: list[str]) -> int:
     actions = [(os.POSIX_SPAWN_DUP2, descriptor, number) for number, descriptor in theirs.items()]
     argv = [command[0], "--info-fd", str(_INFO), *command[1:]]
     os.write(keep_open, b"!")
-    os.posix_spawn(command[0], argv, {"PATH": os.defpath}, file_actions=actions, setsid=True)
+    # The sandbox ends with its `cat`, which a `killall cat` on the host should not reach.
+    blocked = (signal.SIGTERM, signal.SIGINT, signal.SIGHUP)
+    os.posix_spawn(command[0], argv, {"PATH": os.defpath}, file_actions=actions, setsid=True, setsigmask=blocked)
     for descriptor in theirs.values():
         os.close(descriptor)
     with open(echo, "rb", 0) as echoed, open(errors, errors="replace") as failure, open(info, "rb", 0) as details:

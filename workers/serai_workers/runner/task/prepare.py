@@ -104,7 +104,9 @@ class Preparation:
 
     @cached_property
     def files(self) -> TaskFiles:
-        return TaskFiles(self.context.folder, self.launch.folder, self._owner(), self._on_host(self.readable))
+        driver, values = self.launch.task.driver, self._on_host(self.readable)
+        sees_alloc = has_own_root(driver) and not is_container(driver)
+        return TaskFiles(self.context.folder, self.launch.folder, self._owner(), values, sees_alloc)
 
     @cached_property
     def _own(self) -> dict[str, str]:
@@ -138,7 +140,9 @@ class Preparation:
             for artifact in interpolate(task.artifacts, self._on_host(self.readable)):
                 # Under Nomad such a task may override file modes, so jobs count on changing what they download.
                 if task.driver in SANDBOXED_DRIVERS:
-                    artifact = artifact.model_copy(update={"chown": True})
+                    artifact = artifact.model_copy(
+                        update={"chown": True, "destination": self.files.meant(artifact.destination)}
+                    )
                 artifacts.fetch(artifact, root, folder, self._owner(), max_bytes, self.cancelled, lent)
 
     def task_config(self) -> TaskConfig:

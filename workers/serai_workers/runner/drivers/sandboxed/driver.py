@@ -9,7 +9,7 @@ from pathlib import Path
 
 from serai import config_file
 from serai.host import sandbox
-from serai.model.drivers.sandboxed import CAPABILITIES
+from serai.model.drivers.sandboxed import CAPABILITIES, SANDBOXED_DRIVERS
 from serai.model.problem import SeraiError
 from serai_workers.runner.drivers import accounts
 from serai_workers.runner.drivers.commands import environment_as, make_executable
@@ -93,6 +93,9 @@ class Sandboxed(Supervised):
         account, program = self._account(run, task_config), self.program(run, task_config)
         owner = (account.pw_uid, account.pw_gid)
         os.chown(run.folders.task(run.task.name), *owner)
+        if all(task.driver in SANDBOXED_DRIVERS for task in task_config.context.group.tasks):
+            # No task comes by this path, so the host's users need not reach the files, or a setuid one among them.
+            run.folders.root.chmod(0o700)
         return self._process(run, task_config, program, program.argv, self.mounts(run, task_config, owner))
 
     def command_process(self, run: Run, task_config: TaskConfig, argv: Sequence[str]) -> ProcessSpec:

@@ -2,13 +2,13 @@
 
 import posixpath
 from collections.abc import Sequence
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from serai.host import sandbox
 from serai.model.drivers.sandboxed import CAPABILITIES, ExecConfig, OwnRootConfig
 from serai_workers.runner.drivers.protocol import Run, TaskConfig
 from serai_workers.runner.drivers.sandboxed.driver import PROGRAM_FOLDERS, Mounts, Program, Sandboxed, network_files
-from serai_workers.runner.drivers.sandboxed.own_root import WHOLE_SANDBOX, OwnRoot, place_of
+from serai_workers.runner.drivers.sandboxed.own_root import WHOLE_SANDBOX, OwnRoot, make_mount_point, place_of
 from serai_workers.runner.drivers.sandboxed.volume_access import open_up_or_tell
 from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.state import confined
@@ -50,14 +50,11 @@ class Exec(Sandboxed):
         private = [path for path in (*host_paths, "/sys") if not Path(path).is_symlink()]
         options, binds = network_files(task_config)
         options += [*sandbox.showing(host_paths), *sandbox.hiding(hidden), *sandbox.showing_devices(devices)]
-        options += [
-            "--bind",
-            str(run.folders.task(run.task.name)),
-            self.root,
-            "--bind",
-            str(run.folders.shared),
-            "/alloc",
-        ]
+        options += ["--bind", str(run.folders.task(run.task.name)), self.root]
+        options += ["--bind", str(run.folders.shared), "/alloc"]
+        if "chown" in self.program(run, task_config).capabilities:
+            options += ["--remount-ro", "/proc"]  # The owner of a file there is the same for the whole machine.
+        outer: dict[str, Path] = {}  # The volumes in which the mount point of a later one can be made.
         targets = dict(task_config.context.network.files)
         for number, volume in enumerate(sorted(task_config.volumes, key=lambda each: _absolute(each.destination))):
             staged, target = f"/.volumes/{number}", _absolute(volume.destination)
@@ -69,7 +66,13 @@ class Exec(Sandboxed):
             options += ["--ro-bind" if volume.read_only else "--bind", volume.source, staged]
             binds.append(Bind(source=staged, target=target, read_only=volume.read_only))
             private += [staged] if volume.propagation == "private" else []
-            targets[target] = volume.source
+            if around := next((each for each in reversed(outer) if sandbox.within(target, [each])), None):
+                inside = PurePosixPath(target).relative_to(around)
+                make_mount_point(outer[around], inside, owner, is_folder=Path(volume.source).is_dir())
+            else:
+                targets[target] = volume.source
+            if not volume.read_only:
+                outer[target] = Path(volume.source)
         system = OwnRoot(run.folders.root, run.task.name, owner).lay_out(host_paths, hidden, targets)
         command = sandbox.command(options, own_pids=config.pid_mode != "host", own_ipc=config.ipc_mode != "host")
         return Mounts(command, [*system, *binds], private, devices)

@@ -21,6 +21,13 @@ def place_of(task: str, path: str) -> PurePosixPath:
     return PurePosixPath("" if within(path, ["/alloc"]) else task, path.lstrip("/"))
 
 
+def make_mount_point(root: Path, path: PurePosixPath, owner: confined.Owner, *, is_folder: bool) -> None:
+    with confined.folder(root, path if is_folder else path.parent, create=True, owner=owner) as parent:
+        if not is_folder:
+            with suppress(FileExistsError):
+                os.mknod(path.name, stat.S_IFREG | 0o644, dir_fd=parent)
+
+
 class OwnRoot:
     """Every path is walked without following a link, since an earlier run of the task may have left any."""
 
@@ -50,11 +57,7 @@ class OwnRoot:
         return PurePosixPath(self._task, path.lstrip("/"))
 
     def _mount_point(self, path: PurePosixPath, *, is_folder: bool) -> None:
-        folder = path if is_folder else path.parent
-        with confined.folder(self._allocation, folder, create=True, owner=self._owner) as parent:
-            if not is_folder:
-                with suppress(FileExistsError):
-                    os.mknod(path.name, stat.S_IFREG | 0o644, dir_fd=parent)
+        make_mount_point(self._allocation, path, self._owner, is_folder=is_folder)
 
     def _has_files(self, path: str) -> bool:
         with (
