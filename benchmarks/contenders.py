@@ -43,9 +43,16 @@ class Serai:
             handles = list(pool.map(self.client.submit, jobs))
         # As on Nomad's side: wait for the last few, then for the queues, and read no allocation back.
         for handle in handles[-1:]:
-            handle.wait(600)
+            while not self._is_evaluated(handle):
+                pass
         while any(queue.due or queue.leased for queue in self.client.queues()[:2]):
             time.sleep(0.005)
+
+    def _is_evaluated(self, handle):
+        """`Handle.wait` would also read every allocation that the evaluation placed."""
+        verdict, evaluation = self.client._cluster.submission_outcome(handle._job, handle._key, wait_s=1)
+        assert verdict is None or verdict.accepted
+        return evaluation is not None and evaluation.status != "pending"
 
     def submit_and_read_back(self, job):
         assert self.client.submit(job).wait(60).placements

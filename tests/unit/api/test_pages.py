@@ -6,6 +6,7 @@ from serai.store.lists import listing
 from serai.store.redis import keys
 from tests.support.samples import job, node
 from tests.support.traffic import measured
+from tests.support.volumes import WithVolumes, user
 
 LISTS = ["allocations", "evaluations", "deployments", "jobs"]
 
@@ -86,3 +87,18 @@ def test_a_parents_counts_follow_its_children_without_reading_those_that_wait(pi
     client.stop(next(each for each in client.jobs() if each.state.blocked_eval).stored.job.id, purge=True)
     client.dispatch("web")
     assert children()[0] == {"Pending": 38, "Running": 1, "Dead": 1}
+
+
+def test_volumes_and_their_claims_are_paged_as_they_come_and_go(pipeline, http, monkeypatch, tmp_path):
+    fleet, made = WithVolumes(pipeline, monkeypatch, tmp_path), []
+    for name in ("db", "b", "c", "d", "e"):
+        made.append(fleet.create("a", name=name).id)
+        assert walk(http, "volumes", type="host") == sorted(made)
+    fleet.operations.delete_volume("default", made.pop(), False)
+    made.append(fleet.create("b", name="f").id)
+    assert walk(http, "volumes", type="host", reverse=True) == sorted(made, reverse=True)
+    assert walk(http, "volumes", type="host", prefix=made[0][:8]) == made[:1]
+    assert walk(http, "volumes/claims") == []
+    fleet.submit(user("web", "", "sticky = true"))
+    (claim,) = fleet.operations.volume_claims("default")
+    assert walk(http, "volumes/claims") == [claim.id]
