@@ -51,7 +51,12 @@ def main():
     samples, events = [], 0
     with tempfile.TemporaryDirectory() as folder:
         cluster = Cluster(Path(folder))
-        cluster.env |= {"SERAI_KEEP_FINISHED_S": "5", "SERAI_KEEP_DEAD_JOBS_S": "5", "SERAI_LOG_LEVEL": "warning"}
+        cluster.env |= {
+            "SERAI_KEEP_FINISHED_S": "5",
+            "SERAI_KEEP_RESULTS_S": "5",
+            "SERAI_KEEP_DEAD_JOBS_S": "5",
+            "SERAI_LOG_LEVEL": "warning",
+        }
         try:
             client = cluster.boot()
             Serai(cluster).register_nodes(make_nodes(NODES))
