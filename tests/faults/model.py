@@ -52,8 +52,9 @@ class Model:
                     waiting += (added := [json.loads(word) for word in words])
                     change.queued += added
                 else:
-                    assert verb == b"LPOP", verb
-                    change.taken.append(waiting.pop(0))
+                    assert verb == b"LTRIM", verb
+                    change.taken += waiting[: int(words[0])]
+                    del waiting[: int(words[0])]
         for name in change.before["allocations"].keys() | change.before["allocation-states"].keys():
             self._note_life(name)
         return change
