@@ -163,6 +163,23 @@ def test_a_request_is_signed_again_for_the_region_that_the_server_names(folder):
         assert download(folder, f"s3::{other.url}/bucket/a", options=KEYS) == {"a": b"x"}
 
 
+def test_a_request_is_sent_again_when_the_server_drops_a_connection_that_it_kept_open(folder):
+    class Dropping(BaseHTTPRequestHandler):
+        protocol_version, answered = "HTTP/1.1", False
+
+        def do_GET(self):
+            self.close_connection = self.answered
+            if not self.answered:
+                self.answered, body = True, OBJECTS[self.path.lstrip("/")]
+                self.send_response(200)
+                self.send_header("Content-Length", str(len(body)))
+                self.end_headers()
+                self.wfile.write(body)
+
+    with running(Dropping) as other:
+        assert download(folder, f"{other.url}/a?checksum=file:{other.url}/SUMS") == {"a": b"x"}
+
+
 @pytest.mark.parametrize(
     ("listing", "error"),
     [

@@ -59,6 +59,17 @@ class Web:
                 self._socket.close()
             self._socket = connection
 
+    def _send(self, request: httpx.Request) -> httpx.Response:
+        """Sends it once more if an earlier request's connection is closed just as it is used again."""
+        was_connected = self._socket is not None
+        try:
+            return self._client.send(request, stream=True)
+        except (httpx.ReadError, httpx.WriteError, httpx.RemoteProtocolError):
+            if not was_connected:
+                raise
+        self._limits.check_time()
+        return self._client.send(request, stream=True)
+
     @contextmanager
     def get(
         self, url: str, headers: Mapping[str, str] | None = None, *, follow: bool = True
@@ -70,7 +81,7 @@ class Web:
             request.headers.update(headers)
             # httpx would read each redirect's body into memory, however large.
             for _ in range(MAX_REDIRECTS + 1):
-                with closing(self._client.send(request, stream=True)) as response:
+                with closing(self._send(request)) as response:
                     if not (follow and response.next_request):
                         yield response
                         break
