@@ -46,7 +46,7 @@ def follow(channel: socket.socket) -> None:
 
 
 def _next(channel: socket.socket, signals: int, patience_s: float | None) -> tuple[Spec, list[int]] | None:
-    while channel not in (ready := select.select([channel, signals], [], [], patience_s)[0]):
+    while channel.fileno() not in (ready := select.select([channel.fileno(), signals], [], [], patience_s)[0]):
         if not ready or set(os.read(signals, 4096)) != {signal.SIGCHLD}:
             # From here on the runner's sending fails, so an order is either read below or given to another.
             channel.shutdown(socket.SHUT_RD)
