@@ -42,7 +42,7 @@ class Quantity(NamedTuple):
     @property
     def amount(self) -> Fraction:
         """Exact, in the smallest unit of what it measures."""
-        return Fraction(self.number) * _UNITS[self.unit][1]
+        return Fraction(self.number) * Fraction(_UNITS[self.unit][1])
 
 
 def quantity_of(text: str) -> Quantity | None:

@@ -96,9 +96,13 @@ def _secret_settings(task: Task) -> Uses:
 
 def _other_than_device_facts(task: Task) -> Uses:
     for index, device in enumerate(task.resources.devices):
-        for name, conditions in (("constraints", device.constraints), ("affinities", device.affinities)):
-            for number, condition in enumerate(conditions):
-                for target in (condition.attribute, condition.value):
+        sides = {
+            "constraints": [(each.attribute, each.value) for each in device.constraints],
+            "affinities": [(each.attribute, each.value) for each in device.affinities],
+        }
+        for name, conditions in sides.items():
+            for number, targets in enumerate(conditions):
+                for target in targets:
                     if target.startswith("${") and not _DEVICE_FACT.fullmatch(target):
                         yield f".resources.devices.{index}.{name}.{number}", target
 

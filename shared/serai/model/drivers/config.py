@@ -50,9 +50,7 @@ class DriverConfig(ConfigBlock):
     def read(cls, config: Mapping[str, Any]) -> Self:
         """Parses a task's `config`. Raises ConfigError for a bad value or an unknown option."""
         try:
-            return cls.model_validate(
-                {name: value for name, value in config.items() if value is not None}
-            )
+            return cls.model_validate({name: value for name, value in config.items() if value is not None})
         except ValidationError as error:
             raise ConfigError("; ".join(map(_describe, error.errors()))) from None
 

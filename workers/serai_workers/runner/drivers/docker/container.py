@@ -45,7 +45,7 @@ def container_body(task_config: TaskConfig, options: ContainerOptions, permissio
             }
             for device in (*config.devices, *held)
         ],
-        "DeviceRequests": gpus and [{"Driver": "nvidia", "DeviceIDs": gpus, "Capabilities": [["gpu"]]}],
+        "DeviceRequests": [{"Driver": "nvidia", "DeviceIDs": gpus, "Capabilities": [["gpu"]]}] if gpus else [],
         "PidMode": config.pid_mode,
         "IpcMode": config.ipc_mode,
         "UTSMode": config.uts_mode,
