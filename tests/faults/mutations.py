@@ -62,7 +62,11 @@ MUTATIONS = {
         f"{RUNNER}/state/membership.py", "return FOREIGN", 'return ""', "nothing gave a reason to stop", "machines"
     ),
     "a restore is not noticed": Mutation(
-        f"{RUNNER}/node_allocations.py", "if self._session == self._api.session:", "if True:", "(a)", "machines"
+        f"{RUNNER}/node_allocations.py",
+        "if self._session == self._api.session:\n                return stored",
+        "if True:\n                return stored",
+        "(a)",
+        "machines",
     ),
     "a lost allocation is not stopped": Mutation(
         f"{RUNNER}/node_allocations.py",
