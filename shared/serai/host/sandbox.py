@@ -17,15 +17,20 @@ def within(path: str, folders: Iterable[str]) -> bool:
     return any(Path(path).is_relative_to(folder) for folder in folders)
 
 
+def outermost(paths: Iterable[str]) -> list[str]:
+    """Those that lie within no other, in order."""
+    found: list[str] = []
+    for path in sorted(paths):
+        if not within(path, found):
+            found.append(path)
+    return found
+
+
 def host_paths(more: Sequence[str] = ()) -> list[str]:
     """The host's paths that a task sees: those that exist, and what they link to, with none inside another."""
     wanted = {*HOST_FOLDERS, *more}
     wanted |= {os.path.realpath(path) for path in (*wanted, "/etc/resolv.conf")}
-    found: list[str] = []
-    for path in sorted(wanted):
-        if path != "/" and Path(path).exists() and not within(path, found):
-            found.append(path)
-    return found
+    return outermost(path for path in wanted if path != "/" and Path(path).exists())
 
 
 def showing(paths: Iterable[str], *, writable: bool = False) -> Iterator[str]:

@@ -64,7 +64,7 @@ class Sandboxed(Supervised):
     def program(self, run: Run, task_config: TaskConfig) -> Program: ...
 
     @abstractmethod
-    def mounts(self, run: Run, task_config: TaskConfig, owner: confined.Owner) -> Mounts:
+    def mounts(self, run: Run, task_config: TaskConfig, program: Program, owner: confined.Owner) -> Mounts:
         """Also makes the mount points."""
 
     @abstractmethod
@@ -79,11 +79,8 @@ class Sandboxed(Supervised):
         settings, folders = self._settings, list(shown)
         config = os.environ.get(config_file.VARIABLE)
         own = {settings.data_dir, settings.key_path, _CONFIG_FOLDER, *([Path(config)] if config else [])}
-        found: list[str] = []
-        for path in sorted(str(path.resolve()) for path in own):
-            if sandbox.within(path, folders) and not sandbox.within(path, found):
-                found.append(path)
-        return found
+        real = (str(path.resolve()) for path in own)
+        return sandbox.outermost(path for path in real if sandbox.within(path, folders))
 
     def require_privilege(self, asked: str) -> None:
         if not self._settings.exec_privileged:
@@ -96,7 +93,7 @@ class Sandboxed(Supervised):
         if all(task.driver in SANDBOXED_DRIVERS for task in task_config.context.group.tasks):
             # No task comes by this path, so the host's users need not reach the files, or a setuid one among them.
             run.folders.root.chmod(0o700)
-        return self._process(run, task_config, program, program.argv, self.mounts(run, task_config, owner))
+        return self._process(run, task_config, program, program.argv, self.mounts(run, task_config, program, owner))
 
     def command_process(self, run: Run, task_config: TaskConfig, argv: Sequence[str]) -> ProcessSpec:
         supervisor = Supervisor(run.state_dir)

@@ -41,7 +41,7 @@ class Exec(Sandboxed):
             self.require_privilege(f'the option cap_add "{"all" if "all" in config.cap_add else min(beyond)}"')
         return Program(argv, config.work_dir or "/", env, kept | added)
 
-    def mounts(self, run: Run, task_config: TaskConfig, owner: confined.Owner) -> Mounts:
+    def mounts(self, run: Run, task_config: TaskConfig, program: Program, owner: confined.Owner) -> Mounts:
         config, host_paths = self.config(task_config), self.host_paths()
         for option, mode in (("pid_mode", config.pid_mode), ("ipc_mode", config.ipc_mode)):
             if mode == "host":
@@ -52,7 +52,7 @@ class Exec(Sandboxed):
         options += [*sandbox.showing(host_paths), *sandbox.hiding(hidden), *sandbox.showing_devices(devices)]
         options += ["--bind", str(run.folders.task(run.task.name)), self.root]
         options += ["--bind", str(run.folders.shared), "/alloc"]
-        if "chown" in self.program(run, task_config).capabilities:
+        if "chown" in program.capabilities:
             options += ["--remount-ro", "/proc"]  # The owner of a file there is the same for the whole machine.
         outer: dict[str, Path] = {}  # The volumes in which the mount point of a later one can be made.
         targets = dict(task_config.context.network.files)

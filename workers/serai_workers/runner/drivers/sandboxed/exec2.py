@@ -50,7 +50,7 @@ class Exec2(Sandboxed):
             oom_score_adj=config.oom_score_adj,
         )
 
-    def mounts(self, run: Run, task_config: TaskConfig, owner: confined.Owner) -> Mounts:
+    def mounts(self, run: Run, task_config: TaskConfig, program: Program, owner: confined.Owner) -> Mounts:
         if task_config.volumes:
             raise RefusedError('the driver "exec2" cannot mount a volume; unveil its path instead')
         host_paths, own = self.host_paths(), _own_folders(run)
