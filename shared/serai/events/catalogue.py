@@ -188,6 +188,10 @@ class EventType(StrEnum):
 
     # From a user.
     ALLOCATION_STOP_REQUESTED = "allocation-stop-requested"  # With `EvaluateJob`.
+    JOB_VERSION_TAGGED = "job-version-tagged"
+    JOB_VERSION_UNTAGGED = "job-version-untagged"  # With `CollectJob`.
+    JOB_STABILITY_SET = "job-stability-set"  # With `EvaluateJob`.
+    EVALUATIONS_DELETED = "evaluations-deleted"
     JOIN_TOKEN_CREATED = "join-token-created"
     JOIN_TOKEN_DELETED = "join-token-deleted"
     NODE_CREDENTIAL_REVOKED = "node-credential-revoked"

@@ -46,6 +46,9 @@ KEYRING = "serai:keyring"
 VARIABLES = "serai:variables"
 VOLUMES = "serai:volumes"
 VOLUME_CLAIMS = "serai:volume-claims"
+# By job key, for the jobs that have any.
+VERSION_TAGS = "serai:version-tags"
+SCALING_EVENTS = "serai:scaling-events"
 
 # Hash: the digest of an ACL token's secret, to its accessor ID.
 ACL_SECRETS = "serai:acl-secrets"
@@ -186,6 +189,11 @@ def submissions(job: str) -> str:
 
 def versions(job: str) -> str:
     return f"serai:job-versions:{job}"
+
+
+def job_sources(job: str) -> str:
+    """Hash: a version's number, to the file and the variables that it was submitted as."""
+    return f"serai:job-sources:{job}"
 
 
 def job_allocations(job: str) -> str:
