@@ -208,6 +208,10 @@ class EventType(StrEnum):
     VOLUME_APPLIED = "volume-applied"  # A dynamic host volume was created, registered or changed.
     VOLUME_DELETED = "volume-deleted"
     VOLUME_CLAIM_DELETED = "volume-claim-deleted"  # With `EvaluateJob`.
+    VARIABLE_WRITTEN = "variable-written"
+    VARIABLE_DELETED = "variable-deleted"
+    VARIABLE_LOCKED = "variable-locked"
+    VARIABLE_UNLOCKED = "variable-unlocked"
     KEYRING_ROTATED = "keyring-rotated"
     KEYRING_KEY_REMOVED = "keyring-key-removed"
 

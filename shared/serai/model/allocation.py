@@ -102,6 +102,18 @@ class TaskState(Value):
     """What it waits for before it starts or, while it runs, what keeps its templates and tokens from being renewed."""
 
 
+class FailingCheck(Value):
+    """A health check, of any provider, that has not passed for some seconds."""
+
+    name: str
+    service: str = ""
+    task: str = ""
+    """Empty for a group's check that names none."""
+    status: Literal["warning", "critical"] = "critical"
+    output: str = ""
+    since: float = 0
+
+
 class AllocationState(Record):
     """What the runner, or a script in its place, has seen. Stored apart, so that it never races with a plan."""
 
@@ -113,6 +125,7 @@ class AllocationState(Record):
     """The job version that the verdict is about, since an update in place needs a new one. None means any."""
     healthy_at: float | None = None
     tasks: dict[str, TaskState] = Field(default_factory=dict)
+    failing_checks: tuple[FailingCheck, ...] = ()
     address: str = ""
     """The allocation's own address, where it has a network of its own."""
     interrupted: bool = False

@@ -144,7 +144,7 @@ COMMANDS = {
     "volume delete": ("volume.change:delete", "Delete a host volume and its data."),
     "volume register": ("volume.change:register", "Offer a path that a node has as a host volume."),
     "volume status": ("volume.status:status", "List the dynamic host volumes, or show one."),
-    "why": ("explain.why:why", "Explain why a job waits, and what would place it."),
+    "why": ("explain.why:why", "Explain what is wrong with a job, allocation, node or deployment."),
     "worker api": ("processes.worker:api", "Serve Nomad's HTTP API and the dashboard."),
     "worker keeper": ("processes.worker:keeper", "Watch heartbeats, run timers and collect what is old."),
     "worker placement": ("processes.worker:placement", "Place jobs, and wake those that wait."),

@@ -92,6 +92,8 @@ REJOINING = "serai:rejoining"
 PLAN_TOKENS = "serai:plan-tokens"
 # Set: the keys of the jobs that have a blocked evaluation.
 BLOCKED = "serai:blocked"
+# Sorted set: the allocations whose reports show trouble, by when. See `serai.store.jobs.troubled`.
+TROUBLED = "serai:troubled-allocations"
 # Sorted set, by time: the IDs of the submissions that have been seen.
 RECEIPTS = "serai:receipts"
 # Hash: the key of a job that a queued submission will make or change, to that submission's ID.
