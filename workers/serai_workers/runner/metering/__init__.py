@@ -1,0 +1,1 @@
+"""Measuring the CPU and memory of the machine and its tasks, and reporting them."""
