@@ -16,6 +16,7 @@ from serai.cluster.outcomes import OutcomeOperations
 from serai.cluster.pools import PoolOperations
 from serai.cluster.submissions import SubmissionOperations
 from serai.cluster.upkeep import UpkeepOperations
+from serai.cluster.usage import UsageOperations
 from serai.cluster.variables import VariableOperations
 from serai.cluster.volumes import VolumeOperations
 from serai.security.rules import READ_NODES, READ_SOMETHING
@@ -28,6 +29,7 @@ class ClusterOperations(
     SubmissionOperations,
     DispatchOperations,
     OutcomeOperations,
+    UsageOperations,
     AllocationOperations,
     DeploymentOperations,
     PoolOperations,

@@ -97,6 +97,10 @@ class TaskState(Value):
     """That of its last run, and 128 + N for signal N. None if that run has not ended, or left no code."""
     peak_memory_bytes: int | None = None
     """The highest of its runs that have ended. None if it was not measured."""
+    peak_cpu_mhz: int | None = None
+    """The same for CPU, as a mean over one to five seconds."""
+    oom_kills: int = 0
+    """How many of its runs were killed for using too much memory."""
     events: tuple[TaskEvent, ...] = ()
     needs: tuple[Need, ...] = ()
     """What it waits for before it starts or, while it runs, what keeps its templates and tokens from being renewed."""

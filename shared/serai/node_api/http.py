@@ -18,6 +18,7 @@ from serai.model.runner_request import DiskPiece, RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance
 from serai.model.stored_job import StoredJob
 from serai.model.task_output import AllocationOutput
+from serai.model.usage import NodeSample
 from serai.model.workload import IdentityRequest, SignedIdentity
 from serai.node_api import wire
 from serai.node_api.access import TIMEOUT_S, ClusterAccess
@@ -130,6 +131,9 @@ class HttpNodeApi:
             self._without_services_in = None
             self._call("report_services", instances, keep=list(keep))
             self._without_services_in = None if instances or keep else self.session
+
+    def report_usage(self, sample: NodeSample) -> None:
+        self._call("report_usage", sample)
 
     def next_request(self) -> RunnerRequest | None:
         return self._watcher.next_request(REQUEST_WAIT_S)

@@ -12,6 +12,7 @@ from serai.model.runner_request import DiskPiece, RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance
 from serai.model.stored_job import StoredJob
 from serai.model.task_output import AllocationOutput
+from serai.model.usage import NodeSample
 from serai.model.workload import IdentityRequest, SignedIdentity
 
 OTHER_RELEASE = "does not fit this release"
@@ -118,6 +119,9 @@ class NodeApi(Protocol):
 
     def report_services(self, instances: Sequence[ServiceInstance], *, keep: Collection[str]) -> None:
         """Replaces the node's service instances, but for those of the allocations in `keep`."""
+
+    def report_usage(self, sample: NodeSample) -> None:
+        """Replaces the node's sample of CPU and memory. It is no event, and wakes nothing."""
 
     def next_request(self) -> RunnerRequest | None:
         """Waits a short while for a request for logs, a restart, measurements, a volume or a disk. For one thread."""

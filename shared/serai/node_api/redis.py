@@ -12,11 +12,21 @@ from serai.model.runner_request import DiskPiece, RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance
 from serai.model.stored_job import StoredJob
 from serai.model.task_output import AllocationOutput
+from serai.model.usage import NodeSample
 from serai.model.workload import IdentityRequest, SignedIdentity
 from serai.node_api.addresses import is_loopback
 from serai.node_api.protocol import ApiEndpoint
 from serai.store.jobs import allocations, jobs, services
-from serai.store.nodes import api_workers, assignments, disks, nodes, rollouts, runner_presence, runner_requests
+from serai.store.nodes import (
+    api_workers,
+    assignments,
+    disks,
+    nodes,
+    rollouts,
+    runner_presence,
+    runner_requests,
+    usage_samples,
+)
 from serai.store.nodes.holders import NodeClaim
 from serai.store.queues.node_subscription import NodeSubscription, ReaderSubscription
 from serai.store.redis.connection import Store
@@ -110,6 +120,9 @@ class RedisNodeApi:
 
     def report_services(self, instances: Sequence[ServiceInstance], *, keep: Collection[str]) -> None:
         services.set_on_node(self._store, self._node_id, instances, leave=keep)
+
+    def report_usage(self, sample: NodeSample) -> None:
+        usage_samples.put(self._store, self._node_id, sample)
 
     def next_request(self) -> RunnerRequest | None:
         return runner_requests.next_request(self._requests, self._node_id)

@@ -21,7 +21,7 @@ METHODS = frozenset(
         *("claim_node", "register", "heartbeat", "get_sysctl_rollout", "report_sysctls"),
         *("runner_heartbeat", "get_store_evidence", "get_node", "get_job", "get_predecessor"),
         *("report_allocations", "report_services", "answer", "read_data", "sign_identity"),
-        *("fetch_disk", "wanted_disks"),
+        *("fetch_disk", "wanted_disks", "report_usage"),
     }
 )
 """Those of `NodeApi` that are one request each. Its three waits share `watch`, and its list travels as `orders`."""

@@ -13,11 +13,12 @@ from serai.model.problem import UnavailableError
 from serai.model.runner_request import RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance, id_prefix
 from serai.model.stored_job import StoredJob
+from serai.model.usage import NodeSample
 from serai.node_api.redis import RedisNodeApi
 from serai.node_api.wire import Machine, Orders
 from serai.security.joining import check_name, check_pool
 from serai.store.jobs import allocations, jobs, services
-from serai.store.nodes import credentials, runner_requests
+from serai.store.nodes import credentials, runner_requests, usage_samples
 from serai.store.nodes.holders import NodeClaim
 from serai.store.redis.connection import Store
 from serai.store.redis.failures import UnreadableError
@@ -86,6 +87,9 @@ class ConfinedNodeApi(RedisNodeApi):
 
     def report_services(self, instances: Sequence[ServiceInstance], *, keep: Collection[str]) -> None:
         services.set_on_node(self._store, self._node_id, instances, leave=keep, refused=self._foreign)
+
+    def report_usage(self, sample: NodeSample) -> None:
+        super().report_usage(usage_samples.only_own(self._store, self._node_id, sample))
 
     def answer(self, request: RunnerRequest, reply: RunnerReply) -> None:
         runner_requests.answer_if_handed_over(self._store, self._node_id, request, reply)

@@ -149,6 +149,11 @@ def request_sent(request_id: str) -> str:
     return f"serai:request-sent:{request_id}"
 
 
+def usage_sample(node_id: str) -> str:
+    """Short-lived: the CPU and memory that the node and its tasks used when its runner last reported."""
+    return f"serai:usage-sample:{node_id}"
+
+
 def node_changes(node_id: str) -> str:
     """Hash: watch key to the latest event about it that placement has not acted on."""
     return f"serai:node-changes:{node_id}"
