@@ -1,8 +1,13 @@
+from contextlib import closing
+
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
 from tests.support.api import connect
+from tests.support.browser import PATIENCE_MS, sign_in, watched_page
+from tests.support.cluster import Cluster
 from tests.support.programs import require
+from tests.support.site import Site
 
 OFFLINE = [
     "--disable-gpu",
@@ -12,11 +17,6 @@ OFFLINE = [
     "--disable-component-update",
     "--disable-sync",
 ]
-PATIENCE_MS = 60_000
-
-
-def is_error(said):
-    return said.type == "error" and not said.text.startswith("Failed to load resource")
 
 
 # For one module only: while Playwright runs, its event loop keeps other tests from starting theirs.
@@ -28,19 +28,27 @@ def browser():
         yield playwright.chromium.launch(executable_path=program, args=OFFLINE)
 
 
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    """One cluster for all the tests of a module."""
+    with closing(Cluster(tmp_path_factory.mktemp("site"))) as cluster, closing(Site(cluster)) as running:
+        yield running
+    print(cluster.logs())
+
+
+@pytest.fixture
+def tab(browser, site):
+    """A page on `site`, with a management token."""
+    with watched_page(browser, site.origin) as opened:
+        sign_in(opened, site.secret)
+        yield opened
+
+
 @pytest.fixture
 def page(browser, cluster):
-    """It fails the test if a script throws, the policy is broken, a dialog opens or another host is asked."""
-    origin, trouble = f"http://127.0.0.1:{cluster.api_port}", []
-    with browser.new_context(base_url=origin) as context:
-        opened = context.new_page()
-        opened.set_default_timeout(PATIENCE_MS)
-        opened.on("pageerror", trouble.append)
-        opened.on("dialog", lambda dialog: (trouble.append(dialog.message), dialog.dismiss()))
-        opened.on("console", lambda said: is_error(said) and trouble.append(said.text))
-        opened.on("request", lambda request: request.url.startswith(origin) or trouble.append(request.url))
+    """A page on the test's own cluster, with no token."""
+    with watched_page(browser, f"http://127.0.0.1:{cluster.api_port}") as opened:
         yield opened
-    assert trouble == []
 
 
 @pytest.fixture

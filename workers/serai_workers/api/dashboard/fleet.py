@@ -4,20 +4,20 @@ import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from fastapi import APIRouter, Response
 from pydantic_core import to_json
 
+from serai.model import figures
 from serai.model.allocation import Usage
 from serai.model.node import Node
 from serai.security.rules import READ_NODES
 from serai_workers.api.backend import BackendDep
-from serai_workers.api.dashboard.replies import Json, matching, natural_key, paged, reply
+from serai_workers.api.dashboard.replies import Json, allocated, matching, natural_key, ordered, paged, reply
 from serai_workers.api.http.rules import needs
 from serai_workers.api.statuses import DETAILED_NODE_STATUSES, detailed_node_status
 
-DIMENSIONS = ("cpu", "memory", "disk")
 IDLE = Usage()
 _GROUPINGS = {"pool": "node_pool", "datacenter": "datacenter", "class": "node_class"}
 
@@ -29,7 +29,21 @@ class _NodeLoad(NamedTuple):
     status: str
     usable: tuple[int, int, int]
     used: Usage
-    percents: list[int]
+
+    def share(self, dimension: int) -> float:
+        return self.used[:3][dimension] / self.usable[dimension] if self.usable[dimension] > 0 else 0
+
+
+_ORDERS: dict[str, Callable[[_NodeLoad], Any]] = {
+    "name": lambda load: natural_key(load.node.name),
+    "status": lambda load: -DETAILED_NODE_STATUSES.index(load.status),
+    "pool": lambda load: natural_key(load.node.node_pool),
+    "datacenter": lambda load: natural_key(load.node.datacenter),
+    "class": lambda load: natural_key(load.node.node_class),
+    "cpu": lambda load: -load.share(0),
+    "memory": lambda load: -load.share(1),
+    "disk": lambda load: -load.share(2),
+}
 
 
 @router.get("/fleet", dependencies=needs(READ_NODES))
@@ -52,18 +66,18 @@ def fleet(
     on_map = sorted(loads, key=lambda load: group_of(load.node))
     names = _layout([load.node for load in on_map], group_of)
     digest = hashlib.sha256(to_json(names)).hexdigest()[:16]
-    if sort in DIMENSIONS:
-        loads.sort(key=lambda load: -load.percents[DIMENSIONS.index(sort)])
     up = [load for load in loads if load.status != "down"]
     return reply(
         all=len(snapshot.nodes),
         statuses=[(name, statuses[name]) for name in DETAILED_NODE_STATUSES if statuses[name]],
-        used=[sum(load.used[:3][each] for load in up) for each in range(3)],
-        usable=[sum(load.usable[each] for load in up) for each in range(3)],
+        allocated=allocated(
+            [sum(load.used[:3][each] for load in up) for each in range(3)],
+            [sum(load.usable[each] for load in up) for each in range(3)],
+        ),
         digest=digest,
         layout=None if digest == layout else names,
-        cells=[(DETAILED_NODE_STATUSES.index(load.status), *load.percents) for load in on_map],
-        nodes=paged(loads, page, _row, 25),
+        cells=list(map(_cell, on_map)),
+        nodes=paged(ordered(loads, sort, _ORDERS, "name"), page, _row, 25),
     )
 
 
@@ -88,10 +102,11 @@ def _search_text(node: Node) -> str:
 
 
 def _load_of(node: Node, used: Usage) -> _NodeLoad:
-    usable = node.usable
-    # Rounded up, so that only an empty node reads 0.
-    percents = [-(-100 * part // whole) if whole > 0 else 0 for part, whole in zip(used[:3], usable, strict=True)]
-    return _NodeLoad(node, detailed_node_status(node), usable, used, percents)
+    return _NodeLoad(node, detailed_node_status(node), node.usable, used)
+
+
+def _cell(load: _NodeLoad) -> tuple[int, ...]:
+    return DETAILED_NODE_STATUSES.index(load.status), *map(figures.whole_percent, load.used[:3], load.usable)
 
 
 def _layout(nodes: Sequence[Node], group_of: Callable[[Node], str]) -> Json:
@@ -103,4 +118,4 @@ def _layout(nodes: Sequence[Node], group_of: Callable[[Node], str]) -> Json:
 
 
 def _row(load: _NodeLoad) -> Json:
-    return node_row(load.node) | {"percents": load.percents}
+    return node_row(load.node) | {"allocated": allocated(load.used[:3], load.usable)}

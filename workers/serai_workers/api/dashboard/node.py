@@ -6,7 +6,7 @@ from serai.explain.faults import faults_of
 from serai.security.rules import READ_NODES
 from serai_workers.api.backend import BackendDep
 from serai_workers.api.dashboard.fleet import IDLE, node_row
-from serai_workers.api.dashboard.replies import allocation_page, event_row, reply
+from serai_workers.api.dashboard.replies import allocated, allocation_page, event_row, reply
 from serai_workers.api.http.rules import needs
 
 router = APIRouter()
@@ -21,8 +21,7 @@ def one_node(backend: BackendDep, node: str, page: int = 1) -> Response:
         node=node_row(found)
         | found.model_dump(include=_DETAILS)
         | {"fixes": [each.advice for each in faults_of(found)]},
-        used=backend.cluster.fleet().usage.get(found.id, IDLE)[:3],
-        usable=found.usable,
+        allocated=allocated(backend.cluster.fleet().usage.get(found.id, IDLE)[:3], found.usable),
         properties=sorted(found.properties().items()),
         history=[event_row(event) for event in reversed(backend.client.node_history(found.id))],
         allocations=allocation_page(backend.client.node_allocations(found.id), page),

@@ -2,13 +2,14 @@
 
 import math
 import re
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, TypeVar
 
 from fastapi import Response
 from pydantic_core import to_json
 
+from serai.model import figures
 from serai.model.allocation import Allocation
 from serai.model.event import Event
 
@@ -21,6 +22,20 @@ PAGE_SIZE = 50
 def reply(**fields: object) -> Response:
     """The fields as a JSON response. FastAPI's own encoder would take longer than the route itself."""
     return Response(to_json(fields), media_type="application/json")
+
+
+def figure(value: float, text: Callable[[Any], str]) -> Json:
+    """A value to sort and draw by, with the text to show. `text` is one of `serai.model.figures`."""
+    return {"value": value, "text": text(value)}
+
+
+def allocated(used: Sequence[int], usable: Sequence[int]) -> list[Json]:
+    return [share._asdict() for share in figures.allocated(used, usable)]
+
+
+def ordered(items: Sequence[T], sort: str, orders: Mapping[str, Callable[[T], Any]], default: str) -> list[T]:
+    """The items in the order that `sort` names, or the reverse of it if that starts with a minus sign."""
+    return sorted(items, key=orders.get(sort.removeprefix("-"), orders[default]), reverse=sort.startswith("-"))
 
 
 def paged(items: Sequence[T], page: int, row: Callable[[T], object], size: int = PAGE_SIZE) -> Json:
@@ -68,8 +83,8 @@ def _allocation_row(allocation: Allocation) -> Json:
         "status": ("evicted" if allocation.preempted_by else "stopped") if stopped else allocation.client_status,
         "healthy": allocation.healthy if allocation.live else None,
         "canary": allocation.canary,
-        "cpu_mhz": allocation.claim.cpu_mhz,
-        "memory_mb": allocation.claim.memory_mb,
+        "cpu": figure(allocation.claim.cpu_mhz, figures.hertz),
+        "memory": figure(allocation.claim.memory_mb, figures.size_mb),
         "created_at": allocation.created_at,
         "note": description or (": ".join(filter(None, (latest.type, latest.message))) if latest else ""),
     }

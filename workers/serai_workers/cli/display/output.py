@@ -8,6 +8,8 @@ from datetime import UTC, datetime
 
 import click
 
+from serai.model.figures import duration as duration
+
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
@@ -56,16 +58,6 @@ def short(identifier: str | None, verbose: bool = False) -> str:
 
 def timestamp(seconds: float | None) -> str:
     return datetime.fromtimestamp(seconds, UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if seconds else "N/A"
-
-
-def duration(seconds: float) -> str:
-    """The duration in its two largest units: 7s, 3m5s, 2d4h."""
-    minutes, rest = divmod(max(0, round(seconds)), 60)
-    hours, minutes = divmod(minutes, 60)
-    days, hours = divmod(hours, 24)
-    if days or hours:
-        return f"{days}d{hours}h" if days else f"{hours}h{minutes}m"
-    return f"{minutes}m{rest}s" if minutes else f"{rest}s"
 
 
 def ago(seconds: float | None) -> str:

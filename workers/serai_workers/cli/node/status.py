@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from serai.client import Client
 from serai.events.catalogue import EventType
 from serai.events.node_changes import drain_text
+from serai.model import figures
 from serai.model.allocation import Allocation
 from serai.model.device import devices_in
 from serai.model.event import Event
@@ -164,13 +165,12 @@ def _show_details(client: Client, node: Node, live: Sequence[Allocation], verbos
     if events:
         output.heading("Node Events")
         _show_changes(events[::-1][: None if verbose else RECENT_EVENTS])
-    cpu_mhz, memory_mb, disk_mb = node.usable
-    claims = [allocation.claim for allocation in live]
-    cpu = f"{sum(claim.cpu_mhz for claim in claims)}/{cpu_mhz} MHz"
-    memory = f"{_size(sum(claim.memory_mb for claim in claims))}/{_size(memory_mb)}"
-    disk = f"{_size(sum(claim.disk_mb for claim in claims))}/{_size(disk_mb)}"
+    claims = [(each.claim.cpu_mhz, each.claim.memory_mb, each.claim.disk_mb) for each in live]
+    used = [sum(claim[each] for claim in claims) for each in range(3)]
+    shares = figures.allocated(used, node.usable)
+    rows_of_use = [[*(share.amounts for share in shares), len(live)], [*(share.text for share in shares), " "]]
     output.heading("Allocated Resources")
-    output.table(["CPU", "Memory", "Disk", "Alloc Count"], [(cpu, memory, disk, len(live))])
+    output.table(["CPU", "Memory", "Disk", "Alloc Count"], rows_of_use)
 
 
 def _show_devices(node: Node, live: Sequence[Allocation]) -> None:
@@ -199,10 +199,3 @@ def _is_driver(key: str, value: str) -> bool:
 
 def _eligibility(node: Node) -> str:
     return "eligible" if node.eligible else "ineligible"
-
-
-def _size(mb: int) -> str:
-    if mb == 0:
-        return "0 B"
-    unit, scale = ("TiB", 1 << 20) if mb >= 1 << 20 else ("GiB", 1 << 10) if mb >= 1 << 10 else ("MiB", 1)
-    return f"{mb / scale:.{1 if abs(mb) < 10 * scale else 0}f} {unit}"

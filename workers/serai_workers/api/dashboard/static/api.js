@@ -1,4 +1,4 @@
-// Reading the worker's JSON, and asking for a token when it wants one.
+// Asking the api worker, and asking for a token when it wants one.
 
 import { queryOf } from "./route.js";
 
@@ -7,27 +7,31 @@ const TIMEOUT_MS = 120_000;
 
 let asking = null;
 
-export async function get(name, params = {}, timeoutMs = TIMEOUT_MS) {
-  for (;;) {
-    await asking;
-    const token = sessionStorage.getItem(TOKEN);
-    const response = await fetch(`/dashboard/${name}?${queryOf(params)}`, {
-      headers: token ? { "X-Nomad-Token": token } : {},
-      signal: AbortSignal.timeout(timeoutMs),
-    }).catch(() => {
-      throw new Error("The api worker does not answer.");
-    });
-    if (response.ok) return response.json();
-    const reason = await response.text();
-    // Any token that may read something may ask for changes. Another refusal is of one view, and is shown in its place.
-    if (response.status !== 403 || name !== "changes") throw Object.assign(new Error(reason), { status: response.status });
-    if (token === sessionStorage.getItem(TOKEN)) asking ??= askForToken(token ? reason : "");
-  }
+/** The response, if it is a success. An error has a `status` if the worker answered. A `body` is sent as JSON. */
+export async function request(path, { method, body, signal = AbortSignal.timeout(TIMEOUT_MS) } = {}) {
+  const token = sessionStorage.getItem(TOKEN);
+  const headers = { ...(token && { "X-Nomad-Token": token }), ...(body && { "Content-Type": "application/json" }) };
+  const response = await fetch(path, { method, headers, body: body && JSON.stringify(body), signal }).catch(() => {
+    throw new Error("The api worker does not answer.");
+  });
+  if (response.ok) return response;
+  throw Object.assign(new Error(await response.text()), { status: response.status });
 }
 
-export async function changeToken() {
-  await (asking ??= askForToken(""));
-  location.reload();
+export const get = async (name, params = {}, signal) => (await request(`/dashboard/${name}?${queryOf(params)}`, { signal })).json();
+export const post = async (name, body) => (await request(`/dashboard/${name}`, { method: "POST", body })).json();
+
+/** Whether the worker understood the request and said no. Any other error is an outage. */
+export const isRefusal = (error) => error.status < 500;
+
+/** Asks for a token, and loads the page afresh with it, so that nothing of the last token's is left. */
+export function changeToken(refusal = "") {
+  asking ??= askForToken(sessionStorage.getItem(TOKEN) ? refusal : "").then((changed) => {
+    if (!changed) return void (asking = null);
+    location.reload();
+    return new Promise(() => {});
+  });
+  return asking;
 }
 
 async function askForToken(refusal) {
@@ -36,7 +40,8 @@ async function askForToken(refusal) {
   document.getElementById("refusal").textContent = refusal;
   dialog.showModal();
   await new Promise((resolve) => dialog.addEventListener("close", resolve, { once: true }));
-  if (input.validity.valid) sessionStorage.setItem(TOKEN, input.value.trim());
-  input.value = "";
-  asking = null;
+  const entered = input.validity.valid && dialog.returnValue === "open";
+  if (entered) sessionStorage.setItem(TOKEN, input.value.trim());
+  input.value = dialog.returnValue = "";
+  return entered;
 }

@@ -3,33 +3,36 @@
 import { h, show } from "./dom.js";
 import { counted, number, withCode } from "./format.js";
 import { href } from "./route.js";
+import { TABS } from "./tabs.js";
 
-export const TABS = ["waiting", "jobs", "fleet", "attributes", "pools", "queues"];
+const NOTHING_KNOWN = { title: "", blocked: 0, unserved: [], parked: 0, outage: "", stale: "" };
 
-const state = { tab: "", title: "", blocked: 0, unserved: [], parked: 0, link: "connecting", outage: "" };
+const state = { ...NOTHING_KNOWN, tab: "", link: "connecting", paused: false };
 const capital = (word) => word[0].toUpperCase() + word.slice(1);
 
-export const showConnection = (link, outage = "") => showFrame({ link, outage });
+export const showSignedOut = () => showFrame({ ...NOTHING_KNOWN, title: "Sign in", link: "signed out" });
 
 export function showFrame(changes) {
-  const { tab, title, blocked, link } = Object.assign(state, changes);
+  const { tab, title, blocked, paused, stale } = Object.assign(state, changes);
+  const link = state.link !== "live" ? state.link : stale ? "offline" : paused ? "paused" : "live";
   document.title = `${blocked ? `(${number(blocked)}) ` : ""}${title} · serai`;
   document.body.dataset.link = link;
   show(document.getElementById("link"), capital(link));
   show(
     document.getElementById("tabs"),
-    TABS.map((name) =>
+    TABS.map(([name, label], position) =>
       h("a", { href: href(name), "aria-current": name === tab && "page" },
-        capital(name),
-        name === "waiting" && blocked > 0 && h("span.count", number(blocked)),
+        label,
+        position === 0 && blocked > 0 && h("span.count", number(blocked)),
       ),
     ),
   );
   show(document.getElementById("alerts"), alerts(state).map((alert) => h("p", alert)));
 }
 
-function alerts({ outage, unserved, parked }) {
-  if (outage) return [`${outage} What you see may be out of date; trying again.`];
+/** `outage` is why the event log cannot be read, and `stale` why the view could not. */
+function alerts({ outage, stale, unserved, parked }) {
+  if (outage || stale) return [`${outage || stale} What you see may be out of date; trying again.`];
   const names = new Intl.ListFormat("en", { type: "disjunction" }).format(unserved);
   const command = `serai worker ${unserved.length > 1 ? "NAME" : unserved[0]}`;
   return [

@@ -1,7 +1,7 @@
 // Single-key shortcuts. All that they do can also be reached with Tab and Enter.
 
-import { TABS } from "./frame.js";
 import { href } from "./route.js";
+import { TABS } from "./tabs.js";
 
 const main = document.querySelector("main");
 const press = (selector) => () => document.querySelector(selector)?.click();
@@ -14,14 +14,21 @@ function step(by) {
   row?.scrollIntoView({ block: "nearest" });
 }
 
+/** Opens Compare: with the node whose link has focus, or whose page this is, if there is one. */
+function compare() {
+  const [, query] = [document.activeElement.hash ?? "", location.hash].find((hash) => hash.startsWith("#/node?"))?.split("?") ?? [];
+  location.hash = href("compare", { nodes: new URLSearchParams(query).get("node") });
+}
+
 const ACTIONS = {
-  ...Object.fromEntries(TABS.map((name, position) => [position + 1, () => (location.hash = href(name))])),
+  ...Object.fromEntries(TABS.map(([name], position) => [position + 1, () => (location.hash = href(name))])),
   "/": () => main.querySelector("input")?.focus(),
   j: () => step(1),
   k: () => step(-1),
   "[": press("a[rel=prev]"),
   "]": press("a[rel=next]"),
   m: () => main.querySelector("fleet-map canvas")?.focus(),
+  c: compare,
   p: press("#pause"),
   t: press("#theme"),
   "?": press("#help"),
@@ -29,7 +36,8 @@ const ACTIONS = {
 
 addEventListener("keydown", (event) => {
   if (event.ctrlKey || event.metaKey || event.altKey || document.querySelector("dialog[open]")) return;
-  if (event.target instanceof HTMLInputElement) {
+  if (event.target.matches("select, textarea")) return;
+  if (event.target.matches("input:not([type=checkbox])")) {
     if (event.key === "Escape" || event.key === "Enter") main.focus({ preventScroll: true });
   } else if (Object.hasOwn(ACTIONS, event.key)) {
     event.preventDefault();

@@ -1,7 +1,7 @@
 // Loads slow results after the view is shown, one request at a time for each route.
 // The last result stays on the page while the next is loading.
 
-import { get } from "./api.js";
+import { get, isRefusal } from "./api.js";
 import { queryOf } from "./route.js";
 
 const MAX_CACHED = 200;
@@ -47,7 +47,7 @@ export class LazyLoader {
         entry.round = this.#round;
         entry.answer = await get(entry.name, entry.params).then(
           (value) => ({ value }),
-          (error) => (entry.answer.value ? entry.answer : { error: error.message }),
+          (error) => (entry.answer.value && !isRefusal(error) ? entry.answer : { error: error.message }),
         );
       }
     } finally {

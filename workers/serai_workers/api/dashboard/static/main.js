@@ -1,63 +1,57 @@
 // Shows the view that the address names. A view exports its `tab`, `title`, `load` and `render`.
 
-import { changeToken } from "./api.js";
+import { changeToken, isRefusal } from "./api.js";
 import { h, show, visible } from "./dom.js";
-import { showFrame } from "./frame.js";
+import { showFrame, showSignedOut } from "./frame.js";
 import "./keyboard.js";
 import { LazyLoader } from "./lazy.js";
 import { follow } from "./live.js";
-import { empty } from "./parts.js";
+import { empty, heading } from "./parts.js";
 import { current, hrefWith } from "./route.js";
-import * as attribute from "./views/attribute.js";
-import * as attributes from "./views/attributes.js";
-import * as compare from "./views/compare.js";
-import * as fleet from "./views/fleet.js";
-import * as job from "./views/job.js";
-import * as jobs from "./views/jobs.js";
-import * as node from "./views/node.js";
-import * as pools from "./views/pools.js";
-import * as queues from "./views/queues.js";
-import * as waiting from "./views/waiting.js";
+import * as VIEWS from "./views/index.js";
 
-const VIEWS = new Map(Object.entries({ attribute, attributes, compare, fleet, job, jobs, node, pools, queues, waiting }));
 const TYPING_MS = 120;
 
 const main = document.querySelector("main");
 const lazy = new LazyLoader(() => draw());
-let shown = { page: "", render: () => null };
+let shown = { page: "", title: "", render: () => null };
 let latest = 0;
 let typing;
+
+const notice = (title, text) => ({ title, render: () => [heading(title), empty("Nothing to show", text)] });
 
 function draw() {
   show(main, h("div.view", { "data-key": shown.page }, lazy.during(shown.render)));
 }
 
-async function refresh() {
-  const { view: name, params } = current();
-  const view = VIEWS.get(name) ?? waiting;
-  const request = ++latest;
-  const page = `${name} ${params.job ?? params.node ?? params.key ?? ""}`;
-  let render;
-  let title = "Error";
+async function load(name, params, page) {
+  const view = VIEWS[name];
+  if (!view) return notice("No such view", "Choose one of the tabs above.");
   try {
     const data = await view.load(params);
-    title = visible(view.title(data));
-    render = (want) => view.render(data, params, want);
+    return { title: visible(view.title(data)), render: (want) => view.render(data, params, want) };
   } catch (error) {
+    if (isRefusal(error)) return notice({ 403: "Not allowed", 404: "Not found" }[error.status] ?? "Error", error.message);
     // In an outage the last loaded view is more use than an error, and the header says that it is out of date.
-    const refused = error.status < 500;
-    render = !refused && page === shown.page ? shown.render : () => empty("Nothing to show", error.message);
+    return page === shown.page ? { ...shown, outage: error.message } : notice("Error", error.message);
   }
+}
+
+async function refresh() {
+  const { view: name, params } = current();
+  const request = ++latest;
+  const page = `${name} ${params[name] ?? params.key ?? ""}`;
+  const { title, render, outage = "" } = await load(name, params, page);
   if (request !== latest) return;
   const arrived = page !== shown.page;
-  shown = { page, render };
+  shown = { page, title, render };
   lazy.expire();
   draw();
   main.removeAttribute("aria-busy");
-  showFrame({ tab: view.tab, title });
+  showFrame({ tab: VIEWS[name]?.tab, title, stale: outage });
   if (arrived) {
     scrollTo(0, 0);
-    main.focus({ preventScroll: true });
+    (main.querySelector("[data-first]") ?? main).focus({ preventScroll: true });
   }
 }
 
@@ -66,12 +60,25 @@ function navigate() {
   refresh();
 }
 
-document.getElementById("token").addEventListener("click", changeToken);
+/** Takes away all that the token was shown, and drops the answers that are on their way. */
+function signOut() {
+  latest += 1;
+  shown = { page: "", ...notice("Sign in", "This cluster asks for a token.") };
+  for (const dialog of document.querySelectorAll("dialog:not(#login, #keys)")) {
+    dialog.close();
+    dialog.replaceChildren();
+  }
+  draw();
+  showSignedOut();
+}
+
+document.getElementById("token").addEventListener("click", () => changeToken());
 addEventListener("hashchange", navigate);
 main.addEventListener("input", ({ target }) => {
+  if (!target.matches("[data-param]")) return;
   history.replaceState(null, "", hrefWith({ [target.name]: target.value || undefined }));
   clearTimeout(typing);
   typing = setTimeout(navigate, TYPING_MS);
 });
 showFrame({ title: "Loading" });
-follow(refresh);
+follow(refresh, signOut);

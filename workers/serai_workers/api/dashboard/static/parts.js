@@ -1,7 +1,7 @@
 // The pieces that views are made of.
 
 import { h } from "./dom.js";
-import { bytes, hertz, number, withCode } from "./format.js";
+import { number, withCode } from "./format.js";
 import { current, hrefWith, href } from "./route.js";
 
 const TONES = {
@@ -18,10 +18,12 @@ export const valueOf = (value) => (value === null ? h("span.unset", "not set") :
 
 export function jobLink(key) {
   const [, namespace, id] = key.match(/^([^/]*)\/?(.*)$/s);
-  return h("a.name", { href: href("job", { job: key }), title: id }, id, namespace !== "default" && muted(` in ${namespace}`));
+  return h("a.name", { href: href("job", { job: key }) }, id, namespace !== "default" && muted(` in ${namespace}`));
 }
 
-export const nodeLink = (name, id = name) => h("a.name", { href: href("node", { node: id }), title: name }, name);
+export const nodeLink = (name, id) => h("a.name", { href: href("node", { node: id }) }, name);
+export const allocationLink = (id, text = h("code", id.slice(0, 8))) => h("a", { href: href("allocation", { allocation: id }), title: id }, text);
+export const evaluationLink = (id) => h("a", { href: href("evaluation", { evaluation: id }), title: id }, h("code", id.slice(0, 8)));
 export const keyLink = (key) => h("a.key", { href: href("attribute", { key }) }, key);
 
 export const empty = (title, text = "") => h("div.empty", h("strong", title), h("p", withCode(text)));
@@ -39,18 +41,31 @@ export const stat = (label, value, note, tone = "plain") =>
 export const meter = (share, tone = "accent") => h(`span.meter.${tone}`, { vars: { share: Math.min(share, 1) || 0 } });
 export const usageTone = (share) => (share >= 0.9 ? "warn" : "accent");
 
-export function usageStats(used, usable) {
-  return [["CPU", hertz], ["Memory", bytes], ["Disk", bytes]].map(([label, unit], position) => {
-    const share = usable[position] > 0 ? used[position] / usable[position] : 0;
-    const note = [`${unit(used[position])} of ${unit(usable[position])}`, meter(share, usageTone(share))];
-    return stat(`${label} allocated`, `${Math.ceil(100 * share)}%`, note);
-  });
-}
+/** `allocated` has the shares of CPU, memory and disk, as the server words them. */
+export const usageStats = (allocated) =>
+  allocated.map(({ value, text, amounts }, position) =>
+    stat(`${["CPU", "Memory", "Disk"][position]} allocated`, text, [amounts, meter(value, usageTone(value))]),
+  );
 
 /** A search box, whose text becomes the URL parameter `name` as it is typed. */
-export function filter(label, name = "q") {
+export function filter(label, name = "q", attributes = {}) {
   const value = current().params[name] ?? "";
-  return h("input", { type: "search", name, value, placeholder: label, "aria-label": label, spellcheck: "false", autocomplete: "off" });
+  const plain = { spellcheck: "false", autocomplete: "off" };
+  return h("input", { type: "search", name, value, "data-param": true, "data-key": name, placeholder: label, "aria-label": label, ...plain, ...attributes });
+}
+
+/** A list that sets the parameter `name` to exactly one value. Each option is `[value, text, count]`. */
+export function picker(label, name, options) {
+  const chosen = current().params[name] ?? "";
+  const all = options.some(([value]) => value === chosen) ? options : [...options, [chosen, chosen, 0]];
+  return h("label.picker", { "data-key": name },
+    muted(label),
+    h("select", { name, "data-param": true, "aria-label": label },
+      all.map(([value, text = value, count]) =>
+        h("option", { value, selected: value === chosen, "data-key": value }, text, count !== undefined && ` (${number(count)})`),
+      ),
+    ),
+  );
 }
 
 /** A row of links that set the parameter `name`. Each option is `[value, text, count]`. The first is the default. */

@@ -1,8 +1,10 @@
 // All that a page shows is named in its address, so any of it can be bookmarked or sent to a colleague.
 
+import { TABS } from "./tabs.js";
+
 export function current() {
   const [, view, query] = location.hash.match(/^#?\/?([^?]*)\??(.*)$/s);
-  return { view: view || "waiting", params: Object.fromEntries(new URLSearchParams(query)) };
+  return { view: view || TABS[0][0], params: Object.fromEntries(new URLSearchParams(query)) };
 }
 
 export const queryOf = (params) =>

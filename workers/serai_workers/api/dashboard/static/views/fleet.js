@@ -9,15 +9,15 @@ import { pagedTable } from "../table.js";
 
 const usageColumn = (name, position) => [
   name,
-  ({ percents }) => h("span.counts", meter(percents[position] / 100, usageTone(percents[position] / 100)), `${percents[position]}%`),
-  { sort: name.toLowerCase() },
+  ({ allocated: { [position]: { value, text, amounts } } }) => h("span.counts", { title: amounts }, meter(value, usageTone(value)), text),
+  { kind: "share", sort: name.toLowerCase() },
 ];
 const COLUMNS = [
   ["Node", (row) => nodeLink(row.name, row.id), { sort: "name" }],
-  ["Status", (row) => h("span", { title: row.fault || null }, badge(row.status))],
-  ["Pool", (row) => row.pool],
-  ["Datacenter", (row) => row.datacenter],
-  ["Class", (row) => row.class || muted("none")],
+  ["Status", (row) => h("span", { title: row.fault || null }, badge(row.status)), { sort: "status" }],
+  ["Pool", (row) => row.pool, { sort: "pool" }],
+  ["Datacenter", (row) => row.datacenter, { sort: "datacenter" }],
+  ["Class", (row) => row.class || muted("none"), { sort: "class" }],
   ...["CPU", "Memory", "Disk"].map(usageColumn),
 ];
 
@@ -42,7 +42,7 @@ export function render(data, params) {
     heading("Fleet", muted("What allocations have claimed of each node")),
     h("div.stats",
       stat("Nodes", number(data.cells.length), data.cells.length < data.all ? `of ${number(data.all)}` : "in the cluster"),
-      usageStats(data.used, data.usable),
+      usageStats(data.allocated),
     ),
     toolbar(filter("Filter by name or address, or pool:NAME"), choices("Status", "status", withCounts(data.statuses))),
     data.cells.length > 0 && h("div.card.map", { "data-key": "map" },

@@ -49,7 +49,7 @@ export function render(data, params) {
       node.taints.length && ["Taints", node.taints.join(", ")],
       node.drain && ["Drain began", ago(node.drain.started_at)],
     ]),
-    h("div.stats", usageStats(data.used, data.usable)),
+    h("div.stats", usageStats(data.allocated)),
     node.notes.length > 0 && section("What its probes say", table(NOTES, node.notes)),
     toolbar(
       choices("Show", "show", [["", "Attributes", data.properties.length], ["allocations", "Allocations", data.allocations.total]]),

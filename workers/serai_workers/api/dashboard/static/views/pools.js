@@ -22,7 +22,7 @@ const ALLOCATIONS = [
   ["The node now lacks", (row) => row.unmet.map((text) => h("div", withCode(text))), WIDE],
 ];
 const SYSCTLS = [
-  ["Node", (row) => nodeLink(row.node)],
+  ["Node", (row) => nodeLink(row.node, row.node_id)],
   ["Pool", (row) => row.pool],
   ["Sysctl", (row) => h("code", row.key)],
   ["Wanted", (row) => valueOf(row.wanted)],
@@ -43,7 +43,7 @@ export function render(data, params, want) {
     toolbar(filter("Filter drift")),
     section("Allocations on nodes that no longer suit them",
       value
-        ? pagedTable(ALLOCATIONS, value.allocations, { key: (row) => row.allocation_id, param: "driftpage", none: none("No allocation has drifted") })
+        ? pagedTable(ALLOCATIONS, value.allocations, { key: (row) => row.allocation_id, name: "drift", none: none("No allocation has drifted") })
         : error ? h("p.problem", error) : loading("Holding each allocation against its node…"),
     ),
     section("Sysctls that differ from their pool's", pagedTable(SYSCTLS, data.sysctls, { none: none("No sysctl has drifted") })),

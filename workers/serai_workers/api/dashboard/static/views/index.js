@@ -1,0 +1,12 @@
+// Every view, by its name in the address.
+
+export * as attribute from "./attribute.js";
+export * as attributes from "./attributes.js";
+export * as compare from "./compare.js";
+export * as fleet from "./fleet.js";
+export * as job from "./job.js";
+export * as jobs from "./jobs.js";
+export * as node from "./node.js";
+export * as pools from "./pools.js";
+export * as queues from "./queues.js";
+export * as waiting from "./waiting.js";
