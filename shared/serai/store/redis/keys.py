@@ -92,7 +92,7 @@ REJOINING = "serai:rejoining"
 PLAN_TOKENS = "serai:plan-tokens"
 # Set: the keys of the jobs that have a blocked evaluation.
 BLOCKED = "serai:blocked"
-# Sorted set: the allocations whose reports show trouble, by when. See `serai.store.jobs.troubled`.
+# Hash: each allocation whose report shows trouble, to its urgency and its job. See `serai.store.jobs.troubled`.
 TROUBLED = "serai:troubled-allocations"
 # Sorted set, by time: the IDs of the submissions that have been seen.
 RECEIPTS = "serai:receipts"
