@@ -9,7 +9,10 @@ from serai.model.allocation import Allocation
 from serai.model.event import Event
 from serai.model.node import Node
 from serai.model.problem import SeraiError
+from serai.model.rehearsal import DEFAULT_DRAIN_DEADLINE_S, Scenario
 from serai.model.stored_form import decode, first_error
+
+_MOST_HARMS = 5
 
 
 def _validated(node: Node) -> Node:
@@ -47,8 +50,26 @@ class NodeCalls(ClientBase):
         """Sets whether the node takes new allocations. It keeps those that it has either way."""
         return self._cluster.set_eligibility(node, eligible)
 
-    def drain(self, node: str, *, deadline_s: float | None = 3600, ignore_system_jobs: bool = False) -> Node:
-        """Moves the node's allocations elsewhere; whatever is left at the deadline is stopped. It ends ineligible."""
+    def drain(
+        self,
+        node: str,
+        *,
+        deadline_s: float | None = DEFAULT_DRAIN_DEADLINE_S,
+        ignore_system_jobs: bool = False,
+        safe: bool = False,
+    ) -> Node:
+        """Moves the node's allocations elsewhere; whatever is left at the deadline is stopped. It ends ineligible.
+
+        With `safe`, the drain is rehearsed first. If that finds harm, nothing is changed, and SeraiError says what.
+        """
+        if safe:
+            found = self.node(node)
+            scenario = Scenario.checked(drain=(found.id,), deadline_s=deadline_s, ignore_system_jobs=ignore_system_jobs)
+            if (rehearsal := self._cluster.rehearse(scenario)).harmful:
+                raise SeraiError(
+                    f'Node "{found.name}" was not drained, since {"; ".join(rehearsal.harms(_MOST_HARMS))}.'
+                )
+            node = found.id
         return self._cluster.drain(node, deadline_s, ignore_system_jobs)
 
     def end_drain(self, node: str, *, eligible: bool = True) -> Node:

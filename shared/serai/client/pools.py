@@ -25,11 +25,11 @@ class PoolCalls(ClientBase):
         """The effective settings of each pool in a file, as `serai pool render -json` prints them. Needs no Redis."""
         from serai.poolfile.render import as_data
 
-        return as_data(_read_pool_file(source, variables).pools)
+        return as_data(read_pool_file(source, variables).pools)
 
     def plan_pools(self, source: str | Path, *, variables: Mapping[str, object] | None = None) -> "PoolPlan":
         """What a pool file, as text or a path, would change for each pool and node. Raises InputError."""
-        file = _read_pool_file(source, variables)
+        file = read_pool_file(source, variables)
         plan = self._cluster.plan_pools(list(file.covered))
         return plan.changed(warnings=file.warnings + plan.warnings)
 
@@ -38,7 +38,7 @@ class PoolCalls(ClientBase):
     ) -> "PoolPlan":
         """Stores the whole file, or raises InputError and stores nothing. Its sysctls roll out afterwards."""
         check_max_parallel(max_parallel)
-        file = _read_pool_file(source, variables)
+        file = read_pool_file(source, variables)
         plan = self._cluster.apply_pools(list(file.covered), max_parallel)
         return plan.changed(warnings=file.warnings + plan.warnings)
 
@@ -79,7 +79,7 @@ class PoolCalls(ClientBase):
         self._cluster.delete_pool(name, force)
 
 
-def _read_pool_file(source: str | Path, variables: Mapping[str, object] | None) -> "PoolFile":
+def read_pool_file(source: str | Path, variables: Mapping[str, object] | None) -> "PoolFile":
     from serai.poolfile import parse_pools
 
     # The text of a pool file holds one of these characters, so a string with none is a path.

@@ -107,11 +107,19 @@ class HarmLog:
             elif not due_for_update(each):
                 self.add(each, "restarted", "the new version replaces them")
         if simulation.nodes:
-            earlier = unmet_conditions(before, simulation.fleet.table.get)
-            for allocation_id, unmet in unmet_conditions(after, simulation.table.get).items():
-                texts = [text for rule, text in unmet.items() if rule not in earlier.get(allocation_id, ())]
-                if texts and allocation_id in live:
+            for allocation_id, texts in newly_unmet(before, after, simulation).items():
+                if allocation_id in live:
                     self.add(live[allocation_id], "drifted", f"they need {texts[0]}")
+
+
+def newly_unmet(before: JobView, after: JobView, simulation: Simulation) -> dict[str, list[str]]:
+    """By the ID of a live allocation, what its node lacks with the change, and did not lack without it."""
+    earlier = unmet_conditions(before, simulation.fleet.table.get)
+    return {
+        allocation_id: texts
+        for allocation_id, unmet in unmet_conditions(after, simulation.table.get).items()
+        if (texts := [text for rule, text in unmet.items() if rule not in earlier.get(allocation_id, ())])
+    }
 
 
 def _ended_anyway(view: JobView, simulation: Simulation) -> set[str]:

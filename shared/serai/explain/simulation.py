@@ -1,6 +1,6 @@
 """A copy of the cluster, on which a change is made and the scheduler is run."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
 from random import Random
 
@@ -27,14 +27,23 @@ class Simulation:
         """Allocations of other jobs, which those jobs are to do without."""
         self.side_effects: list[Harm] = []
         """What the work on a machine does to its tasks, of which the scheduler knows nothing."""
+        self.now = fleet.context.now
+        """Move it on to reach a deadline."""
         self._stopped: set[str] = set()
+        self._added: dict[str, list[Allocation]] = {}
 
     def set_node(self, node: Node) -> None:
         self.table.upsert(node)
         self.nodes[node.id] = node
 
     def occupants(self, node_ids: Sequence[str]) -> list[Allocation]:
-        return [allocation for allocation in self.fleet.occupants(node_ids) if allocation.id not in self._stopped]
+        added = (each for node_id in node_ids for each in self._added.get(node_id, ()))
+        return [each for each in (*self.fleet.occupants(node_ids), *added) if each.id not in self._stopped]
+
+    def add_occupants(self, placed: Iterable[Allocation]) -> None:
+        """Lets later plans evict what an earlier one placed."""
+        for allocation in placed:
+            self._added.setdefault(allocation.node_id, []).append(allocation)
 
     def stop_unreadable(self) -> list[Allocation]:
         """Stops, and returns, those in the way whose jobs cannot be read, and so cannot be run."""
@@ -75,7 +84,9 @@ class Simulation:
 
     def _evaluate(self, view: JobView) -> Plan:
         # Ties fall the same way in every trial, so that only the change makes a difference.
-        context = replace(self.fleet.context, config=self.config, random=Random(0), occupants=self.occupants)
+        context = replace(
+            self.fleet.context, now=self.now, config=self.config, random=Random(0), occupants=self.occupants
+        )
         plan = evaluate(view, self.table, context)
         self._stopped.update(each.id for each in (*plan.evictions, *plan.updates) if not each.live)
         return plan

@@ -1,14 +1,15 @@
 """Changes to try on a fleet before making them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fnmatch import fnmatchcase
 
 from pydantic import ValidationError
 
 from serai.model.node import Node
 from serai.model.problem import NotFoundError, SeraiError
 from serai.model.record import new_ids
+from serai.preview.node_selection import NodeSelector, property_key
 from serai.scheduling.fleet.table import NodeTable
 from serai.scheduling.fleet.targets import with_property
 
@@ -22,6 +23,8 @@ _FIELDS = {
     "node.memory_mb": "memory_mb",
     "node.disk_mb": "disk_mb",
 }
+# A value may hold both signs, so a key that follows nodes chosen by KEY=VALUE needs its prefix.
+_ON_NODES_WITH_VALUE = re.compile(r"([^:=]+=[^:=]*:(?:\$\{)?(?:meta|attr|node)\.[^:=]+)=(.*)", re.DOTALL)
 
 
 @dataclass(frozen=True)
@@ -31,7 +34,7 @@ class WhatIf:
     add: Sequence[str] = ()
     """NODE[:COUNT]: empty copies of a node, named NODE-new-1 and so on."""
     remove: Sequence[str] = ()
-    """NODES, a name in which `*` matches anything."""
+    """NODES: a name in which `*` matches anything, an ID, or KEY=VALUE."""
     set: Sequence[str] = ()
     """[NODES:]KEY=VALUE"""
     unset: Sequence[str] = ()
@@ -47,19 +50,26 @@ class WhatIf:
             for node in _matching(table, pattern):
                 table.remove(node.id)
         for entry in self.set:
-            target, equals, value = entry.partition("=")
-            if not equals:
-                raise SeraiError(f'"{entry}" is not of the form KEY=VALUE or NODES:KEY=VALUE.')
-            _assign(table, target, value)
+            _assign(table, *_target_and_value(entry))
         for target in self.unset:
             _assign(table, target, None)
 
+    def keys_set(self) -> list[str]:
+        """The properties that `set` names."""
+        return [property_key(_target_and_value(entry)[0].rpartition(":")[2]) for entry in self.set]
 
-def _matching(table: NodeTable, pattern: str) -> list[Node]:
-    found = [node for node in table.nodes() if pattern in (node.name, node.id) or fnmatchcase(node.name, pattern)]
-    if not found:
-        raise NotFoundError(f'No node matches "{pattern}".')
-    return found
+
+def _target_and_value(entry: str) -> tuple[str, str]:
+    if found := _ON_NODES_WITH_VALUE.fullmatch(entry):
+        return found[1], found[2]
+    target, equals, value = entry.partition("=")
+    if not equals:
+        raise SeraiError(f'"{entry}" is not of the form KEY=VALUE or NODES:KEY=VALUE.')
+    return target, value
+
+
+def _matching(table: NodeTable, selector: str) -> list[Node]:
+    return NodeSelector(table.nodes()).matching(selector)
 
 
 def _add(table: NodeTable, entry: str) -> None:
@@ -83,14 +93,15 @@ def _assign(table: NodeTable, target: str, value: str | None) -> None:
     nodes = _matching(table, pattern or "*")
     changed = [_with(node, key, value) for node in nodes]
     if value is None and all(old.properties() == new.properties() for old, new in zip(nodes, changed, strict=True)):
-        raise NotFoundError(f'No such node has "{key}", so it cannot be unset.')
+        hint = NodeSelector(nodes).hint_for_key(property_key(key))
+        raise NotFoundError(f'No such node has "{key}", so it cannot be unset{hint}')
     for node in changed:
         table.upsert(node)
 
 
 def _with(node: Node, key: str, value: str | None) -> Node:
     if not key.startswith("node."):
-        return with_property(node, key if key.startswith(("meta.", "attr.")) else f"attr.{key}", value)
+        return with_property(node, property_key(key), value)
     if key not in _FIELDS or value is None:
         raise SeraiError(f'Of the keys under "node.", only these can be set, and none unset: {", ".join(_FIELDS)}.')
     try:

@@ -53,6 +53,10 @@ class NodeTable:
     def nodes(self) -> list[Node]:
         return [node for node in self._nodes if node is not None]
 
+    def unavailable(self) -> list[Node]:
+        """The nodes that take no new allocations."""
+        return [self.at(row) for row in (self.present & ~self.available).nonzero()[0].tolist()]
+
     def has_runners(self) -> bool:
         return bool(self.with_runner.any())
 

@@ -6,15 +6,17 @@ import click
 
 from serai.client import Client, operations_of
 from serai.model.allocation import Allocation
-from serai.model.job.durations import parse_duration
 from serai.model.node import Node
-from serai.model.problem import UnavailableError
+from serai.model.problem import SeraiError, UnavailableError
+from serai.model.rehearsal import Scenario
 from serai.scheduling.reconcile.drain import remaining
 from serai_workers.cli.display import output
-from serai_workers.cli.flags import command, json_switch, option, switch, with_client
+from serai_workers.cli.display.rehearsal import HARM, show_rehearsal
+from serai_workers.cli.flags import command, json_switch, switch, with_client
+from serai_workers.cli.node.drain_flags import DrainFlags, drain_flags
 from serai_workers.cli.node.lookup import node_argument, node_name_or_id
 
-DEFAULT_DEADLINE_S = 3600
+MOST_WARNINGS = 10
 POLL_S = 0.25
 WORKER_TIMEOUT_S = 10
 
@@ -24,10 +26,9 @@ WORKER_TIMEOUT_S = 10
 @switch("enable", "Start to drain the node.")
 @switch("disable", "End the drain.")
 @switch("monitor", "Follow a drain that is under way.")
-@option("deadline", metavar="DURATION", help="When to stop whatever has not moved, such as 10m.  [default: 1h]")
-@switch("no-deadline", "Wait for every allocation, however long it takes.")
-@switch("force", "Stop every allocation at once.")
-@switch("ignore-system", "Leave the allocations of system jobs running.")
+@switch("dry-run", "Show what the drain would do, and change nothing. Exits with 2 if it would do harm.")
+@switch("safe", "Refuse, with exit code 2, a drain that would leave a job short of copies, or evict one.")
+@drain_flags
 @switch("keep-ineligible", "With -disable: keep new allocations off the node.")
 @switch("detach", "Return at once.")
 @switch("yes", "Accepted for Nomad's scripts; serai asks no question.")
@@ -41,27 +42,36 @@ def drain(
     enable: bool,
     disable: bool,
     monitor: bool,
-    deadline: str | None,
-    no_deadline: bool,
-    force: bool,
-    ignore_system: bool,
+    dry_run: bool,
+    safe: bool,
+    how: DrainFlags,
     keep_ineligible: bool,
     detach: bool,
     yes: bool,
     as_json: bool,
 ) -> int:
-    """Move a node's allocations elsewhere, at the pace of each group's migrate block. The node ends ineligible."""
+    """Move a node's allocations elsewhere, at the pace of each group's migrate block. The node ends ineligible.
+
+    A drain is rehearsed first, and warns of any job that it would harm.
+    """
+    if (dry_run or safe) and (disable or monitor):
+        raise click.UsageError("-dry-run and -safe go with -enable.")
+    enable |= dry_run
     if enable + disable + monitor != 1:
         raise click.UsageError("Give one of -enable, -disable and -monitor.")
-    if not enable and (deadline or no_deadline or force or ignore_system):
+    if not enable and how.given:
         raise click.UsageError("-deadline, -no-deadline, -force and -ignore-system go with -enable.")
     if keep_ineligible and not disable:
         raise click.UsageError("-keep-ineligible goes with -disable.")
-    deadline_s = _deadline_s(deadline, no_deadline, force)
     found = client.node(node_name_or_id(node, this_machine, data_dir))
+    scenario = Scenario(drain=(found.id,), deadline_s=how.deadline_s, ignore_system_jobs=how.ignore_system)
+    if dry_run:
+        return show_rehearsal(operations_of(client).rehearse(scenario), as_json=as_json)
+    if enable and not _may_start(client, found, scenario, safe, as_json):
+        return HARM
     before = client.node_allocations(found.id)
     if enable:
-        found = client.drain(found.id, deadline_s=deadline_s, ignore_system_jobs=ignore_system)
+        found = client.drain(found.id, deadline_s=how.deadline_s, ignore_system_jobs=how.ignore_system)
         _say(f'Node "{found.id}" drain strategy set', as_json)
     elif disable:
         found = client.end_drain(found.id, eligible=not keep_ineligible)
@@ -77,20 +87,26 @@ def drain(
     return 0 if completed else 1
 
 
-def _deadline_s(deadline: str | None, no_deadline: bool, force: bool) -> float | None:
-    if (deadline is not None) + no_deadline + force > 1:
-        raise click.UsageError("Give only one of -deadline, -no-deadline and -force.")
-    if deadline is None:
-        return None if no_deadline else 0 if force else DEFAULT_DEADLINE_S
+def _may_start(client: Client, node: Node, scenario: Scenario, safe: bool, as_json: bool) -> bool:
+    """Rehearses the drain, and warns of its harm. Only with `safe` does harm, or a failure to rehearse, stop it."""
     try:
-        seconds = parse_duration(deadline) / 1e9
-    except ValueError:
-        seconds = 0
-    if seconds <= 0:
-        raise click.UsageError(
-            f'-deadline takes a positive duration such as 90s or 1h, not "{output.clean(deadline)}".'
-        )
-    return seconds
+        rehearsal = operations_of(client).rehearse(scenario)
+    except SeraiError as error:
+        if safe:
+            raise
+        output.line(f"Warning: The drain could not be rehearsed: {error}", err=True)
+        return True
+    for harm in rehearsal.harms(MOST_WARNINGS):
+        output.line(f"Warning: {harm}", err=True)
+    if not rehearsal.harmful:
+        return True
+    if safe:
+        output.line(f'Node "{node.name}" was not drained. -dry-run shows every move.', err=True)
+        if as_json:
+            output.print_json(rehearsal)
+    else:
+        output.line(f"The drain starts all the same. To end it: serai node drain -disable {node.id[:8]}", err=True)
+    return not safe
 
 
 def _follow(client: Client, node: Node, before: list[Allocation], as_json: bool) -> tuple[Node, bool]:

@@ -1,0 +1,42 @@
+"""Trying a change to the fleet on a copy of the cluster."""
+
+from functools import cache, partial
+from typing import TYPE_CHECKING
+
+from serai.cluster.base import LARGE_BYTES, query
+from serai.cluster.explaining import ExplainOperations
+from serai.model.rehearsal import Rehearsal, Scenario, SingleFailures
+from serai.security.rules import READ_NODES, on_pool
+from serai.security.visibility import reads_job
+
+if TYPE_CHECKING:
+    from serai.rehearsal.rehearse import Rehearser
+
+
+class RehearsalOperations(ExplainOperations):
+    """Every job is rehearsed. One that the caller may not read is never named, and is counted if it is harmed."""
+
+    @query(READ_NODES, cost="computes", max_bytes=LARGE_BYTES)
+    def rehearse(self, scenario: Scenario) -> Rehearsal:
+        return self._rehearser(scenario).rehearse(scenario)
+
+    @query(READ_NODES, cost="computes", max_bytes=LARGE_BYTES)
+    def rehearse_each(self, key: str, scenario: Scenario) -> SingleFailures:
+        """Rehearses the loss of the nodes with each value of the key, or for `node`, of each node."""
+        return self._rehearser(scenario).rehearse_each(key, scenario)
+
+    def _rehearser(self, scenario: Scenario) -> "Rehearser":
+        # Every command imports this module, and few need NumPy.
+        from serai.explain.fleet import ExplainedFleet
+        from serai.rehearsal.rehearse import Rehearser
+        from serai.store.nodes import rollouts
+
+        for pool in scenario.pools:
+            on_pool(pool.name, "read").check(self.rights)
+        if scenario.pools:
+            from serai.poolfile.checker import check_pools
+
+            check_pools(scenario.pools)
+        fleet = ExplainedFleet(*self._simulator()._explanation_inputs(self._fleet(), []))
+        reports = rollouts.reports(self._store) if scenario.pools or scenario.set else {}
+        return Rehearser(fleet, reports, cache(partial(reads_job, self.rights)))
