@@ -5,7 +5,7 @@ from serai.model.node import Note
 from serai.store.admin import config
 from serai.store.redis import keys
 from serai.store.redis.transaction import Transaction, commit
-from serai_workers.api.monitoring.metrics import MAX_PROBE_LABELS
+from serai_workers.api.monitoring.cluster_figures import MAX_PROBE_LABELS
 from tests.support.small_cluster import job, node
 
 

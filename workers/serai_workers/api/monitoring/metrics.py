@@ -1,99 +1,66 @@
 """`/metrics`. Every figure is read from the store, so all api workers give the same ones."""
 
-from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+import zlib
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
-from itertools import accumulate
+from itertools import chain
+from typing import Annotated
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import StreamingResponse
 from prometheus_client import Metric
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, HistogramMetricFamily
-from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest
+from prometheus_client.exposition import CONTENT_TYPE_PLAIN_0_0_4, generate_latest, gzip_accepted
 from prometheus_client.registry import Collector
-from prometheus_client.utils import floatToGoString
 
-from serai.model.counters import WAKE_BUCKETS_S, Counters
-from serai.model.job_entry import JobEntry
-from serai.model.node import Node
-from serai.model.queue_status import QueueStatus
-from serai.security.rights import DIRECT
-from serai.security.rules import READ_OPERATOR
+from serai.security.rules import READ_JOBS, READ_NODES, READ_OPERATOR, either
 from serai_workers.api.backend import Backend, BackendDep
 from serai_workers.api.http.rules import needs
-from serai_workers.api.monitoring.reasons import REASONS, reason_of, unplaced
-from serai_workers.api.statuses import JOB_STATUSES, NODE_STATUSES, job_status, node_status
+from serai_workers.api.monitoring.cluster_figures import cluster_families
+from serai_workers.api.monitoring.scope import EVERYTHING, MetricsScope
+from serai_workers.api.monitoring.usage_figures import usage_tables
 
-MAX_PROBE_LABELS = 32
-"""Limited because users name their own probes, so there can be any number."""
+READ_METRICS = either(READ_OPERATOR, READ_NODES, READ_JOBS)
+_GZIP_FORMAT = 16 + zlib.MAX_WBITS
 
 router = APIRouter(tags=["Operations"])
 
 
-@router.get("/metrics", response_class=Response, dependencies=needs(READ_OPERATOR))
-def metrics(backend: BackendDep) -> Response:
-    """The cluster's figures, for Prometheus. They count every namespace, and name no job or node."""
-    return Response(generate_latest(_ClusterCollector(backend.as_caller(DIRECT))), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+@router.get("/metrics", response_class=Response, dependencies=needs(READ_METRICS))
+def metrics(backend: BackendDep, request: Request, scope: Annotated[MetricsScope, Query()]) -> Response:
+    """For Prometheus: the figures of the cluster, its nodes and its tasks, as far as the token may read them."""
+    return prometheus_response(backend, request, scope)
+
+
+def prometheus_response(backend: Backend, request: Request, scope: MetricsScope = EVERYTHING) -> Response:
+    """It reads the store before it returns, so that a failure is an error and not half an answer."""
+    of_cluster = generate_latest(_Collected(_of_cluster(backend, scope)))
+    pieces = chain([of_cluster], *(table.text() for table in usage_tables(backend, scope)))
+    if gzip_accepted(request.headers.get("accept-encoding", "")):
+        headers = {"Content-Encoding": "gzip", "Vary": "Accept-Encoding"}
+        return StreamingResponse(_compressed(pieces), media_type=CONTENT_TYPE_PLAIN_0_0_4, headers=headers)
+    return StreamingResponse(pieces, media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+
+def families(backend: Backend, scope: MetricsScope = EVERYTHING) -> Iterator[Metric]:
+    """The same figures as objects, which cost several times as much as the text."""
+    yield from _of_cluster(backend, scope)
+    for table in usage_tables(backend, scope):
+        yield from table.families()
+
+
+def _of_cluster(backend: Backend, scope: MetricsScope) -> list[Metric]:
+    return list(cluster_families(backend)) if scope.shows("cluster", backend.caller.rights) else []
 
 
 @dataclass
-class _ClusterCollector(Collector):
-    backend: Backend
+class _Collected(Collector):
+    found: list[Metric]
 
-    def collect(self) -> Iterator[Metric]:
-        yield from _queues(self.backend.client.queues())
-        yield from _jobs(self.backend.cluster.job_entries())
-        yield from _nodes(self.backend.cluster.nodes().values())
-        yield from _counters(self.backend.cluster.counters())
+    def collect(self) -> list[Metric]:
+        return self.found
 
 
-def _gauge(name: str, description: str, label: str, values: Mapping[str, float]) -> Metric:
-    family = GaugeMetricFamily(f"serai_{name}", description, labels=[label])
-    for key, value in values.items():
-        family.add_metric([key], value)
-    return family
-
-
-def _queues(queues: Sequence[QueueStatus]) -> Iterator[Metric]:
-    for name, description, values in (
-        ("queue_depth", "Items that are due and that no worker holds.", [each.due for each in queues]),
-        ("queue_age_seconds", "How long the oldest due item has waited.", [each.oldest_s for each in queues]),
-        ("queue_leased", "Items that workers hold.", [each.leased for each in queues]),
-        ("queue_timers", "Items that are due later.", [each.timers for each in queues]),
-        ("queue_parked", "Items set aside for failing again and again.", [len(each.parked) for each in queues]),
-        ("workers", "Workers seen within the last 5 s.", [len(each.workers) for each in queues]),
-    ):
-        yield _gauge(name, description, "queue", dict(zip((each.name for each in queues), values, strict=True)))
-
-
-def _jobs(entries: Sequence[JobEntry]) -> Iterator[Metric]:
-    statuses = Counter(map(job_status, entries))
-    yield _gauge("jobs", "Jobs by status.", "status", {status: statuses[status] for status in JOB_STATUSES})
-    blocked = [entry.blocked for entry in entries if entry.blocked]
-    reasons = Counter(map(reason_of, blocked))
-    yield _gauge("blocked_jobs", "Blocked jobs by main reason.", "reason", {each: reasons[each] for each in REASONS})
-    yield GaugeMetricFamily("serai_unplaced_allocations", "Allocations that wait.", sum(map(unplaced, blocked)))
-
-
-def _nodes(nodes: Collection[Node]) -> Iterator[Metric]:
-    statuses = Counter(map(node_status, nodes))
-    yield _gauge("nodes", "Nodes by status.", "status", {status: statuses[status] for status in NODE_STATUSES})
-    up = (node for node in nodes if node.status == "ready")
-    failing = Counter(probe for node in up for probe in {note.probe for note in node.notes if note.failed})
-    named = Counter(dict(failing.most_common(MAX_PROBE_LABELS)))
-    named["other"] += failing.total() - named.total()
-    yield _gauge("probe_failures", "Nodes that are up and on which a probe fails.", "probe", named)
-
-
-def _counters(counters: Counters) -> Iterator[Metric]:
-    yield HistogramMetricFamily(
-        "serai_wake_latency_seconds",
-        "From a change in the fleet to the plan that placed a job which waited for it.",
-        buckets=list(zip(map(floatToGoString, WAKE_BUCKETS_S), accumulate(counters.wakes_by_bucket), strict=True)),
-        sum_value=counters.wake_latency_sum_s,
-    )
-    yield CounterMetricFamily(
-        "serai_audit_placed", "Jobs that the audit placed since no change had woken them.", counters.audit_placed
-    )
-    yield GaugeMetricFamily(
-        "serai_submissions_waiting", "Submissions that wait for a validator.", counters.submissions_waiting
-    )
+def _compressed(pieces: Iterable[bytes]) -> Iterator[bytes]:
+    compressor = zlib.compressobj(level=1, wbits=_GZIP_FORMAT)
+    yield from map(compressor.compress, pieces)
+    yield compressor.flush()

@@ -1,13 +1,16 @@
 """`serai alloc status`."""
 
 from collections.abc import Iterable
+from contextlib import suppress
 
 import click
 
-from serai.client import Client
+from serai.client import Client, operations_of
 from serai.model.allocation import Allocation, TaskState
+from serai.model.problem import NotFoundError
 from serai_workers.cli.alloc.service import address_of, show_checks
 from serai_workers.cli.display import output
+from serai_workers.cli.display.usage_table import show_usage
 from serai_workers.cli.flags import command, json_switch, switch, verbose_switch, with_client
 
 
@@ -33,6 +36,8 @@ def status(client: Client, allocation_id: str, short: bool, verbose: bool, as_js
     if instances := [each for each in client.allocation_services(allocation.id) if each.checks]:
         output.heading("Service Checks")
         show_checks(instances, verbose)
+    with suppress(NotFoundError):  # An api worker of an earlier release measures none.
+        show_usage(operations_of(client).allocation_usage(allocation.id), of_job=False)
     for name, state in allocation.state.tasks.items():
         _show_task(name, state, short)
 

@@ -12,13 +12,14 @@ from serai.cluster.results import JobStatus
 from serai.explain.faults import without_unknown
 from serai.model.allocation import Allocation
 from serai.model.evaluation import Evaluation
-from serai.model.problem import PermissionDeniedError
+from serai.model.problem import NotFoundError, PermissionDeniedError
 from serai.model.stored_job import GroupSummary, StoredJob
 from serai.submissions import periodic
 from serai_workers.cli.deployment.view import show_deployment
 from serai_workers.cli.display import output
 from serai_workers.cli.display.allocation_table import show_allocations
 from serai_workers.cli.display.job_warnings import show_kept, show_unknown
+from serai_workers.cli.display.usage_table import show_usage
 from serai_workers.cli.explain.eval_status import placement_failures_cell
 from serai_workers.cli.flags import command, ignored_switch, json_switch, switch, verbose_switch, with_client
 from serai_workers.cli.job.lookup import find_job
@@ -56,6 +57,9 @@ def status(client: Client, prefix: str | None, short: bool, evals: bool, verbose
         operations_of(client).unknown_allocations(found.stored.key) if any(each.unknown for each in allocations) else ()
     )
     waits_for = operations_of(client).waits_for(found.stored.key) if found.stored.hold else ""
+    usage = []
+    with suppress(NotFoundError):  # An api worker of an earlier release measures none.
+        usage = operations_of(client).job_usage(found.stored.key) if allocations else []
     if as_json:
         related = {
             "waits_for": waits_for or None,
@@ -63,6 +67,7 @@ def status(client: Client, prefix: str | None, short: bool, evals: bool, verbose
             "allocations": allocations,
             "evaluations": evaluations,
             "unknown": unknown,
+            "usage": usage,
         }
         output.print_json(_as_json(found) | {"job": job.to_api(), **related, "children": [*map(_as_json, children)]})
         return
@@ -74,6 +79,7 @@ def status(client: Client, prefix: str | None, short: bool, evals: bool, verbose
         _show_children(found.stored, children)
         return
     _show_summary(found)
+    show_usage(usage, of_job=True)
     if kept := found.state.kept:
         output.heading("Kept Version")
         output.line(f"{kept.describe().capitalize()}.")
