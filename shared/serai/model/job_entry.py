@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from serai.model import job_meta
 from serai.model.evaluation import Evaluation
 from serai.model.stored_job import JobState, StoredJob
 
@@ -21,6 +22,10 @@ class JobHeader(NamedTuple):
     launches: bool
     """Whether it is periodic or parameterized, and so launches other jobs."""
     submitted_at: float
+    parent: str
+    """The key of the job that launched it, or the empty text."""
+    after: tuple[str, ...]
+    """The IDs of its dependencies."""
 
     @classmethod
     def of(cls, stored: StoredJob) -> "JobHeader":
@@ -37,6 +42,8 @@ class JobHeader(NamedTuple):
             purge=stored.purge,
             launches=job.is_parent,
             submitted_at=stored.submitted_at,
+            parent=stored.parent_key,
+            after=tuple(job_meta.dependencies(job.meta)),
         )
 
 

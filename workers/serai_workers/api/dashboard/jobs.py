@@ -71,7 +71,7 @@ def one_job(backend: BackendDep, job: str, page: int = 1) -> Response:
 
 def _row(entry: JobEntry) -> Json:
     groups = entry.state.summary.values()
-    return entry.job._asdict() | {
+    return {name: value for name, value in entry.job._asdict().items() if name != "after"} | {
         "job": entry.key,
         "status": detailed_job_status(entry),
         "counts": {name: sum(getattr(group, name) for group in groups) for name in GroupSummary.model_fields},
