@@ -14,6 +14,7 @@ from serai.cluster.keyring import KeyringOperations
 from serai.cluster.namespaces import NamespaceOperations
 from serai.cluster.outcomes import OutcomeOperations
 from serai.cluster.pools import PoolOperations
+from serai.cluster.rehearsing import RehearsalOperations
 from serai.cluster.submissions import SubmissionOperations
 from serai.cluster.upkeep import UpkeepOperations
 from serai.cluster.usage import UsageOperations
@@ -33,6 +34,7 @@ class ClusterOperations(
     AllocationOperations,
     DeploymentOperations,
     PoolOperations,
+    RehearsalOperations,
     ExplainOperations,
     EventOperations,
     UpkeepOperations,

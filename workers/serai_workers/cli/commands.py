@@ -125,6 +125,7 @@ COMMANDS = {
     "probe": ("node.probe:probe", "Print this machine's attributes, with no Redis."),
     "queue retry": ("operator.queue:retry", "Queue parked work again."),
     "queue status": ("operator.queue:status", "Show each queue, its workers and its parked work."),
+    "rehearse": ("explain.rehearse:rehearse", "Show what losing or changing nodes would do, and change nothing."),
     "run": ("job.run_command:run", "Run copies of a command, with no job file."),
     "server": ("processes.server:server", "Run the centre of a fleet, behind TLS and ACLs."),
     "service info": ("alloc.service:info", "Show a service's instances and their checks."),
