@@ -1,19 +1,20 @@
 """Allocations, the services that they register, and the requests about them that go to a runner."""
 
-from typing import Literal
+import re
+from typing import Any, Literal
 
 from serai.cluster.base import OperationsBase, operation, query
 from serai.cluster.results import LogChunk
 from serai.model.allocation import Allocation, AllocationState
 from serai.model.job import TaskGroup
-from serai.model.problem import NotFoundError, SeraiError, UnavailableError, not_found
+from serai.model.problem import NotFoundError, PermissionDeniedError, SeraiError, UnavailableError, not_found
 from serai.model.record import job_key
 from serai.model.runner_request import LogPosition, RunnerReply, RunnerRequest
 from serai.model.service_instance import ServiceInstance
 from serai.security.rights import Capability
 from serai.security.rules import READ_JOBS, WRITE_NODES, in_some_namespace
 from serai.security.workload_rights import READ_SERVICES, is_workload
-from serai.store.jobs import allocations, jobs, services
+from serai.store.jobs import allocations, interventions, jobs, services
 from serai.store.nodes import nodes, runner_requests
 from serai.store.redis import keys
 
@@ -62,6 +63,16 @@ class AllocationOperations(OperationsBase):
             raise SeraiError(
                 f'Only the running tasks were restarted: upgrade the runner of node "{allocation.node}" to restart all.'
             )
+
+    @operation(in_some_namespace("alloc-lifecycle"), cost="waits")
+    def signal_allocation(self, allocation_id: str, signal: str, task: str = "") -> None:
+        """Signals one task, or all that are running. The signal's name may lack `SIG`, and be in any letter case."""
+        allocation = self._with_runner(self._allocation(allocation_id, "alloc-lifecycle"))
+        if not re.fullmatch(r"[A-Z][A-Z0-9]{1,11}", name := signal.strip().upper().removeprefix("SIG")):
+            raise SeraiError("Give a signal by its name, such as SIGHUP.")
+        check_unicode(task, "The task's name")
+        self._order(allocation, "signal a task", task=task, signal=f"SIG{name}")
+        interventions.log_signal(self._store, allocation, task, f"SIG{name}")
 
     @query(in_some_namespace("read-logs", "read-fs"), cost="waits")
     def read_log(
@@ -118,20 +129,46 @@ class AllocationOperations(OperationsBase):
         return stored.job.group(allocation.group) if stored else None
 
     def _ask_runner(self, allocation: Allocation, request: RunnerRequest) -> RunnerReply:
+        return _unless_failed(runner_requests.ask(self._store, allocation.node_id, allocation.node, request))
+
+    def _order(self, allocation: Allocation, aim: str, task: str = "", **order: Any) -> RunnerReply:
+        """Sends what a runner of an earlier release may not know: see `RunnerRequest.files`."""
+        request = RunnerRequest(action="logs", allocation_id=allocation.id, target=task, **order)
         reply = runner_requests.ask(self._store, allocation.node_id, allocation.node, request)
-        if reply.error:
-            raise (NotFoundError if reply.missing else SeraiError)(reply.error)
-        return reply
+        if not reply.understood:
+            raise SeraiError(
+                f'The runner of node "{allocation.node}" is too old to {aim}: '
+                "upgrade it, and any api worker that it reaches the cluster through."
+            )
+        return _unless_failed(reply)
+
+
+def _unless_failed(reply: RunnerReply) -> RunnerReply:
+    if reply.error:
+        raise (NotFoundError if reply.missing else PermissionDeniedError if reply.denied else SeraiError)(reply.error)
+    return reply
+
+
+def check_unicode(text: str, what: str) -> None:
+    """For text that is to travel as JSON."""
+    if re.search("[\ud800-\udfff]", text):
+        raise SeraiError(f"{what} is not valid Unicode.")
+
+
+def chosen_task(allocation: Allocation, group: TaskGroup | None, task: str) -> str:
+    """The task that is named, or else the only main one."""
+    if task:
+        return task
+    names = [each.name for each in group.tasks] if group else list(allocation.state.tasks)
+    main = [each.name for each in group.tasks if each.lifecycle is None] if group else names
+    if len(main) != 1:
+        raise SeraiError(f"Name one of the allocation's tasks: {', '.join(names)}.")
+    return main[0]
 
 
 def _task_with_logs(allocation: Allocation, group: TaskGroup | None, task: str) -> str:
-    """The task that is named, or else the only main one. Raises if it keeps no logs."""
-    if not task:
-        names = [each.name for each in group.tasks] if group else list(allocation.state.tasks)
-        main = [each.name for each in group.tasks if each.lifecycle is None] if group else names
-        if len(main) != 1:
-            raise SeraiError(f"Name one of the allocation's tasks: {', '.join(names)}.")
-        task = main[0]
+    """The `chosen_task`. Raises if it keeps no logs."""
+    task = chosen_task(allocation, group, task)
     if group and (found := group.task(task)) and (found.logs.disabled or found.logs.enabled is False):
         raise NotFoundError(f'The task "{task}" keeps no logs: its logs block disables them.')
     return task

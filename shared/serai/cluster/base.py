@@ -17,8 +17,11 @@ from serai.store.redis.connection import Store
 
 F = TypeVar("F", bound=Callable[..., Any])
 InNamespace = Allocation | Deployment | Evaluation
-Cost = Literal["quick", "waits", "computes"]
-"""`waits` blocks on a worker or a runner, and `computes` can take seconds. The api has threads for each kind."""
+Cost = Literal["quick", "waits", "interacts", "computes"]
+"""`waits` blocks on a worker or a runner, `interacts` does so while a person types, and `computes` can take seconds.
+
+The api has threads for each kind.
+"""
 
 ID_LENGTH = 36
 SMALL_BYTES, LARGE_BYTES = 5 * 2**20, 64 * 2**20

@@ -19,7 +19,7 @@ DECLARATIONS: dict[str, Declaration] = {
     for name in dir(ClusterOperations)
     if hasattr(method := getattr(ClusterOperations, name), "declaration")
 }
-TIMEOUTS_S = {"quick": 30, "waits": 60, "computes": 600}
+TIMEOUTS_S = {"quick": 30, "waits": 60, "interacts": 15, "computes": 600}
 NODES_PER_REQUEST = 100
 """The api refuses a body of over 100,000 values, and a node can have hundreds of attributes."""
 

@@ -5,6 +5,8 @@ from typing import Literal
 from pydantic import Field
 
 from serai.model.record import Value
+from serai.model.task_files import FileEntry, FileOrder, FilePiece
+from serai.model.task_session import SessionOrder, SessionOutput
 
 
 class LogPosition(Value):
@@ -36,6 +38,7 @@ class DiskPiece(Value):
 
 class RunnerRequest(Value):
     action: Literal["logs", "restart", "measure", "volume", "disk"]
+    """Add none: an earlier release cannot read such a request, and would not answer it. See `files`."""
     allocation_id: str
     """Empty to measure the machine, and for a volume."""
     volume: VolumeOrder | None = None
@@ -52,6 +55,12 @@ class RunnerRequest(Value):
     last_lines: int | None = None
     wait: bool = False
     """Hold the reply for a moment if there is nothing to read yet."""
+    files: FileOrder | None = None
+    """This and the next two come under "logs" and with no `task`, which an earlier release refuses at once."""
+    signal: str = ""
+    session: SessionOrder | None = None
+    target: str = ""
+    """The task that a signal or a session is for."""
     id: str = ""
     expires_ms: int = 0
     """On Redis's clock. A restart must not happen long after its sender has given up."""
@@ -83,6 +92,9 @@ class MachineUse(Value):
 class RunnerReply(Value):
     error: str = ""
     missing: bool = False
+    denied: bool = False
+    understood: bool = False
+    """The request had `files`, `signal` or `session`, and the runner's release knows of that."""
     data_base64: str = ""
     position: LogPosition = LogPosition()
     more: bool = False
@@ -96,3 +108,8 @@ class RunnerReply(Value):
     path: str = ""
     """Of a volume."""
     disk: DiskPiece | None = None
+    files: tuple[FileEntry, ...] = ()
+    piece: FilePiece | None = None
+    output: SessionOutput | None = None
+    taken_bytes: int | None = None
+    """Of a session's input, in all. None once its command takes no more."""

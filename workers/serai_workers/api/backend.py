@@ -22,6 +22,8 @@ from serai_workers.api.settings import ApiSettings
 RUNNER_THREADS = 16
 FOLLOWER_THREADS = 32
 """For requests that hold a thread and a connection until a runner or a worker answers. Others take turns."""
+SESSION_THREADS = 64
+"""For commands inside tasks. Each needs one for its output, and at times one for its input."""
 JOB_THREADS = 32
 """Requests that carry a job have threads of their own, so that many of them at once delay no other change."""
 
@@ -39,6 +41,7 @@ class Backend:
         self.node_list = NodeListCache()
         self.runner_threads = CapacityLimiter(RUNNER_THREADS)
         self.follower_threads = CapacityLimiter(FOLLOWER_THREADS)
+        self.session_threads = CapacityLimiter(SESSION_THREADS)
         self.job_threads = CapacityLimiter(JOB_THREADS)
         self.node_gateway = NodeGateway(
             NodeService(store_of(self.cluster).clone(), settings.max_heartbeats_per_second), settings

@@ -39,5 +39,5 @@ async def call_operation(backend: BackendDep, name: str, request: Request) -> Re
         # Any number of clients may follow the log, so they share one watch and hold no thread.
         await backend.cluster.watch.wait_for_change(signature_of(name).decode_arguments(body)["index"], WAIT_S)
         return Response(b"null", media_type="application/json")
-    threads = {"quick": None, "waits": backend.follower_threads, "computes": backend.job_threads}[declared.cost]
-    return Response(await to_thread.run_sync(call, limiter=threads), media_type="application/json")
+    threads = {"waits": backend.follower_threads, "interacts": backend.session_threads, "computes": backend.job_threads}
+    return Response(await to_thread.run_sync(call, limiter=threads.get(declared.cost)), media_type="application/json")

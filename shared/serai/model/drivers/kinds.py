@@ -13,6 +13,11 @@ def is_container(driver: str) -> bool:
     return DRIVER_CONFIGS.get(driver, DriverConfig).container
 
 
+def is_isolated(driver: str) -> bool:
+    """Whether its tasks are known to be kept from the machine's files."""
+    return driver in DRIVER_CONFIGS and driver != "raw_exec"
+
+
 def is_host_process(driver: str) -> bool:
     """Whether it is one of serai's drivers, and runs a program with no container engine."""
     return driver in DRIVER_CONFIGS and not is_container(driver)
