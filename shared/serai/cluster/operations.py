@@ -16,6 +16,8 @@ from serai.cluster.outcomes import OutcomeOperations
 from serai.cluster.pools import PoolOperations
 from serai.cluster.rehearsing import RehearsalOperations
 from serai.cluster.submissions import SubmissionOperations
+from serai.cluster.task_files import TaskFileOperations
+from serai.cluster.task_sessions import TaskSessionOperations
 from serai.cluster.upkeep import UpkeepOperations
 from serai.cluster.usage import UsageOperations
 from serai.cluster.variables import VariableOperations
@@ -30,6 +32,8 @@ class ClusterOperations(
     SubmissionOperations,
     DispatchOperations,
     OutcomeOperations,
+    TaskFileOperations,
+    TaskSessionOperations,
     UsageOperations,
     AllocationOperations,
     DeploymentOperations,

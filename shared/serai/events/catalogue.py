@@ -196,6 +196,8 @@ class EventType(StrEnum):
     JOIN_TOKEN_DELETED = "join-token-deleted"
     NODE_CREDENTIAL_REVOKED = "node-credential-revoked"
     ALLOCATION_RESTARTED = "allocation-restarted"
+    ALLOCATION_SIGNALED = "allocation-signaled"
+    ALLOCATION_EXEC_REQUESTED = "allocation-exec-requested"  # It names the program or the action, and no argument.
     NODE_REJOIN_ORDERED = "node-rejoin-ordered"  # The node's runner is notified.
     POOL_CHANGE = "pool-change"  # With `UpdatePoolNodes`.
     POOL_DELETED = "pool-deleted"  # With `UpdatePoolNodes`.
