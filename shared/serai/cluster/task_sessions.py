@@ -48,7 +48,7 @@ class TaskSessionOperations(AllocationOperations):
     def read_session(self, allocation_id: str, session_id: str, number: int) -> SessionOutput:
         """Waits a moment for output. See `SessionOrder.number`."""
         order = SessionOrder(kind="read", id=session_id, number=number)
-        return self._about_session(self._allocation(allocation_id, "alloc-exec"), order).output or SessionOutput()
+        return self._about_session(self._allocation(allocation_id, "alloc-exec"), order).printed or SessionOutput()
 
     @operation(EXECUTE, repeatable=True, cost="interacts")
     def write_session(self, allocation_id: str, session_id: str, given: SessionInput) -> int | None:

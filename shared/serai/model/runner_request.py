@@ -110,6 +110,6 @@ class RunnerReply(Value):
     disk: DiskPiece | None = None
     files: tuple[FileEntry, ...] = ()
     piece: FilePiece | None = None
-    output: SessionOutput | None = None
+    printed: SessionOutput | None = None
     taken_bytes: int | None = None
     """Of a session's input, in all. None once its command takes no more."""

@@ -1,8 +1,9 @@
-"""Answers requests for logs, restarts, measurements, volumes and the disks of finished allocations."""
+"""Answers requests for logs, restarts, measurements, volumes and disks, and passes on those for `inspection`."""
 
 import base64
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 
@@ -10,11 +11,12 @@ import structlog
 from pydantic import ValidationError
 
 from serai import threads
-from serai.model.problem import NotFoundError, SeraiError
+from serai.model.problem import NotFoundError, PermissionDeniedError, SeraiError
 from serai.model.runner_request import DiskPiece, LogPosition, RunnerReply, RunnerRequest
 from serai.node_api.protocol import NodeApi
 from serai.retry import CLUSTER, retry
 from serai_workers.runner import usage
+from serai_workers.runner.inspection import orders
 from serai_workers.runner.node_allocations import NodeAllocations
 from serai_workers.runner.state.folders import Folders
 from serai_workers.runner.state.local_state import GroupRestart
@@ -37,7 +39,8 @@ def serve(api: NodeApi, allocations: NodeAllocations) -> None:
     def handle(request: RunnerRequest) -> None:
         try:
             with suppress(SeraiError):
-                api.answer(request, reply_to(request, allocations))
+                # A session's input need not travel back.
+                api.answer(request.changed(session=None), reply_to(request, allocations))
         finally:
             room.release()
 
@@ -51,11 +54,22 @@ def serve(api: NodeApi, allocations: NodeAllocations) -> None:
 
 
 def reply_to(request: RunnerRequest, allocations: NodeAllocations) -> RunnerReply:
+    if request.files or request.signal or request.session:
+        return _reply_with(orders.carry_out, request, allocations).changed(understood=True)
+    handlers = {"logs": _logs, "restart": _restart, "measure": _measure, "volume": _volume, "disk": _disk}
+    return _reply_with(handlers[request.action], request, allocations)
+
+
+def _reply_with(
+    handler: Callable[[RunnerRequest, NodeAllocations], RunnerReply],
+    request: RunnerRequest,
+    allocations: NodeAllocations,
+) -> RunnerReply:
     try:
-        handlers = {"logs": _logs, "restart": _restart, "measure": _measure, "volume": _volume, "disk": _disk}
-        return handlers[request.action](request, allocations)
+        return handler(request, allocations)
     except (SeraiError, OSError) as error:
-        return RunnerReply(error=sentence(error), missing=isinstance(error, NotFoundError))
+        missing, denied = isinstance(error, NotFoundError), isinstance(error, PermissionDeniedError)
+        return RunnerReply(error=sentence(error), missing=missing, denied=denied)
     except Exception as error:
         log.exception("could not answer a request", action=request.action, allocation=request.allocation_id)
         return RunnerReply(error=f"The runner failed ({type(error).__name__}); its log has the details.")

@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import Protocol, runtime_checkable
 
 from serai.model.job import Task
+from serai.model.task_session import SessionOutput, TerminalSize
 from serai_workers.runner.extensions import AllocationContext
 from serai_workers.runner.state.folders import Folders
 from serai_workers.runner.supervisor.spec import LogSpec
@@ -98,6 +99,35 @@ class Process(Protocol):
 
     def signal(self, number: int) -> None:
         """Sends a signal, unless the process has ended."""
+
+
+class Command(Protocol):
+    """An operator's command in a task. One thread may read while another writes, and any may `kill`."""
+
+    def read(self, timeout_s: float) -> SessionOutput:
+        """Waits for output or, after the last of that, for the exit code."""
+
+    def write(self, data: bytes, timeout_s: float) -> int:
+        """Returns how many bytes the command had room for. Raises `OSError` once it takes no more."""
+
+    def close_input(self) -> None: ...
+
+    def resize(self, size: TerminalSize) -> None: ...
+
+    def kill(self) -> None:
+        """Has it ended, with all that it started, and returns at once. The runner's own end must do the same."""
+
+    def close(self) -> None: ...
+
+
+@runtime_checkable
+class OpensCommands(Protocol):
+    """A driver that can run an operator's command."""
+
+    def open_command(
+        self, run: Run, task_config: Callable[[], TaskConfig], argv: Sequence[str], terminal: TerminalSize | None
+    ) -> Command:
+        """Starts it with the task's user, environment, network, isolation and limits."""
 
 
 class Driver(Protocol):

@@ -11,7 +11,9 @@ from tempfile import TemporaryDirectory
 
 from serai import threads
 from serai.model.problem import SeraiError
-from serai_workers.runner.drivers.protocol import MAX_OUTPUT_BYTES, Exit, Process, Run, TaskConfig
+from serai.model.task_session import TerminalSize
+from serai_workers.runner.drivers.host_command import HostCommand
+from serai_workers.runner.drivers.protocol import MAX_OUTPUT_BYTES, Command, Exit, Process, Run, TaskConfig
 from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.state import confined, removal
 from serai_workers.runner.supervisor.handle import Launcher, Supervisor
@@ -100,6 +102,13 @@ class Supervised(ABC):
         if result.code is None:
             raise SeraiError(f"The command failed: {result.reason}")
         return result.code, output[:MAX_OUTPUT_BYTES].decode(errors="replace")
+
+    def open_command(
+        self, run: Run, task_config: Callable[[], TaskConfig], argv: Sequence[str], terminal: TerminalSize | None
+    ) -> Command:
+        if not (started := Supervisor(run.state_dir).started()):
+            raise SeraiError("The task is not running")
+        return HostCommand(self._launcher, self.command_process(run, task_config(), argv), started["cgroups"], terminal)
 
     def pid(self, run: Run) -> int | None:
         started = Supervisor(run.state_dir).started()

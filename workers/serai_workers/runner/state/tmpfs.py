@@ -28,8 +28,13 @@ def unmount(parent: int, name: str) -> None:
         syscalls.unmount(Path(f"/proc/self/fd/{parent}/{name}"))
 
 
+def mount_id(descriptor: int) -> bytes:
+    """Of the mount that an open file is on."""
+    return Path(f"/proc/self/fdinfo/{descriptor}").read_bytes().partition(b"mnt_id:")[2].split()[0]
+
+
 def propagates(folder: int) -> bool:
     """Whether a mount on the open folder shows in other mount namespaces, such as a container engine's."""
-    mount_id = Path(f"/proc/self/fdinfo/{folder}").read_bytes().partition(b"mnt_id:")[2].split()[0]
+    own = mount_id(folder)
     mounts = (line.partition(b" - ")[0].split() for line in Path("/proc/self/mountinfo").read_bytes().splitlines())
-    return any(tag.startswith(b"shared:") for fields in mounts if fields[0] == mount_id for tag in fields[6:])
+    return any(tag.startswith(b"shared:") for fields in mounts if fields[0] == own for tag in fields[6:])

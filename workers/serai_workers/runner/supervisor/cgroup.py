@@ -43,6 +43,15 @@ def peak_memory_bytes(folder: str) -> int:
     return 0
 
 
+def members(folder: str) -> set[int]:
+    """The IDs of the other processes in it."""
+    with suppress(OSError), open(f"{folder}/cgroup.procs") as listed:
+        # A member from another PID namespace shows as 0, which would mean our own process group.
+        # The thread that started the task may not have left yet.
+        return set(map(int, listed)) - {0, os.getpid()}
+    return set()
+
+
 def destroy(folder: str) -> None:
     """Kill what is left in it, which includes daemons that left the task's process group."""
     deadline = time.monotonic() + DESTROY_TIMEOUT_S
@@ -50,9 +59,11 @@ def destroy(folder: str) -> None:
         try:
             os.rmdir(folder)
         except OSError:
-            with suppress(OSError), open(f"{folder}/cgroup.procs") as members:
-                # A member from another PID namespace shows as 0, which would mean our own process group.
-                # The thread that started the task may not have left yet.
-                for pid in set(map(int, members)) - {0, os.getpid()}:
+            with suppress(OSError):
+                for pid in members(folder):
                     os.kill(pid, signal.SIGKILL)
+                # Those of operators' commands.
+                for name in os.listdir(folder):
+                    if name.startswith("exec."):
+                        destroy(f"{folder}/{name}")
             time.sleep(0.005)

@@ -16,10 +16,12 @@ from typing import cast
 
 import psutil
 
+from serai.model.problem import SeraiError
 from serai_workers.runner.supervisor import cgroup, orders
-from serai_workers.runner.supervisor.spec import ENDED_BYTES, Ended, Spec, Started
+from serai_workers.runner.supervisor.spec import ENDED_BYTES, Ended, SessionSpec, Spec, Started
 
 MOST_IDLE = 16
+SESSION_ANSWER_S = 15
 _ANEW = os.O_WRONLY | os.O_CREAT | os.O_TRUNC
 _SOURCE_ROOT = Path(__file__).parents[3]
 _MAIN = "import sys; sys.path.append(sys.argv[1]); from serai_workers.runner.supervisor.launcher import serve; serve()"
@@ -45,7 +47,7 @@ class Launcher:
                 start_new_session=True,
             )
 
-    def order(self, spec: Spec, descriptors: Sequence[int]) -> socket.socket:
+    def order(self, spec: Spec | SessionSpec, descriptors: Sequence[int]) -> socket.socket:
         """Gives the order to an idle supervisor, or else to a new one. Returns the socket on which it answers."""
         while True:
             with self._lock:
@@ -81,6 +83,42 @@ class Launcher:
         for channel in (self._socket, *self._idle):
             channel.close()
         self._process.wait()
+
+
+class SessionSupervisor:
+    """A handle on the supervisor of an operator's command, which has been started. See `session`."""
+
+    def __init__(self, launcher: Launcher, spec: SessionSpec, streams: Sequence[int]) -> None:
+        self._channel = launcher.order(spec, streams)
+        self._channel.settimeout(SESSION_ANSWER_S)
+        if error := self.news().get("error"):
+            self._channel.close()
+            raise SeraiError(error)
+
+    def fileno(self) -> int:
+        """Readable once the command has ended."""
+        return self._channel.fileno()
+
+    def news(self) -> Ended:
+        line = b""
+        with suppress(OSError):
+            while not line.endswith(b"\n") and (byte := self._channel.recv(1)):
+                line += byte
+        return cast(Ended, json.loads(line)) if line.endswith(b"\n") else Ended(error="the command's supervisor failed")
+
+    def point_out(self, pid: int) -> None:
+        self._channel.sendall(str(pid).encode())
+
+    def end(self) -> None:
+        """Has the command ended, and returns at once."""
+        with suppress(OSError):
+            self._channel.shutdown(socket.SHUT_WR)
+
+    def close(self) -> None:
+        """Returns once the command has been ended."""
+        self.end()
+        self.news()
+        self._channel.close()
 
 
 class Supervisor:

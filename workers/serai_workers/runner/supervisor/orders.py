@@ -2,6 +2,7 @@
 
 An order is a length and a `Spec`, with the descriptors of the lock, the run's folder, the logs' folder and perhaps a
 container's output. It is answered with one byte, once the task runs or has failed to start.
+An order for an operator's command has a `SessionSpec` instead, and is a supervisor's last: see `session`.
 """
 
 import json
@@ -12,8 +13,10 @@ import socket
 from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
-from serai_workers.runner.supervisor.spec import Spec
+from serai_workers.runner.supervisor import session
+from serai_workers.runner.supervisor.spec import SessionSpec, Spec
 from serai_workers.runner.supervisor.supervise import supervise
 
 IDLE_S = 1.0
@@ -22,7 +25,7 @@ _MOST_DESCRIPTORS = 4
 _HIGHEST_DESCRIPTOR = 255
 
 
-def send(channel: socket.socket, spec: Spec, descriptors: Sequence[int]) -> None:
+def send(channel: socket.socket, spec: Spec | SessionSpec, descriptors: Sequence[int]) -> None:
     """The runner's side. If it raises, the order is not carried out."""
     text = json.dumps(spec).encode()
     data = len(text).to_bytes(_LENGTH_BYTES) + text
@@ -35,8 +38,12 @@ def follow(channel: socket.socket) -> None:
     signals, patience_s = _catch_signals(), None
     own = sorted((2, channel.fileno(), *signals, _HIGHEST_DESCRIPTOR + 1))
     while order := _next(channel, signals[0], patience_s):
-        spec, (_lock, *descriptors) = order
-        if not supervise(spec, partial(_answer, channel), signals[0], *descriptors):
+        spec, descriptors = order
+        if "logs" not in spec:
+            session.attend(spec, channel, signals[0], descriptors)
+            return
+        # The first descriptor is the lock.
+        if not supervise(spec, partial(_answer, channel), signals[0], *descriptors[1:]):
             return
         # That frees the lock, as an exit would.
         for below, above in zip(own, own[1:], strict=False):  # noqa: RUF007 - one module less in each supervisor
@@ -45,7 +52,7 @@ def follow(channel: socket.socket) -> None:
         patience_s = IDLE_S
 
 
-def _next(channel: socket.socket, signals: int, patience_s: float | None) -> tuple[Spec, list[int]] | None:
+def _next(channel: socket.socket, signals: int, patience_s: float | None) -> tuple[Any, list[int]] | None:
     while channel.fileno() not in (ready := select.select([channel.fileno(), signals], [], [], patience_s)[0]):
         if not ready or set(os.read(signals, 4096)) != {signal.SIGCHLD}:
             # From here on the runner's sending fails, so an order is either read below or given to another.

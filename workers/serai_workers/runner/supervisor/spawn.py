@@ -4,6 +4,7 @@ import errno
 import os
 import signal
 import time
+from collections.abc import Sequence
 from typing import NoReturn
 
 from serai_workers.runner import syscalls
@@ -16,22 +17,25 @@ _NOT_SET_UP, _NOT_FOUND = 126, 127
 class GatedProcess:
     """A child that becomes the task only once released, so its ID can be on disk before the task does anything."""
 
-    def __init__(self, spec: ProcessSpec) -> None:
+    def __init__(self, spec: ProcessSpec, streams: Sequence[int] = ()) -> None:
+        """Its output goes to two new pipes, unless it is given its three standard `streams` or one terminal."""
         self.sandbox, namespaces = 0, []
         if box := spec["sandbox"]:
             self.sandbox = box["source"] if isinstance(box["source"], int) else sandbox.create(box["source"])
             namespaces = sandbox.open_namespaces(self.sandbox)
-        self.stdout, stdout = os.pipe()
-        self.stderr, stderr = os.pipe()
+        outputs = []
+        if not streams:
+            (self.stdout, stdout), (self.stderr, stderr) = os.pipe(), os.pipe()
+            outputs = [stdout, stderr]
         self._errors, errors = os.pipe()
         gate, self._gate = os.pipe()
         self.pid = os.fork()
         if self.pid == 0:
             os.close(self._gate)
-            os.dup2(stdout, 1)
-            os.dup2(stderr, 2)
-            _exec_task(spec, namespaces, gate, errors)
-        for descriptor in (stdout, stderr, errors, gate, *namespaces):
+            for number, descriptor in enumerate(streams or outputs, 0 if streams else 1):
+                os.dup2(descriptor, number)
+            _exec_task(spec, namespaces, gate, errors, has_input=bool(streams))
+        for descriptor in (*outputs, errors, gate, *namespaces):
             os.close(descriptor)
 
     def release(self) -> Ended | None:
@@ -45,10 +49,13 @@ class GatedProcess:
         return Ended(time=time.time(), error=error, not_found=code == _NOT_FOUND)
 
 
-def _exec_task(spec: ProcessSpec, namespaces: list[int], gate: int, errors: int) -> NoReturn:
+def _exec_task(spec: ProcessSpec, namespaces: list[int], gate: int, errors: int, *, has_input: bool) -> NoReturn:
     step, box = "set up the process", spec["sandbox"]
     try:
-        os.setsid()
+        if os.isatty(0):
+            os.login_tty(0)
+        else:
+            os.setsid()
         if not os.read(gate, 1):
             os._exit(1)
         # An ignored signal would stay ignored in the task.
@@ -84,7 +91,7 @@ def _exec_task(spec: ProcessSpec, namespaces: list[int], gate: int, errors: int)
             os.chdir(spec["cwd"])
         if identity := spec["identity"]:
             step = f"become user {identity['uid']}"
-            _become(identity)
+            _become(identity, (0, 1, 2) if has_input else (1, 2))
         if box:
             step = "give up capabilities"
             privileges.hold_capabilities(box["capabilities"])
@@ -122,10 +129,10 @@ def _report(errors: int, message: str) -> None:
     os.write(errors, message.encode(errors="replace"))
 
 
-def _become(identity: ProcessIdentity) -> None:
+def _become(identity: ProcessIdentity, streams: Sequence[int]) -> None:
     # Programs open their output again as /dev/stdout, which only a pipe's owner may.
-    for output in (1, 2):
-        os.fchown(output, identity["uid"], identity["gid"])
+    for stream in streams:
+        os.fchown(stream, identity["uid"], identity["gid"])
     os.setgroups(identity["groups"])
     os.setgid(identity["gid"])
     os.setuid(identity["uid"])

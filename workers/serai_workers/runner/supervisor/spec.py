@@ -79,6 +79,15 @@ class Spec(TypedDict):
     """Whether the container has a terminal, whose output comes as one stream without frames."""
 
 
+class SessionSpec(TypedDict, total=False):
+    """For an operator's command. It has one of the two."""
+
+    process: ProcessSpec
+    """The first of its cgroups is made and removed, and the others are only entered."""
+    mark: str
+    """What is in the environment of a command that a container engine runs."""
+
+
 class Started(TypedDict):
     pid: int
     """0 while the task is being started, if it has cgroups by which to find it."""

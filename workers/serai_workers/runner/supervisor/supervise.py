@@ -128,7 +128,7 @@ def _watch(pid: int, logs: dict[int, RotatedLog], control: int, signals: int) ->
                 logs[source].write(data)
             else:
                 for number in data:
-                    if number != signal.SIGCHLD:
+                    if source == control or number != signal.SIGCHLD:
                         # Only the main process is signalled, so that it decides how its children end.
                         with suppress(OSError):
                             os.kill(pid, number)

@@ -1,6 +1,7 @@
 """One task, from its first start to its last exit."""
 
 import random
+import signal
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -17,8 +18,9 @@ from serai.model.drivers.kinds import is_container
 from serai.model.job import Task
 from serai.model.job_meta import time_limit_s
 from serai.model.problem import SeraiError, UnavailableError
+from serai.model.task_session import TerminalSize
 from serai.retry import LOCAL_DAEMON, retry
-from serai_workers.runner.drivers.protocol import Driver, Exit, Process, Run, TaskConfig
+from serai_workers.runner.drivers.protocol import Command, Driver, Exit, OpensCommands, Process, Run, TaskConfig
 from serai_workers.runner.errors import PERMANENT, CancelledError
 from serai_workers.runner.extensions import AllocationContext, TaskLaunch
 from serai_workers.runner.inputs.identities import wanted
@@ -77,6 +79,7 @@ class TaskRunner:
         self._taken_over: Preparation | None = None
         """That of a run which an earlier runner started, once a command has been run in it."""
         self._supply: Supply | None = None
+        self._process: Process | None = None
         self._past_secrets: set[str] = set()
         self._saved = True
         self._may_start = False
@@ -246,6 +249,7 @@ class TaskRunner:
         if process is None and self.record.state.state == "running":
             self._exited(Exit(time.time(), reason="it vanished while no runner was there"))
         elif process:
+            self._process = process
             if self.record.state.state != "running":
                 self._started(process)
             try:
@@ -359,6 +363,25 @@ class TaskRunner:
         except OSError as error:
             raise SeraiError(f"The command could not be run: {error}") from error
 
+    def is_running(self, run: int) -> bool:
+        record = self.record
+        return record.run == run and record.state.state == "running" and bool(record.driver)
+
+    def open_command(self, record: TaskRecord, argv: Sequence[str], terminal: TerminalSize | None) -> Command:
+        """Starts an operator's command in the run of that record."""
+        self._machine.check_driver_allowed(record.driver)
+        if not isinstance(driver := self._machine.driver(record.driver), OpensCommands):
+            raise SeraiError(f'The driver "{record.driver}" cannot run a command in its tasks.')
+        return driver.open_command(replace(self._run(), number=record.run), self._current_task_config, argv, terminal)
+
+    def send_signal(self, number: signal.Signals) -> bool:
+        """Passes on an operator's signal. False if the task is not running."""
+        if not (process := self._process) or self.record.state.state != "running":
+            return False
+        self.event("Signaling", f"An operator sent {number.name}")
+        process.signal(number)
+        return True
+
     def pid(self) -> int | None:
         record = self.record
         running = record.state.state == "running" and record.driver
@@ -374,6 +397,7 @@ class TaskRunner:
 
     def _started(self, process: Process) -> None:
         self._note_secrets()
+        self._process = process
         found = {"started_at": process.started_at, "address": process.address}
         self.event("Started", "The task started", state="running", exit_code=None, **found)
 

@@ -17,8 +17,10 @@ from serai.model.drivers.containerd import ContainerdConfig
 from serai.model.drivers.docker import ContainerConfig, ContainerOptions, DockerConfig
 from serai.model.drivers.podman import PodmanConfig
 from serai.model.problem import UnavailableError
+from serai.model.task_session import TerminalSize
 from serai.retry import retry
 from serai_workers.runner.drivers.docker import images, namespaces
+from serai_workers.runner.drivers.docker.command import ContainerCommand
 from serai_workers.runner.drivers.docker.container import container_body, under_init
 from serai_workers.runner.drivers.docker.engine import RECONNECT, Engine, container_name
 from serai_workers.runner.drivers.docker.mounts import mount_fields, non_empty
@@ -29,7 +31,7 @@ from serai_workers.runner.drivers.docker.podman import adapt_to_podman, pass_gpu
 from serai_workers.runner.drivers.docker.process import Container, never_ran
 from serai_workers.runner.drivers.docker.security import security_options
 from serai_workers.runner.drivers.docker.sources import Sources
-from serai_workers.runner.drivers.protocol import MAX_OUTPUT_BYTES, Process, Run, TaskConfig
+from serai_workers.runner.drivers.protocol import MAX_OUTPUT_BYTES, Command, Process, Run, TaskConfig
 from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.settings import RunnerSettings
 from serai_workers.runner.state import removal
@@ -156,6 +158,11 @@ class ContainerDriver:
             return outcome.result(timeout_s)
         except TimeoutError:
             raise DockerError(f"The command did not finish within {timeout_s:g}s") from None
+
+    def open_command(
+        self, run: Run, task_config: Callable[[], TaskConfig], argv: Sequence[str], terminal: TerminalSize | None
+    ) -> Command:
+        return ContainerCommand(self._engine, self._launcher, container_name(run), argv, terminal)
 
     def pid(self, run: Run) -> int | None:
         with self._engine.translating_errors("look at the container"):
