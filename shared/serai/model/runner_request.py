@@ -7,6 +7,7 @@ from pydantic import Field
 from serai.model.record import Value
 from serai.model.task_files import FileEntry, FileOrder, FilePiece
 from serai.model.task_session import SessionOrder, SessionOutput
+from serai.model.usage import UsagePoint
 
 
 class LogPosition(Value):
@@ -64,6 +65,8 @@ class RunnerRequest(Value):
     id: str = ""
     expires_ms: int = 0
     """On Redis's clock. A restart must not happen long after its sender has given up."""
+    history: bool = False
+    """Measure nothing, and reply with the past use of the allocation's tasks."""
 
 
 class TaskUse(Value):
@@ -104,6 +107,7 @@ class RunnerReply(Value):
     all_tasks: bool = False
     """Echoes the request's `all_tasks`, so that a runner of an earlier release, which ignores it, can be told apart."""
     machine: MachineUse | None = None
+    history: dict[str, list[UsagePoint]] = Field(default_factory=dict)
     tasks: dict[str, TaskUse] = Field(default_factory=dict)
     path: str = ""
     """Of a volume."""

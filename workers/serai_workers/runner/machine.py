@@ -14,6 +14,7 @@ from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.extensions import Extensions
 from serai_workers.runner.inputs.protocol import Source
 from serai_workers.runner.inputs.renderer import Renderer
+from serai_workers.runner.metering.sampler import Sampler
 from serai_workers.runner.settings import RunnerSettings
 from serai_workers.runner.state.local_state import AssignmentRecord, ProgressRecord, TaskRecord
 from serai_workers.runner.state.outputs import Outputs
@@ -30,6 +31,7 @@ class Machine:
         self.outputs = Outputs(self.data_dir, settings.result_output_bytes)
         self.host_env = inherited(os.environ, tuple(settings.pass_env.replace(",", " ").split()))
         self.launcher, self.renderer = Launcher(), Renderer()
+        self.sampler = Sampler(settings.usage_interval_s)
         # pydantic builds a model's schema on first use, which would otherwise delay the first task.
         records = (AssignmentRecord, ProgressRecord, TaskRecord)
         for model in (StoredJob, Allocation, AllocationState, RawExecConfig, *records):

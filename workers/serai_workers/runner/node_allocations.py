@@ -60,7 +60,7 @@ class NodeAllocations:
 
     def __init__(self, api: NodeApi, node_id: str, machine: Machine) -> None:
         self._api, self._node_id, self._machine = api, node_id, machine
-        self.settings = machine.settings
+        self.settings, self.sampler = machine.settings, machine.sampler
         self._holder = holder_token(machine.data_dir)
         self._membership, self._outcomes = MembershipFile(machine.data_dir), Outcomes(machine.data_dir)
         self._lock = threading.Lock()

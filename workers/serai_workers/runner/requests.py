@@ -98,6 +98,8 @@ def _restart(request: RunnerRequest, allocations: NodeAllocations) -> RunnerRepl
 
 
 def _measure(request: RunnerRequest, allocations: NodeAllocations) -> RunnerReply:
+    if request.history:
+        return RunnerReply(history=allocations.sampler.history(request.allocation_id))
     if not request.allocation_id:
         return RunnerReply(machine=usage.machine_use())
     allocation = allocations.running(request.allocation_id)

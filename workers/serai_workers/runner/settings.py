@@ -38,6 +38,9 @@ class RunnerSettings(SandboxSettings, VaultTaskSettings, MeshSettings):
         le=MAX_TAIL_BYTES,
         description="How much of the end of a batch task's stdout, and of its stderr, is stored with its result.",
     )
+    usage_interval_s: float = Field(
+        10, ge=0, le=3600, description="Seconds between reports of CPU and memory use. With 0, none is sent."
+    )
     stop_tasks_on_exit: bool = Field(
         False, description="End every task when the runner is stopped. The next runner starts them again."
     )

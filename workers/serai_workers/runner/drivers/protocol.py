@@ -10,6 +10,7 @@ from typing import Protocol, runtime_checkable
 
 from serai.model.job import Task
 from serai.model.task_session import SessionOutput, TerminalSize
+from serai.model.usage import memory_limit_mb
 from serai_workers.runner.extensions import AllocationContext
 from serai_workers.runner.state.folders import Folders
 from serai_workers.runner.supervisor.spec import LogSpec
@@ -67,7 +68,7 @@ class TaskConfig:
     @property
     def memory_limit_mb(self) -> int | None:
         resources = self.task.resources
-        return None if resources.memory_max_mb < 0 else max(resources.memory_mb, resources.memory_max_mb)
+        return memory_limit_mb(resources.memory_mb, resources.memory_max_mb)
 
     @property
     def cpu_mhz(self) -> int:
@@ -84,6 +85,8 @@ class Exit:
     reason: str = ""
     """Why there is no code, or what was going on when the task ended."""
     peak_memory_bytes: int | None = None
+    cpu_s: float | None = None
+    peak_cpu_mhz: int | None = None
 
 
 class Process(Protocol):

@@ -15,6 +15,7 @@ from serai.model.task_session import TerminalSize
 from serai_workers.runner.drivers.host_command import HostCommand
 from serai_workers.runner.drivers.protocol import MAX_OUTPUT_BYTES, Command, Exit, Process, Run, TaskConfig
 from serai_workers.runner.errors import RefusedError
+from serai_workers.runner.metering import readings
 from serai_workers.runner.state import confined, removal
 from serai_workers.runner.supervisor.handle import Launcher, Supervisor
 from serai_workers.runner.supervisor.spec import LogSpec, ProcessSpec, Spec
@@ -25,6 +26,7 @@ _IN_MEMORY = Path("/dev/shm")
 
 class HostProcess:
     address = ""
+    in_container = asks_engine = False
 
     def __init__(self, supervisor: Supervisor) -> None:
         self._supervisor = supervisor
@@ -39,8 +41,13 @@ class HostProcess:
         if "error" in ended:
             return Exit(ended["time"], reason=ended["error"])
         code, number = ended["code"], max(0, -ended["code"])
-        peak = ended.get("peak_memory_bytes")
-        return Exit(ended["time"], 128 + number if number else code, number, ended["out_of_memory"], "", peak)
+        used = ended.get("peak_memory_bytes"), ended.get("cpu_s")
+        return Exit(ended["time"], 128 + number if number else code, number, ended["out_of_memory"], "", *used)
+
+    def measure(self) -> readings.Reading | None:
+        if not (started := self._supervisor.started()):
+            return None
+        return readings.of_cgroups(started["cgroups"]) or readings.of_family(started["pid"])
 
     def signal(self, number: int) -> None:
         self._supervisor.signal(number)

@@ -103,6 +103,8 @@ class Ended(TypedDict, total=False):
     """The exit code, or minus the signal."""
     out_of_memory: bool
     peak_memory_bytes: int
+    cpu_s: float
+    """Of its first process, and of the others that were waited for."""
     error: str
     """Why the task never ran."""
     not_found: bool

@@ -98,9 +98,10 @@ def _run(
             _add_pid(folder, started, process.pid)
         answer()
         logs = {process.stdout: stdout, process.stderr: stderr}
-        code, largest_bytes = _watch(process.pid, logs, control, signals)
+        code, largest_bytes, cpu_s = _watch(process.pid, logs, control, signals)
         ended = Ended(time=time.time(), code=code, out_of_memory=code != 0 and any(map(cgroup.was_oom_killed, cgroups)))
         ended["peak_memory_bytes"] = next(filter(None, map(cgroup.peak_memory_bytes, cgroups)), largest_bytes)
+        ended["cpu_s"] = cpu_s
         with suppress(OSError):
             os.killpg(process.pid, signal.SIGKILL)
         for pipe, log in logs.items():
@@ -116,8 +117,8 @@ def _run(
             cgroup.destroy(path)
 
 
-def _watch(pid: int, logs: dict[int, RotatedLog], control: int, signals: int) -> tuple[int, int]:
-    """Copies output and passes signals on. Returns the exit code, and the bytes that the largest process held."""
+def _watch(pid: int, logs: dict[int, RotatedLog], control: int, signals: int) -> tuple[int, int, float]:
+    """Copies output and passes signals on. Returns the exit code, the largest process's bytes, and the CPU time."""
     sources = [*logs, control, signals]
     while True:
         for source in select.select(sources, [], [])[0]:
@@ -134,4 +135,4 @@ def _watch(pid: int, logs: dict[int, RotatedLog], control: int, signals: int) ->
                             os.kill(pid, number)
                 ended, status, used = os.wait4(pid, os.WNOHANG)
                 if ended:
-                    return os.waitstatus_to_exitcode(status), used.ru_maxrss << 10
+                    return os.waitstatus_to_exitcode(status), used.ru_maxrss << 10, used.ru_utime + used.ru_stime

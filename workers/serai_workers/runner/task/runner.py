@@ -27,12 +27,12 @@ from serai_workers.runner.inputs.identities import wanted
 from serai_workers.runner.inputs.record import load_inputs
 from serai_workers.runner.inputs.task_inputs import TaskInputs
 from serai_workers.runner.machine import Machine
+from serai_workers.runner.metering.sampler import after_run
 from serai_workers.runner.state import local_state
 from serai_workers.runner.state.folders import Folders
 from serai_workers.runner.state.local_state import Intent, TaskRecord
 from serai_workers.runner.task import messages, recorder, restarts
 from serai_workers.runner.task.change_modes import ChangeModes
-from serai_workers.runner.task.memory import Measurable, MemoryWatch
 from serai_workers.runner.task.prepare import NOTHING_GIVEN, Preparation, refuse_unsupported
 from serai_workers.runner.task.process import Running
 from serai_workers.runner.task.supply import Supply
@@ -404,7 +404,7 @@ class TaskRunner:
     def _watch(self, process: Process, *, signalled: bool = False) -> None:
         running = Running(process, self._woken.set)
         modes = ChangeModes(self, process)
-        memory = MemoryWatch(process) if self._group.context.job.is_batch and isinstance(process, Measurable) else None
+        measured = self._machine.sampler.watch(self._group.context, self.task, process)
         earliest_kill_at, late = time.time() + LATE_TAKE_OVER_S, False
         try:
             if not self.record.intent:
@@ -427,9 +427,8 @@ class TaskRunner:
         finally:
             # After a fault of the runner's own the task counts as dead, so it must not run on.
             running.kill()
-            sampled = memory.stop() if memory else None
-        ending = running.outcome.result()
-        self._exited(replace(ending, peak_memory_bytes=sampled) if sampled else ending, signalled=signalled, late=late)
+            ending = self._machine.sampler.release(measured, running.outcome.result())
+        self._exited(ending, signalled=signalled, late=late)
 
     def _time_limit_s(self) -> float | None:
         context = self._group.context
@@ -450,11 +449,8 @@ class TaskRunner:
                 message += f", after it {messages.past_time_limit(limit_s)}"
             event = TaskEvent(time=ended_at, type="Terminated", message=message, exit_code=ending.code)
             self._log.info("terminated", detail=message)
-            state = self.record.state
-            peak = max(state.peak_memory_bytes or 0, ending.peak_memory_bytes or 0) or None
-            state = state.changed(
-                state="pending", events=(*state.events, event), exit_code=ending.code, peak_memory_bytes=peak
-            )
+            state = after_run(self.record.state, ending)
+            state = state.changed(state="pending", events=(*state.events, event), exit_code=ending.code)
             self.record = self.record.changed(state=state, exited=True)
             if intent == "stop":
                 self._finish("Killed", "The task was stopped")

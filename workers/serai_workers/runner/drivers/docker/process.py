@@ -14,6 +14,7 @@ from serai.retry import retry
 from serai_workers.runner.drivers.docker.container import IPV6_LABEL
 from serai_workers.runner.drivers.docker.engine import RECONNECT, Engine, container_name
 from serai_workers.runner.drivers.protocol import Exit, Run
+from serai_workers.runner.metering import readings
 from serai_workers.runner.supervisor.handle import Supervisor
 from serai_workers.runner.task.process import signal_named
 
@@ -45,6 +46,8 @@ def signal_number(text: str) -> int:
 
 
 class Container:
+    in_container = True
+
     def __init__(self, engine: Engine, run: Run, details: Mapping[str, Any], copy_output: Callable[[], None]) -> None:
         self._engine, self._run, self._name, self._copy_output = engine, run, container_name(run), copy_output
         networks = (details["NetworkSettings"].get("Networks") or {}).values()
@@ -53,6 +56,8 @@ class Container:
         self.started_at = _time(details["State"], "StartedAt") or time.time()
         self.stop_signal = signal_number(str(details["Config"].get("StopSignal") or ""))
         self._engine_was_away = False
+        self._cgroups = readings.container_cgroups(details["State"].get("Pid") or 0, details.get("Id") or "")
+        self.asks_engine = not self._cgroups
 
     def wait(self) -> Exit:
         """Returns once the engine says that it has ended. An engine that restarts may keep its containers running."""
@@ -98,11 +103,12 @@ class Container:
                     return Exit(ended_at, int(event["Actor"]["Attributes"]["exitCode"]))
         return Exit(ended_at, reason="the engine has forgotten how its container ended")
 
-    def memory_bytes(self) -> int | None:
+    def measure(self) -> readings.Reading | None:
+        if not self.asks_engine:
+            return readings.of_cgroups(self._cgroups)
         try:
-            memory = self._engine.api.stats(self._name, stream=False, one_shot=True)["memory_stats"]
-            return int(max(memory.get("max_usage") or 0, memory.get("usage") or 0)) or None
-        except (*FAILURES, DockerError, KeyError, TypeError):
+            return readings.of_engine(self._engine.api.stats(self._name, stream=False, one_shot=True))
+        except (*FAILURES, DockerError):
             return None
 
     def signal(self, number: int) -> None:
