@@ -6,6 +6,7 @@ from pydantic import Field
 
 from serai.model.record import Value
 from serai.model.task_files import FileEntry, FileOrder, FilePiece
+from serai.model.task_output import TaskOutput
 from serai.model.task_session import SessionOrder, SessionOutput
 from serai.model.usage import UsagePoint
 
@@ -57,11 +58,13 @@ class RunnerRequest(Value):
     wait: bool = False
     """Hold the reply for a moment if there is nothing to read yet."""
     files: FileOrder | None = None
-    """This and the next two come under "logs" and with no `task`, which an earlier release refuses at once."""
+    """This and the next three come under "logs" and with no `task`, which an earlier release refuses at once."""
     signal: str = ""
+    tail: bool = False
+    """Asks for the last lines of `target`."""
     session: SessionOrder | None = None
     target: str = ""
-    """The task that a signal or a session is for."""
+    """The task that those are about."""
     id: str = ""
     expires_ms: int = 0
     """On Redis's clock. A restart must not happen long after its sender has given up."""
@@ -97,7 +100,7 @@ class RunnerReply(Value):
     missing: bool = False
     denied: bool = False
     understood: bool = False
-    """The request had `files`, `signal` or `session`, and the runner's release knows of that."""
+    """The request had `files`, `signal`, `tail` or `session`, and the runner's release knows of that."""
     data_base64: str = ""
     position: LogPosition = LogPosition()
     more: bool = False
@@ -106,6 +109,8 @@ class RunnerReply(Value):
     """The task will write no more."""
     all_tasks: bool = False
     """Echoes the request's `all_tasks`, so that a runner of an earlier release, which ignores it, can be told apart."""
+    output: TaskOutput | None = None
+    """The last lines, without the task's secrets."""
     machine: MachineUse | None = None
     history: dict[str, list[UsagePoint]] = Field(default_factory=dict)
     tasks: dict[str, TaskUse] = Field(default_factory=dict)

@@ -22,6 +22,13 @@ def is_secret(dependency: Dependency) -> bool:
     return dependency.system == "vault" or dependency.kind in ("variable", "leaf")
 
 
+def described(dependency: Dependency) -> str:
+    """Its name for a message: `Consul key "app/mode"`, `variable "nomad/jobs/web"`."""
+    system = {"consul": "Consul ", "vault": "Vault "}.get(dependency.system, "")
+    kind = "secret" if dependency.system == "vault" else dependency.kind
+    return system + kind + (f' "{dependency.name}"' if dependency.name else "")
+
+
 Answers = Mapping[Dependency, Any]
 """Each value is plain JSON. None means that the system has no such thing."""
 

@@ -18,6 +18,7 @@ from serai.retry import CLUSTER, retry
 from serai_workers.runner import usage
 from serai_workers.runner.inspection import orders
 from serai_workers.runner.node_allocations import NodeAllocations
+from serai_workers.runner.state import last_lines
 from serai_workers.runner.state.folders import Folders
 from serai_workers.runner.state.local_state import GroupRestart
 from serai_workers.runner.storage import host_volumes
@@ -54,6 +55,8 @@ def serve(api: NodeApi, allocations: NodeAllocations) -> None:
 
 
 def reply_to(request: RunnerRequest, allocations: NodeAllocations) -> RunnerReply:
+    if request.tail:
+        return _reply_with(_last_lines, request, allocations).changed(understood=True)
     if request.files or request.signal or request.session:
         return _reply_with(orders.carry_out, request, allocations).changed(understood=True)
     handlers = {"logs": _logs, "restart": _restart, "measure": _measure, "volume": _volume, "disk": _disk}
@@ -122,6 +125,14 @@ def _disk(request: RunnerRequest, allocations: NodeAllocations) -> RunnerReply:
     if (folders := allocations.finished(request.allocation_id)) is None:
         return RunnerReply(disk=DiskPiece(delay="it has not stopped"))
     return RunnerReply(disk=_outgoing.piece(folders, request.tasks, request.offset))
+
+
+def _last_lines(request: RunnerRequest, allocations: NodeAllocations) -> RunnerReply:
+    folders, states = allocations.find(request.allocation_id)
+    _check_task(request.target, list(states))
+    running = allocations.running(request.allocation_id)
+    secrets = {secret for task in running.tasks.values() for secret in task.secret_values()} if running else ()
+    return RunnerReply(output=last_lines.of(folders, request.target, secrets))
 
 
 def _logs(request: RunnerRequest, allocations: NodeAllocations) -> RunnerReply:

@@ -20,6 +20,7 @@ class Observation(NamedTuple):
     task: str
     check: Check | None
     result: CheckResult
+    service: str = ""
 
 
 def policy_of(allocation: Allocation, job: Job, group: TaskGroup) -> Update | Migrate | None:
@@ -35,7 +36,7 @@ def obstacles(group: TaskGroup, states: Mapping[str, TaskState], checks: Sequenc
         may_end = task.lifecycle is not None and not is_sidecar(task)
         if hook(task) != "poststop" and state.state != "running" and not (may_end and state.state == "dead"):
             yield f'the task "{task.name}" is not running'
-    for _, _, check, result in checks:
+    for _, _, check, result, _ in checks:
         on_update = check.on_update if check else ""
         tolerated = on_update == "ignore" or (on_update == "ignore_warnings" and result.status == "warning")
         if result.status != "passing" and not tolerated:
@@ -80,7 +81,7 @@ class RestartWatch:
     ) -> Iterator[tuple[str, str]]:
         """The tasks to restart, each with the reason. A group's check that names no task gives `GROUP`."""
         earlier, self._failing_since = self._failing_since, {}
-        for registration_id, task, check, result in checks:
+        for registration_id, task, check, result, _ in checks:
             if not (check and (policy := check.check_restart) and policy.limit > 0):
                 continue
             named = [states[task]] if task in states else list(states.values())

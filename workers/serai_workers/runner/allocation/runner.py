@@ -13,14 +13,14 @@ from serai import threads
 from serai.model.allocation import Allocation, AllocationState, TaskState
 from serai.model.job import SECOND, TaskGroup
 from serai.model.problem import SeraiError
-from serai_workers.runner.allocation import group_restart, health, lifecycle
+from serai_workers.runner.allocation import failing_checks, group_restart, health, lifecycle
 from serai_workers.runner.allocation.health import GROUP
 from serai_workers.runner.allocation.predecessors import Lineage
 from serai_workers.runner.errors import RefusedError
 from serai_workers.runner.extensions import AllocationContext, GroupNetwork
 from serai_workers.runner.machine import Machine
 from serai_workers.runner.services.registrar import Offer, ServiceRegistrar
-from serai_workers.runner.state import local_state
+from serai_workers.runner.state import last_lines, local_state
 from serai_workers.runner.state.folders import Folders
 from serai_workers.runner.state.local_state import (
     ASSIGNMENT,
@@ -30,7 +30,7 @@ from serai_workers.runner.state.local_state import (
     ProgressRecord,
 )
 from serai_workers.runner.state.state_files import NO_ROOM
-from serai_workers.runner.task.messages import sentence
+from serai_workers.runner.task.messages import sentence, without
 from serai_workers.runner.task.runner import TaskRunner
 
 POLL_S = 0.1
@@ -69,6 +69,7 @@ class AllocationRunner:
         self._service_trouble = ""
         self._health: health.HealthWatch | None = None
         self._restarts = health.RestartWatch()
+        self._failing = failing_checks.FailingChecks(self.state.failing_checks, self._without_secrets)
         self._log = log.bind(job=assignment.allocation.job_id, allocation=self.id)
         group, reported = self.context.group, self.state.tasks
         self.tasks = {task.name: TaskRunner(task.name, self, machine, reported.get(task.name)) for task in group.tasks}
@@ -277,8 +278,20 @@ class AllocationRunner:
                     self.restart(GroupRestart(intent="unhealthy", reason=why))
                 else:
                     self.tasks[name].end("unhealthy", why)
+        look_again_s = self._note_failing_checks(now)
         self._publish()
-        return POLL_S if undecided or restart else SLOW_POLL_S if watched or self._services.trouble else None
+        return POLL_S if undecided or restart else SLOW_POLL_S if watched or self._services.trouble else look_again_s
+
+    def _note_failing_checks(self, now: float) -> float | None:
+        """Records the checks that fail. Returns when to look again, or None if the group has no check."""
+        if not (self.state.failing_checks or any(each.checks for each in self.context.group.all_services())):
+            return None
+        if (failing := self._failing.update(list(self._services.observe(self.id)), now)) != self.state.failing_checks:
+            self._record(state=self.state.changed(failing_checks=failing))
+        return failing_checks.POLL_S
+
+    def _without_secrets(self, text: str) -> str:
+        return without({secret for task in self.tasks.values() for secret in task.secret_values()}, text)
 
     def _must_wait(self) -> bool:
         if self._waiting_since is None or self._lineage is None:
@@ -389,10 +402,10 @@ class AllocationRunner:
 
     def _finish(self) -> None:
         self._clean_up()
+        secrets = {name: task.secret_values() for name, task in self.tasks.items()}
+        last_lines.keep(self.folders, secrets)
         if self.context.job.is_batch:
-            self._machine.outputs.collect(
-                self.folders, {name: task.secret_values() for name, task in self.tasks.items()}
-            )
+            self._machine.outputs.collect(self.folders, secrets)
         for name in self.tasks:
             self._remove("its secrets", partial(self.folders.remove_secrets, name))
         self._publish(cleaned_up=True)

@@ -29,6 +29,10 @@ class LiveTemplate:
         """What the last pass read, to tell whether another is due."""
         self._unwritten: tuple[str, WrittenTemplate] | None = None
         self._first_change_at = self._last_change_at = 0.0
+        self._answers_in_file: Answers = {}
+        self._latest_answers: Answers = {}
+        self.changed_by: list[Dependency] = []
+        """Those whose new answers led to the last write."""
 
     @property
     def frozen(self) -> bool:
@@ -59,6 +63,7 @@ class LiveTemplate:
                 return
             result = rendered.text
         self._read = env, known = self._inputs(values, answers)
+        self._latest_answers = known
         new = WrittenTemplate(
             inputs=_digest([text, env, sorted(known.items())]),
             text=_digest(result),
@@ -69,7 +74,7 @@ class LiveTemplate:
         # The same inputs keep the old result, or a random value or the time would restart the task for nothing.
         if old and (old.inputs == new.inputs or old.text == new.text):
             self._unwritten, self.written = None, old.changed(inputs=new.inputs)
-            self._used_by_file = self.used
+            self._used_by_file, self._answers_in_file = self.used, known
         else:
             self._first_change_at = self._first_change_at if self._unwritten else now
             self._unwritten, self._last_change_at = (result, new), now
@@ -93,7 +98,9 @@ class LiveTemplate:
         if not kept:
             files.write_result(self.block, text)
         self._unwritten, self.written = None, new.changed(owed=running and not kept)
-        self._used_by_file = self.used
+        before, latest = self._answers_in_file, self._latest_answers
+        self.changed_by = sorted(each for each in before.keys() & latest.keys() if before[each] != latest[each])
+        self._used_by_file, self._answers_in_file = self.used, latest
         return self.written.owed
 
     def _inputs(self, values: Mapping[str, str], answers: Answers) -> tuple[dict[str, Any], dict[Dependency, Any]]:

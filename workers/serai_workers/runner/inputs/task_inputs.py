@@ -6,6 +6,8 @@ from dataclasses import replace
 
 from serai.model.job import SECOND, Task
 from serai.model.need import Need
+from serai.model.wording import listed
+from serai.templates.dependencies import described
 from serai_workers.runner.extensions import AllocationContext
 from serai_workers.runner.inputs.changes import PendingChanges
 from serai_workers.runner.inputs.live_template import LiveTemplate
@@ -186,4 +188,6 @@ class TaskInputs:
 def _change_of(template: LiveTemplate) -> Change:
     block = template.block
     reason = f'The template "{block.destination}" has changed'
+    if template.changed_by:
+        reason += f", since {listed([described(each) for each in template.changed_by])} did"
     return Change(block.change_mode, block.change_signal, reason, block.splay_ns / SECOND, block.change_script)

@@ -124,4 +124,4 @@ class ServiceRegistrar:
             for result in (*results, *unheard):
                 check = checks.get(result.name)
                 task = registration.task or (check.task if check else "") or service.task
-                yield Observation(registration.id, task, check, result)
+                yield Observation(registration.id, task, check, result, service.name)

@@ -33,7 +33,7 @@ class Outputs:
         if os.path.lexists(path):
             return
         try:
-            while json_bytes(output := _read(folders, secrets, limit_bytes)) > MAX_JSON_BYTES and limit_bytes:
+            while json_bytes(output := read_output(folders, secrets, limit_bytes)) > MAX_JSON_BYTES and limit_bytes:
                 limit_bytes //= 2
         except FileNotFoundError:
             return
@@ -56,7 +56,8 @@ def json_bytes(output: AllocationOutput) -> int:
     return len(output.model_dump_json(exclude_defaults=True).encode()) if output.tasks else 0
 
 
-def _read(folders: Folders, secrets: Mapping[str, Collection[str]], limit_bytes: int) -> AllocationOutput:
+def read_output(folders: Folders, secrets: Mapping[str, Collection[str]], limit_bytes: int) -> AllocationOutput:
+    """The end of what the tasks that `secrets` names have written, without each one's secrets."""
     tasks = {}
     with folders.logs() as logs:
         if _are_empty(logs):

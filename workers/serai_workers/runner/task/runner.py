@@ -220,7 +220,7 @@ class TaskRunner:
             supply.inputs.close()
 
     def _note_secrets(self) -> None:
-        if self._supply and self._supply.inputs.any and self._group.context.job.is_batch:
+        if self._supply and self._supply.inputs.any:
             self._past_secrets |= self._supply.inputs.all_secret_values()
 
     def _open_socket(self) -> None:
