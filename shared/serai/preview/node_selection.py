@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from heapq import nsmallest
+from itertools import pairwise
 
 from serai.model.misspelling import suggest
 from serai.model.node import Node
@@ -97,9 +98,9 @@ def _hint(written: str, known: Collection[str]) -> str:
 
 def _most_alike(written: str, known: Iterable[str]) -> list[str]:
     """Those that share the most pairs of letters with it, since `suggest` reads only its first candidates."""
-    pairs = set(zip(written, written[1:], strict=False))
+    pairs = set(pairwise(written))
 
     def distance(name: str) -> tuple[int, str]:
-        return len(pairs.symmetric_difference(zip(name.lower(), name[1:].lower(), strict=False))), name
+        return len(pairs.symmetric_difference(pairwise(name.lower()))), name
 
     return nsmallest(_MOST_COMPARED, known, key=distance)

@@ -14,7 +14,7 @@ const USAGE = { cpu: (cell) => cell[1], memory: (cell) => cell[2], disk: (cell) 
 const fullest = (cell) => Math.max(cell[1], cell[2], cell[3]);
 
 class FleetMap extends HTMLElement {
-  #canvas = h("canvas", { tabindex: 0, role: "application", "aria-label": "Fleet map. Arrows move, Enter opens a node." });
+  #canvas = h("canvas", { tabindex: 0, role: "application" });
   #cursor = h("div.cursor", { hidden: true });
   #tip = h("div.tip", { hidden: true, "aria-live": "polite" });
   #resizes = new ResizeObserver(() => this.#layout?.width !== this.clientWidth && this.#draw());
@@ -37,9 +37,13 @@ class FleetMap extends HTMLElement {
     return this.#data;
   }
 
-  /** `{ groups, ids, names, cells, colour }`. A cell is a status, then percentages of CPU, memory and disk. */
+  /**
+   * `{ groups, ids, names, cells, colour, selected }`. A cell is a status, then percentages of CPU, memory and disk.
+   * With `selected`, a set of IDs, those nodes are crossed out, and a node's ID is sent as a `pick` event in place of opening it.
+   */
   set data(data) {
     this.#data = data;
+    this.#canvas.ariaLabel = `Fleet map. Arrows move, ${data.selected ? "Space chooses" : "Enter opens"} a node.`;
     if (this.isConnected) this.#draw();
   }
 
@@ -56,7 +60,7 @@ class FleetMap extends HTMLElement {
   }
 
   #draw = () => {
-    const { groups, cells, colour } = this.#data;
+    const { groups, ids, cells, colour, selected } = this.#data;
     const { pitch, titles, rows, width, height } = (this.#layout = layOut(groups, this.clientWidth));
     const style = getComputedStyle(this);
     const paint = (name) => style.getPropertyValue(`--${name}`);
@@ -75,7 +79,7 @@ class FleetMap extends HTMLElement {
       context.fillText(`${counted(count, "node")} · ${Math.round(mean)}% on average`, after, top + 17);
     }
     const shades = SHADES.map((_, position) => paint(`use-${position}`));
-    const [bad, held, surface] = [paint("bad"), paint("held"), paint("surface")];
+    const [bad, held, surface, ink] = ["bad", "held", "surface", "text"].map(paint);
     const side = pitch - (pitch > 12 ? 3 : 1);
     const rim = Math.ceil(side / 4);
     for (const { top, first, count } of rows) {
@@ -88,6 +92,7 @@ class FleetMap extends HTMLElement {
         // Hollow, so that it does not take colour vision to find the nodes that take no work.
         context.fillStyle = surface;
         if (status !== "ready") context.fillRect(column * pitch + rim, top + rim, side - 2 * rim, side - 2 * rim);
+        if (selected?.has(ids[first + column])) crossOut(context, column * pitch, top, side, ink, surface);
       }
     }
     this.#choose(this.#chosen < cells.length ? this.#chosen : null);
@@ -102,6 +107,7 @@ class FleetMap extends HTMLElement {
     const [status, cpu, memory, disk] = this.#data.cells[node];
     show(this.#tip,
       h("strong", this.#data.names[node]), " ", badge(STATUSES[status]),
+      this.#data.selected?.has(this.#data.ids[node]) && [" ", badge("chosen", "info")],
       h("div", muted(`CPU ${cpu}% · memory ${memory}% · disk ${disk}%`)),
     );
     const side = `${pitch - (pitch > 12 ? 3 : 1)}px`;
@@ -111,7 +117,10 @@ class FleetMap extends HTMLElement {
   }
 
   #press(event) {
-    if (event.key === "Enter") return this.#open(this.#chosen);
+    if (event.key === "Enter" || (event.key === " " && this.#data.selected)) {
+      event.preventDefault();
+      return this.#open(this.#chosen);
+    }
     const node = moved(this.#layout, this.#chosen ?? 0, event.key);
     if (node === undefined) return;
     event.preventDefault();
@@ -120,8 +129,18 @@ class FleetMap extends HTMLElement {
   }
 
   #open(node) {
-    if (node !== null) location.hash = href("node", { node: this.#data.ids[node] });
+    if (node === null) return;
+    const id = this.#data.ids[node];
+    if (this.#data.selected) this.dispatchEvent(new CustomEvent("pick", { detail: id }));
+    else location.hash = href("node", { node: id });
   }
+}
+
+function crossOut(context, x, y, side, fill, stroke) {
+  const [near, far] = [side / 4, side - side / 4];
+  Object.assign(context, { fillStyle: fill, strokeStyle: stroke, lineWidth: Math.max(1, side / 10) });
+  context.fillRect(x, y, side, side);
+  context.stroke(new Path2D(`M${x + near} ${y + near}L${x + far} ${y + far}M${x + far} ${y + near}L${x + near} ${y + far}`));
 }
 
 customElements.define("fleet-map", FleetMap);
