@@ -9,4 +9,5 @@ export * as jobs from "./jobs.js";
 export * as node from "./node.js";
 export * as pools from "./pools.js";
 export * as queues from "./queues.js";
+export * as rehearsal from "./rehearsal.js";
 export * as waiting from "./waiting.js";
