@@ -7,4 +7,5 @@ export const TABS = [
   ["attributes", "Attributes"],
   ["pools", "Pools"],
   ["queues", "Queues"],
+  ["rehearsal", "Rehearsal"],
 ];
