@@ -1,11 +1,14 @@
 """How an operator changes a fact about a node, and how much work that is."""
 
+import json
 from shlex import quote
 
 from serai.explain.fleet import ExplainedFleet
+from serai.model.commands import command_line
 from serai.model.job import builtin_proxy
 from serai.model.node import Node
 from serai.model.pool import SYSCTL_PREFIX
+from serai.model.volume import MKDIR, WRITER
 from serai.scheduling.feasibility.checks import NodeCheck
 
 # A fact that takes this much effort is part of what the machine is. Only another machine would differ.
@@ -62,32 +65,37 @@ def advice_for(check: NodeCheck, node: Node, value: str | None, fleet: Explained
     """What an operator does to the node so that the check's subject becomes `value`."""
     subject = check.subject
     if check.kind == "volume":
-        return "create it there with `serai volume create`, or list it in its SERAI_HOST_VOLUMES"
+        return f"run `{_create_volume(check, node)}`, or list it in its SERAI_HOST_VOLUMES"
     if check.kind == "host_network":
         return "list it in its SERAI_HOST_NETWORKS"
     if subject.startswith("meta."):
-        return _set_meta(node, subject, value)
+        return set_meta(node, subject, value)
     if _is_set_by_pool(check, node, fleet):
         return f'change that sysctl in the file of pool "{node.node_pool}", for all its nodes, and apply the file'
     if subject.startswith("attr.consul.") and "consul.version" not in node.attributes:
         return "let its probe reach a Consul agent (CONSUL_HTTP_ADDR, CONSUL_HTTP_TOKEN)"
     if builtin_proxy.META_KEY in check.reads and check.kind == "driver":
-        return f"provide that driver, or {_set_meta(node, builtin_proxy.META_KEY, builtin_proxy.META_VALUE)}"
+        return f"provide that driver, or {set_meta(node, builtin_proxy.META_KEY, builtin_proxy.META_VALUE)}"
     return next((advice for prefix, advice in _ADVICE if subject.startswith(prefix)), "set it in its SERAI_ATTRIBUTES")
 
 
-def _set_meta(node: Node, key: str, value: str | None) -> str:
+def _create_volume(check: NodeCheck, node: Node) -> str:
+    namespace, mode = check.terms
+    capability = {"access_mode": mode or WRITER, "attachment_mode": "file-system"}
+    spec = {"type": "host", "name": check.subject, "plugin_id": MKDIR, "node_id": node.id, "capability": capability}
+    return f"printf %s {quote(json.dumps(spec))} | {command_line('volume create', namespace=namespace)} -"
+
+
+def set_meta(node: Node, key: str, value: str | None) -> str:
     name = key.removeprefix("meta.")
-    change = f"-unset {quote(name)}" if value is None else quote(f"{name}={value}")
-    return f"run `serai node meta apply -node-id {quote(node.name)} {change}`"
+    unset, pairs = (["-unset", name], []) if value is None else ([], [f"{name}={value}"])
+    return f"run `{command_line('node meta apply', *pairs, flags=['-node-id', node.name, *unset])}`"
 
 
 def advice_to_make_available(node: Node) -> str:
-    name, steps = quote(node.name), []
-    if node.status == "down":
-        steps.append("start its probe")
+    steps = ["start its probe"] if node.status == "down" else []
     if node.drain:
-        steps.append(f"run `serai node drain -disable {name}`")
+        steps.append(f"run `{command_line('node drain', node.name, flags=['-disable'])}`")
     elif not node.eligible:
-        steps.append(f"run `serai node eligibility -enable {name}`")
+        steps.append(f"run `{command_line('node eligibility', node.name, flags=['-enable'])}`")
     return ", and ".join(steps)

@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from serai.constraints.operators import as_number
-from serai.explain.advice import advice_for, advice_to_make_available, also_changed
+from serai.explain.advice import advice_for, advice_to_make_available, also_changed, set_meta
 from serai.explain.devices import failed_devices, with_devices
 from serai.explain.faults import START_RUNNER, machine_fault, runner_fault, with_runner, without_machine_fault
 from serai.explain.matrix import ConditionMatrix, ConditionResult
@@ -44,8 +44,8 @@ def node_edit(matrix: ConditionMatrix, condition: ConditionResult, node: Node) -
     if condition.tracker and (key := key_of(condition.tracker.rule.target)) and key.startswith("meta."):
         if value_of(key, node) is not None:
             return None
-        advice = f"give it a {key} of its own with `serai node meta apply`"
-        return NodeEdit(advice, 1, _applying(lambda node: with_property(node, key, node.id)))
+        advice = f"give it a {key} of its own: {set_meta(node, key, node.name)}"
+        return NodeEdit(advice, 1, _applying(lambda node: with_property(node, key, node.name)))
     check = condition.check
     if check is None:
         return None

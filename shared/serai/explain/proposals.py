@@ -7,7 +7,7 @@ from functools import partial
 from itertools import islice
 from typing import Literal
 
-from serai.explain.advice import UNCHANGEABLE
+from serai.explain.advice import UNCHANGEABLE, effort_of
 from serai.explain.faults import runner_fault
 from serai.explain.job_edits import JobEdit, job_edit
 from serai.explain.matrix import ConditionMatrix, ConditionResult
@@ -57,7 +57,14 @@ def proposals_for(matrix: ConditionMatrix, most_nodes: int) -> list[Proposal]:
     most = min(most_nodes, MAX_NODES)
     found: list[Proposal | None] = []
     for rows in islice(matrix.equivalent_rows(), MAX_KINDS_OF_NODE):
-        found += [_proposal_for_rows(matrix, rows, in_job, (), most) for in_job in (False, True)]
+        failed = matrix.failed_by(int(rows[0]))
+        # A guess at a misspelling may be wrong, so the constraint is also met as it is written.
+        readings = [failed, list(map(_as_written, failed))] if any(map(_seems_misspelt, failed)) else [failed]
+        found += [
+            _proposal_for_rows(matrix, rows, reading, in_job, (), most)
+            for reading in readings
+            for in_job in (False, True)
+        ]
     found += [_no_canaries(matrix), _preemption(matrix), _new_nodes(matrix, most)]
     unique: dict[tuple[str, ...], Proposal] = {}
     for proposal in filter(None, found):
@@ -67,21 +74,36 @@ def proposals_for(matrix: ConditionMatrix, most_nodes: int) -> list[Proposal]:
     return sorted(unique.values(), key=lambda proposal: proposal.effort)
 
 
+def _seems_misspelt(condition: ConditionResult) -> bool:
+    return condition.kind == "constraint" and condition.correction is not None
+
+
+def _as_written(condition: ConditionResult) -> ConditionResult:
+    if condition.check and _seems_misspelt(condition):
+        return replace(condition, correction=None, effort=effort_of(condition.check))
+    return condition
+
+
 def _proposal_for_rows(
-    matrix: ConditionMatrix, rows: Rows, prefer_job: bool, avoided: Collection[str], most: int
+    matrix: ConditionMatrix,
+    rows: Rows,
+    failed: Sequence[ConditionResult],
+    prefer_job: bool,
+    avoided: Collection[str],
+    most: int,
 ) -> Proposal | None:
-    """`rows` fail the same conditions."""
+    """`rows` all fail just the conditions in `failed`."""
     allowed = (row for row in map(int, rows) if matrix.table.at(row).name not in avoided)
     chosen = list(islice(allowed, max(most, _MAX_COMPARED)))
     if not chosen:
         return None
-    resources = [condition for condition in matrix.failed_by(chosen[0]) if condition.is_resource]
+    resources = [condition for condition in failed if condition.is_resource]
     if resources and not (prefer_job and all(job_edit(matrix, condition, chosen[0]) for condition in resources)):
         chosen[:_MAX_COMPARED] = _cheapest_to_clear(matrix, chosen[:_MAX_COMPARED])
-    proposal = _proposal_for_nodes(matrix, chosen[:most], prefer_job)
+    proposal = _proposal_for_nodes(matrix, chosen[:most], failed, prefer_job)
     if proposal is None or not proposal.node_changes:
         return proposal
-    return replace(proposal, avoiding=partial(_proposal_for_rows, matrix, rows, prefer_job))
+    return replace(proposal, avoiding=partial(_proposal_for_rows, matrix, rows, failed, prefer_job))
 
 
 def _cheapest_to_clear(matrix: ConditionMatrix, rows: list[int]) -> list[int]:
@@ -93,12 +115,13 @@ def _cheapest_to_clear(matrix: ConditionMatrix, rows: list[int]) -> list[int]:
     return sorted(rows, key=stops)
 
 
-def _proposal_for_nodes(matrix: ConditionMatrix, rows: list[int], prefer_job: bool) -> Proposal | None:
+def _proposal_for_nodes(
+    matrix: ConditionMatrix, rows: list[int], failed: Sequence[ConditionResult], prefer_job: bool
+) -> Proposal | None:
     """Meets each failed condition on the node or in the job, whichever is preferred and possible."""
     row, node = rows[0], matrix.table.at(rows[0])
     job_edits: list[JobEdit] = []
     node_edits: list[tuple[list[ConditionResult], NodeEdit]] = []
-    failed = matrix.failed_by(row)
     resources = [condition for condition in failed if condition.is_resource]
     for conditions in filter(None, [*([each] for each in failed if not each.is_resource), resources]):
         in_job = [edit for condition in conditions if (edit := job_edit(matrix, condition, row))]

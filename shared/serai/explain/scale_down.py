@@ -1,11 +1,11 @@
 """The commands that rid a job of certain allocations. A job loses its highest indexes first, so others may go too."""
 
 from collections.abc import Iterator, Sequence
-from shlex import join
 from typing import NamedTuple
 
 from serai.explain.fleet import ExplainedFleet
 from serai.model.allocation import Allocation
+from serai.model.commands import command_line
 from serai.model.job import Job
 from serai.scheduling.plan import JobView
 
@@ -29,10 +29,8 @@ class ScaleDown(NamedTuple):
 
     def commands(self) -> list[str]:
         job = self.view.stored.job
-        flags = [] if job.namespace == "default" else [f"-namespace={job.namespace}"]
-        flags += ["--"] * any(word.startswith("-") for word in (job.id, *self.counts))
-        scales = [["scale", *flags, job.id, group, str(count)] for group, count in self.counts.items()]
-        return [join(["serai", "job", *words]) for words in scales or [["stop", *flags, job.id]]]
+        scales = [command_line("job scale", job.id, *each, namespace=job.namespace) for each in self.counts.items()]
+        return scales or [command_line("job stop", job.id, namespace=job.namespace)]
 
 
 def scale_downs(unwanted: Sequence[Allocation], fleet: ExplainedFleet) -> Iterator[ScaleDown]:

@@ -23,6 +23,7 @@ class SysctlDrift(Value):
     found: str | None
     state: Literal["differs", "waiting", "failed", "put back"]
     detail: str = ""
+    node_id: str = ""
 
 
 class NodeStatus(Value):
@@ -102,5 +103,12 @@ def _findings(
         else:
             state, detail = "differs", ""
         yield SysctlDrift(
-            pool=node.node_pool, node=node.name, key=key, wanted=wanted, found=live, state=state, detail=detail
+            pool=node.node_pool,
+            node=node.name,
+            key=key,
+            wanted=wanted,
+            found=live,
+            state=state,
+            detail=detail,
+            node_id=node.id,
         )

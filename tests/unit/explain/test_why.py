@@ -199,3 +199,16 @@ def test_changes_are_ranked_by_the_jobs_that_they_unblock_together():
         (("a", "b"), ("default/mesh-0", "default/mesh-1")),
         (("a",), ("default/db",)),
     ]
+
+
+def test_a_key_that_resembles_another_can_also_be_set_as_it_is_written():
+    wanted, setting = job(group(1, rule("${meta.gpus}", "=", "2"))), "serai node meta apply -node-id a gpus=2"
+    assert setting in fixes(explain(wanted, [node("a", meta={"gpu": "a100"})]))[0]
+    respelling, second, *_ = fixes(explain(wanted, [node("a", meta={"gpu": "2"})]))
+    assert respelling.startswith('In the job, write "${meta.gpu}"')
+    assert setting in second
+
+
+def test_a_key_that_resembles_another_and_cannot_be_set_can_be_removed():
+    wanted = job(group(1, rule("${attr.kernel.names}", "=", "bsd")))
+    assert "remove" in fixes(explain(wanted, [node("a", {"kernel.name": "linux"})]))[0]

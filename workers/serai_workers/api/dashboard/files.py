@@ -1,13 +1,12 @@
 """Serving the dashboard's static files."""
 
 from pathlib import Path
-from urllib.parse import urlencode
 
-from fastapi import APIRouter, Response
+from fastapi import APIRouter, Request, Response
 from fastapi.responses import FileResponse, RedirectResponse
 
-from serai.model.record import job_key
 from serai.security.rules import ANYONE
+from serai_workers.api.dashboard.links import view_for
 from serai_workers.api.http.rules import needs
 
 _STATIC = Path(__file__).parent / "static"
@@ -30,21 +29,10 @@ async def redirect_to_dashboard() -> Response:
 
 
 @router.get("/ui/{path:path}", dependencies=needs(ANYONE))
-async def static_file(path: str) -> Response:
+async def static_file(request: Request, path: str) -> Response:
     found = _FILES.get(path or "index.html")
     if found is None:
-        return RedirectResponse(f"/ui/#/{_view_for(path)}")
+        return RedirectResponse("/ui/#/" + view_for(path, request.scope["query_string"].decode("latin-1")))
     return FileResponse(
         found, media_type=_TYPES[found.suffix], headers={"content-security-policy": CONTENT_SECURITY_POLICY}
     )
-
-
-def _view_for(path: str) -> str:
-    """The view that stands for a path of Nomad's own UI, to which the nomad CLI prints links."""
-    kind, _, name = path.partition("/")
-    if kind == "jobs" and name:
-        job_id, _, namespace = name.rpartition("@") if "@" in name else (name, "", "default")
-        return "job?" + urlencode({"job": job_key(namespace.partition("/")[0], job_id)})
-    if kind == "clients" and name:
-        return "node?" + urlencode({"node": name})
-    return {"jobs": "jobs", "clients": "fleet", "topology": "fleet"}.get(kind, "")

@@ -15,7 +15,7 @@ _DETAILS = {"address", "has_runner", "runner_trouble", "taints", "drain", "notes
 
 
 @router.get("/node", dependencies=needs(READ_NODES))
-def one_node(backend: BackendDep, node: str, page: int = 1) -> Response:
+def one_node(backend: BackendDep, node: str, page: int = 1, sort: str = "") -> Response:
     found = backend.client.node(node)
     return reply(
         node=node_row(found)
@@ -24,5 +24,5 @@ def one_node(backend: BackendDep, node: str, page: int = 1) -> Response:
         allocated=allocated(backend.cluster.fleet().usage.get(found.id, IDLE)[:3], found.usable),
         properties=sorted(found.properties().items()),
         history=[event_row(event) for event in reversed(backend.client.node_history(found.id))],
-        allocations=allocation_page(backend.client.node_allocations(found.id), page),
+        allocations=allocation_page(backend.client.node_allocations(found.id), page, sort),
     )

@@ -5,7 +5,6 @@ from typing import TYPE_CHECKING
 from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
 
-from serai.model.pool import SysctlRollout
 from serai.security.rules import READ_JOBS, READ_POOLS
 from serai_workers.api.backend import BackendDep
 from serai_workers.api.dashboard.replies import Json, matching, paged, reply
@@ -37,6 +36,9 @@ async def drift(backend: BackendDep, q: str = "", page: int = 1) -> Response:
 
 
 def _row(status: "PoolStatus") -> Json:
+    from serai.pools.progress import rollout_progress
+
+    progress = rollout_progress(status)
     pool, up = status.pool, [node for node in status.nodes if node.status == "ready"]
     return {
         "name": pool.name,
@@ -48,10 +50,5 @@ def _row(status: "PoolStatus") -> Json:
         "nodes": len(status.nodes),
         "up": len(up),
         "matching": sum(node.matches for node in up),
-        "applying": sum(node.applies for node in up),
-        "rollout": status.rollout and _rollout(status.rollout),
+        "rollout": progress and progress._asdict() | {"count": progress.count},
     }
-
-
-def _rollout(rollout: SysctlRollout) -> Json:
-    return rollout.model_dump(include={"status", "description", "version", "started_at"})

@@ -4,9 +4,10 @@ from collections import Counter
 
 from fastapi import APIRouter, Response
 
+from serai.model import figures
 from serai.security.rules import READ_NODES, READ_OPERATOR
 from serai_workers.api.backend import BackendDep
-from serai_workers.api.dashboard.replies import event_row, reply
+from serai_workers.api.dashboard.replies import event_row, figure, reply
 from serai_workers.api.http.rules import needs
 
 LATEST_EVENTS = 30
@@ -25,7 +26,10 @@ def queues(backend: BackendDep) -> Response:
     examples = {note.probe: {"message": note.message, "node": node.name, "node_id": node.id} for note, node in failing}
     counts = Counter(note.probe for note, _ in failing)
     return reply(
-        queues=[each.model_dump() | {"parked": len(each.parked)} for each in statuses],
+        queues=[
+            each.model_dump() | {"parked": len(each.parked), "oldest": figure(each.oldest_s, figures.duration)}
+            for each in statuses
+        ],
         parked=[(each.name, item) for each in statuses for item in each.parked][:MAX_PARKED],
         wakes=wakes,
         wake_s=counters.wake_latency_sum_s / wakes if wakes else None,

@@ -18,6 +18,17 @@ Json = dict[str, Any]
 
 PAGE_SIZE = 50
 
+_ALLOCATION_ORDERS: dict[str, Callable[[Allocation], Any]] = {
+    "": lambda each: 0,
+    "job": lambda each: natural_key(each.job_key),
+    "node": lambda each: natural_key(each.node),
+    "status": lambda each: each.client_status,
+    "version": lambda each: -each.job_version,
+    "cpu": lambda each: -each.claim.cpu_mhz,
+    "memory": lambda each: -each.claim.memory_mb,
+    "created": lambda each: -each.created_at,
+}
+
 
 def reply(**fields: object) -> Response:
     """The fields as a JSON response. FastAPI's own encoder would take longer than the route itself."""
@@ -62,10 +73,11 @@ def event_row(event: Event) -> Json:
     return event.model_dump(exclude={"data"}) | {"data": brief}
 
 
-def allocation_page(allocations: Sequence[Allocation], page: int) -> Json:
-    """One page of allocations: the live ones first, then the others, newest first."""
+def allocation_page(allocations: Sequence[Allocation], page: int, sort: str = "") -> Json:
+    """One page of allocations. Unless `sort` names an order, the live ones first, then the others, newest first."""
     live = sorted((each for each in allocations if each.live), key=lambda each: (each.job_key, each.group, each.index))
-    return paged(live + [each for each in reversed(allocations) if not each.live], page, _allocation_row, 25)
+    every = live + [each for each in reversed(allocations) if not each.live]
+    return paged(ordered(every, sort, _ALLOCATION_ORDERS, ""), page, _allocation_row, 25)
 
 
 def _allocation_row(allocation: Allocation) -> Json:

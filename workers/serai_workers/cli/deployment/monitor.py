@@ -13,12 +13,13 @@ import click
 from serai.client import Client, operations_of
 from serai.client.retrying import retry_for
 from serai.client.waiting import UNAVAILABLE_TIMEOUT_S
+from serai.model.commands import command_line
 from serai.model.deployment import Deployment
 from serai.model.problem import UnavailableError
 from serai.model.record import job_key
 from serai_workers.cli.deployment.view import show_deployment
 from serai_workers.cli.display import output
-from serai_workers.cli.display.placement_failures import job_arguments, show_failures, why_hint
+from serai_workers.cli.display.placement_failures import show_failures, why_hint
 
 FAILED = 1
 BLOCKED = 2
@@ -196,4 +197,4 @@ def _waits_for_promotion(deployment: Deployment) -> bool:
 
 
 def _promotion_hint(deployment: Deployment) -> str:
-    return f"The canaries wait for `serai job promote {job_arguments(deployment.namespace, deployment.job_id)}`."
+    return f"The canaries wait for `{command_line('job promote', deployment.job_id, namespace=deployment.namespace)}`."

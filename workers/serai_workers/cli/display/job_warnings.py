@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
+from serai.model.commands import command_line
 from serai.model.evaluation import Kept
 from serai.model.explanation import Unreported
 from serai_workers.cli.display import output
-from serai_workers.cli.display.placement_failures import job_arguments
 
 MAX_LISTED = 5
 
@@ -13,8 +13,8 @@ MAX_LISTED = 5
 def show_kept(kept: Kept, namespace: str, job_id: str, indent: str = "") -> None:
     for reason in kept.reason_lines():
         output.line(f"{indent}* {reason}")
-    words = job_arguments(namespace, job_id)
-    output.line(f"{indent}Submit a version without these faults, or run `serai job revert {words} {kept.version}`.")
+    revert = command_line("job revert", job_id, kept.version, namespace=namespace)
+    output.line(f"{indent}Submit a version without these faults, or run `{revert}`.")
 
 
 def show_unknown(unknown: Sequence[Unreported], verbose: bool, indent: str = "") -> None:

@@ -1,9 +1,11 @@
-"""Why a group was not placed, in Nomad's wording."""
+"""Printing why a group was not placed."""
 
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 
+from serai.model.commands import command_line
 from serai.model.evaluation import Failure
+from serai.model.failure_text import failure_reasons
 from serai_workers.cli.display import output
 
 
@@ -12,27 +14,11 @@ def counted(count: int, noun: str) -> str:
     return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
-def reasons(failure: Failure) -> Iterator[str]:
-    if not failure.nodes_evaluated:
-        yield "No nodes were eligible for evaluation"
-    for datacenter, available in failure.nodes_available.items():
-        if not available:
-            yield f'No nodes are available in datacenter "{datacenter}"'
-    for label, nodes in failure.constraint_filtered.items():
-        yield f'Constraint "{label}": {nodes} nodes excluded by filter'
-        if label == "missing runner":
-            yield "What a runner ran moves only to a node with one: start `serai worker runner` on such a node"
-    if failure.dimension_exhausted:
-        yield f"Resources exhausted on {sum(failure.dimension_exhausted.values())} nodes"
-    for dimension, nodes in failure.dimension_exhausted.items():
-        yield f'Dimension "{dimension}" exhausted on {nodes} nodes'
-
-
 def show_failures(failures: Mapping[str, Failure], indent: str = "", *, counts: bool = True) -> None:
     for group, failure in failures.items():
         count = f" (failed to place {counted(failure.unplaced, 'allocation')})" if counts else ""
         output.line(f'{indent}Task Group "{group}"{count}:')
-        for reason in reasons(failure):
+        for reason in failure_reasons(failure):
             output.line(f"{indent}  * {reason}")
 
 
@@ -43,4 +29,4 @@ def job_arguments(namespace: str, job_id: str) -> str:
 
 
 def why_hint(namespace: str, job_id: str) -> str:
-    return f"Run `serai why {job_arguments(namespace, job_id)}` to see every blocker."
+    return f"Run `{command_line('why', job_id, namespace=namespace)}` to see every blocker."

@@ -10,6 +10,7 @@ from serai.model.pool import DEFAULT, SysctlRollout
 from serai.model.problem import PermissionDeniedError
 from serai.model.wording import counted
 from serai.pools.plan import Difference, NodePlan, PoolChange
+from serai.pools.progress import rollout_progress
 from serai_workers.cli.display import output
 from serai_workers.cli.flags import command, json_switch, option, switch, verbose_switch, with_client
 from serai_workers.cli.pool.file import pool_file, warn
@@ -123,8 +124,10 @@ def _show_rollout_ends(client: Client, ends: dict[str, SysctlRollout], rolled: s
             continue
         if ends[name].status == "halted":
             output.line(f'==> Pool "{name}": rollout halted at {ends[name].description}')
-        elif name in rolled and any(node.applies for node in status.nodes):
-            output.line(f'==> Pool "{name}": rollout complete')
+        elif name in rolled and status.nodes and (progress := rollout_progress(status)):
+            output.line(f'==> Pool "{name}": {"rollout " * (progress.state == "complete")}{progress.summary}')
+            for reason in progress.reasons:
+                output.line(f"    {reason}")
         if failed := [each for node in status.nodes for each in node.findings if each.state == "failed"]:
             show_sysctl_drift(failed)
         if report_only := [node.node for node in status.nodes if not node.applies and not node.matches]:

@@ -25,9 +25,9 @@ def pool_file(function: Callable[..., int | None]) -> Callable[..., int | None]:
     @option("var-file", "var_files", multiple=True, metavar="FILE", help="Set them from a .tfvars file.")
     @functools.wraps(function)
     def with_file(file: str, assignments: Sequence[str], var_files: Sequence[str], **arguments: Any) -> int | None:
-        source = _source(file)
+        source = pool_source(file)
         try:
-            return function(source=source, variables=_variables(assignments, var_files), **arguments)
+            return function(source=source, variables=pool_variables(assignments, var_files), **arguments)
         except InputError as error:
             show_problems(error.problems, _texts(source))
             return 1
@@ -44,7 +44,7 @@ def _texts(source: str | Path) -> dict[str, str]:
     return {}
 
 
-def _source(file: str) -> str | Path:
+def pool_source(file: str) -> str | Path:
     if file != "-":
         return Path(file)
     try:
@@ -54,7 +54,7 @@ def _source(file: str) -> str | Path:
         raise SeraiError("Standard input is not UTF-8 text.") from None
 
 
-def _variables(assignments: Sequence[str], var_files: Sequence[str]) -> dict[str, object]:
+def pool_variables(assignments: Sequence[str], var_files: Sequence[str]) -> dict[str, object]:
     variables: dict[str, object] = {}
     for file in var_files:
         variables |= read_variables(Path(file))

@@ -6,6 +6,7 @@ import click
 
 from serai.client import Client
 from serai.model.pool import ALL
+from serai.pools.progress import rollout_progress
 from serai.pools.status import NodeStatus, PoolStatus, SysctlDrift
 from serai_workers.cli.display import output
 from serai_workers.cli.filtering import filter_option, passing
@@ -32,6 +33,11 @@ def _matching(status: PoolStatus) -> str:
     return f"{sum(node.matches for node in status.nodes)}/{len(status.nodes)}"
 
 
+def _rollout(status: PoolStatus) -> str:
+    progress = rollout_progress(status)
+    return progress.summary if progress else ""
+
+
 def _settings(status: PoolStatus) -> Iterator[tuple[str, str, str, str, str]]:
     pool = status.pool
     if tuning := pool.tuning:
@@ -55,14 +61,15 @@ def _show_nodes(nodes: Sequence[NodeStatus], verbose: bool) -> None:
 
 
 def _show(status: PoolStatus, verbose: bool) -> None:
-    pool, rollout = status.pool, status.rollout
+    pool, progress = status.pool, rollout_progress(status)
     output.fields(
         [
             ("Name", pool.name),
             ("Description", pool.description),
             ("Files", ", ".join(part.file for part in (pool.tuning, pool.profile) if part and part.file)),
             ("Scheduler Algorithm", pool.algorithm),
-            ("Rollout", rollout and " at ".join(filter(None, (rollout.status, rollout.description)))),
+            ("Rollout", progress and progress.summary),
+            *(("Because", reason) for reason in (progress.reasons if progress else ())),
             ("Matching Nodes", _matching(status)),
         ]
     )
@@ -108,10 +115,7 @@ def list_pools(client: Client, expression: str, as_json: bool) -> None:
     if as_json:
         output.print_json([each.pool for each in found])
         return
-    rows = (
-        (s.pool.name, s.pool.description, len(s.pool.sysctls), _matching(s), s.rollout and s.rollout.status)
-        for s in found
-    )
+    rows = ((s.pool.name, s.pool.description, len(s.pool.sysctls), _matching(s), _rollout(s)) for s in found)
     output.table(("Name", "Description", "Sysctls", "Matching Nodes", "Rollout"), rows)
 
 

@@ -2,16 +2,16 @@
 
 import { h } from "./dom.js";
 import { ago } from "./format.js";
-import { jobLink, muted, nodeLink, valueOf } from "./parts.js";
+import { allocationLink, evaluationLink, jobLink, muted, nodeLink, valueOf } from "./parts.js";
 import { table, WIDE } from "./table.js";
 
-const IDS = ["evaluation", "allocation", "deployment"];
+const IDS = { evaluation: evaluationLink, allocation: allocationLink, deployment: (id) => id.slice(0, 8) };
 
 export const change = (event) => [valueOf(event.old), muted(" → "), valueOf(event.new)];
 
 export function about(event) {
   const details = Object.entries(event.data).map(([name, value]) =>
-    muted(`${name} ${IDS.includes(name) ? String(value).slice(0, 8) : value}`),
+    muted(`${name} `, Object.hasOwn(IDS, name) && value ? IDS[name](String(value)) : String(value)),
   );
   return h("span.run",
     event.job_id && jobLink(`${event.namespace}/${event.job_id}`) || null,

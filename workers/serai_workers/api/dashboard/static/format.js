@@ -36,4 +36,4 @@ export function ago(time) {
 }
 
 /** Marks up the commands that the server's sentences put between backticks. */
-export const withCode = (text) => text.split(/`(serai [^`]*)`/).map((part, position) => (position % 2 ? h("code.command", part) : part));
+export const withCode = (text) => text.split(/`((?:printf [^`]*\| )?serai [^`]*)`/).map((part, position) => (position % 2 ? h("code.command", part) : part));

@@ -51,7 +51,7 @@ async function refresh() {
   showFrame({ tab: VIEWS[name]?.tab, title, stale: outage });
   if (arrived) {
     scrollTo(0, 0);
-    (main.querySelector("[data-first]") ?? main).focus({ preventScroll: true });
+    main.focus({ preventScroll: true });
   }
 }
 

@@ -11,7 +11,7 @@ const KINDS = { missing: "Missing on some", differing: "Values differ" };
 
 export const tab = "attributes";
 export const title = () => "Attributes";
-export const load = ({ q, show, page }) => get("attributes", { q, show, page });
+export const load = ({ q, show, sort, page }) => get("attributes", { q, show, sort, page });
 
 export function render(data, params) {
   if (!data.nodes) {
@@ -20,10 +20,10 @@ export function render(data, params) {
   const lacking = ({ key, nodes }) =>
     nodes < data.nodes ? h("a", { href: href("attribute", { key, unset: 1 }) }, number(data.nodes - nodes)) : muted("0");
   const columns = [
-    ["Attribute", (row) => keyLink(row.key)],
-    ["Set on", (row) => h("span.counts", meter(row.nodes / data.nodes), number(row.nodes))],
-    ["Lacking", lacking, NUMBER],
-    ["Values", (row) => number(row.values), NUMBER],
+    ["Attribute", (row) => keyLink(row.key), { sort: "key" }],
+    ["Set on", (row) => h("span.counts", meter(row.nodes / data.nodes), number(row.nodes)), { kind: "share", sort: "nodes" }],
+    ["Lacking", lacking, { ...NUMBER, sort: "lacking" }],
+    ["Values", (row) => number(row.values), { ...NUMBER, sort: "values" }],
     ["Commonest", commonest, WIDE],
   ];
   return [
@@ -34,6 +34,7 @@ export function render(data, params) {
     ),
     pagedTable(columns, data.attributes, {
       key: (row) => row.key,
+      sorted: "key",
       none: data.named ? "No attribute matches" : `No node has an attribute like “${params.q}”`,
     }),
   ];

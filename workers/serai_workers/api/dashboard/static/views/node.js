@@ -7,7 +7,7 @@ import { change } from "../events.js";
 import { ago, withCode } from "../format.js";
 import { badge, choices, facts, filter, heading, keyLink, muted, section, toolbar, usageStats, valueOf } from "../parts.js";
 import { href } from "../route.js";
-import { table, WIDE } from "../table.js";
+import { NUMBER, table, WIDE } from "../table.js";
 
 const NOTES = [
   ["Probe", (note) => note.probe],
@@ -21,7 +21,7 @@ const HISTORY = [
 
 export const tab = "fleet";
 export const title = (data) => data.node.name;
-export const load = ({ node, page }) => get("node", { node, page });
+export const load = ({ node, page, sort }) => get("node", { node, page, sort });
 
 export function render(data, params) {
   const { node } = data;
@@ -31,12 +31,12 @@ export function render(data, params) {
   const changedAt = new Map(data.history.toReversed().map((event) => [event.key, event.time]));
   const changed = (key) => changedAt.get(key.replace(/^attr\./, ""));
   const attributes = [
-    ["Attribute", ([key]) => keyLink(key)],
+    ["Attribute", ([key]) => keyLink(key), { by: ([key]) => key }],
     ["Value", ([, value]) => valueOf(value), WIDE],
-    ["Changed", ([key]) => changed(key) && ago(changed(key))],
+    ["Changed", ([key]) => changed(key) && ago(changed(key)), { ...NUMBER, by: ([key]) => changed(key) }],
   ];
   return [
-    heading(node.name, badge(node.status), h("a.button", { href: href("compare", { nodes: `${node.name}, ` }) }, "Compare with…")),
+    heading(node.name, badge(node.status), h("a.button", { href: href("compare", { nodes: node.id }) }, "Compare with…")),
     facts([
       ["ID", h("code", node.id)],
       ["Pool", node.pool],
@@ -50,13 +50,13 @@ export function render(data, params) {
       node.drain && ["Drain began", ago(node.drain.started_at)],
     ]),
     h("div.stats", usageStats(data.allocated)),
-    node.notes.length > 0 && section("What its probes say", table(NOTES, node.notes)),
+    node.notes.length > 0 && section("What its probes say", table(NOTES, node.notes, { key: (note) => `${note.probe} ${note.message}` })),
     toolbar(
       choices("Show", "show", [["", "Attributes", data.properties.length], ["allocations", "Allocations", data.allocations.total]]),
       !params.show && filter("Filter attributes and history"),
     ),
     params.show ? allocationTable(data.allocations, "job") : h("div.columns", { "data-key": "attributes" },
-      section("Attributes", table(attributes, data.properties.filter((pair) => matches(...pair)), { key: ([key]) => key })),
+      section("Attributes", table(attributes, data.properties.filter((pair) => matches(...pair)), { key: ([key]) => key, name: "attributes", sorted: "attribute" })),
       section("History",
         table(HISTORY, data.history.filter((event) => matches(`attr.${event.key}`, event.old, event.new)), { key: (event) => event.index, none: "No changes" }),
       ),

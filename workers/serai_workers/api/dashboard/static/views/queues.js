@@ -3,7 +3,7 @@
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { eventTable } from "../events.js";
-import { counted, number, duration, withCode } from "../format.js";
+import { counted, number, withCode } from "../format.js";
 import { badge, heading, jobLink, muted, nodeLink, section, stat } from "../parts.js";
 import { NUMBER, table, WIDE } from "../table.js";
 
@@ -12,7 +12,7 @@ const SLOW_S = 10;
 const QUEUES = [
   ["Queue", (queue) => h("strong", queue.name)],
   ["Due", (queue) => number(queue.due), NUMBER],
-  ["Oldest", (queue) => (queue.due ? badge(duration(queue.oldest_s), queue.oldest_s > SLOW_S ? "bad" : "plain") : muted("–")), NUMBER],
+  ["Oldest", (queue) => (queue.due ? badge(queue.oldest.text, queue.oldest.value > SLOW_S ? "bad" : "plain") : muted("–")), NUMBER],
   ["In hand", (queue) => number(queue.leased), NUMBER],
   ["Timers", (queue) => number(queue.timers), NUMBER],
   ["Parked", (queue) => (queue.parked ? badge(number(queue.parked), "bad") : "0"), NUMBER],
@@ -43,12 +43,12 @@ export function render(data) {
       stat("Mean wake latency", data.wakes ? `${number(Math.round(data.wake_s * 1000))} ms` : "–", `over ${counted(data.wakes, "wake-up")}`),
       stat("Placed by the audit", number(data.audit_placed), "missed wake-ups; should stay 0", data.audit_placed ? "bad" : "plain"),
     ),
-    table(QUEUES, data.queues),
+    table(QUEUES, data.queues, { key: (queue) => queue.name }),
     data.parked.length > 0 && section("Parked work",
       h("p.muted", withCode("Each failed five times in a row. Its worker's log has the cause, and `serai queue retry` has it tried again.")),
-      table(PARKED, data.parked),
+      table(PARKED, data.parked, { key: (pair) => pair.slice(0, 2).join(" ") }),
     ),
-    data.probes.length > 0 && section("Failing probes", table(PROBES, data.probes)),
+    data.probes.length > 0 && section("Failing probes", table(PROBES, data.probes, { key: (row) => row.probe })),
     section("Latest events", eventTable(data.events)),
   ];
 }
