@@ -6,6 +6,7 @@ export * as compare from "./compare.js";
 export * as fleet from "./fleet.js";
 export * as job from "./job.js";
 export * as jobs from "./jobs.js";
+export * as link from "./link.js";
 export * as node from "./node.js";
 export * as pools from "./pools.js";
 export * as queues from "./queues.js";
