@@ -4,6 +4,7 @@ export * as attribute from "./attribute.js";
 export * as attributes from "./attributes.js";
 export * as compare from "./compare.js";
 export * as evaluation from "./evaluation.js";
+export * as evaluations from "./evaluations.js";
 export * as fleet from "./fleet.js";
 export * as job from "./job.js";
 export * as jobs from "./jobs.js";
