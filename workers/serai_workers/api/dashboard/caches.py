@@ -2,8 +2,11 @@
 
 from dataclasses import dataclass, field
 
+from serai.model.chain import Findings
 from serai.model.explanation import Drift, Explanation, Remedies
 from serai_workers.api.dashboard.attribute_counts import AttributeCounts
+from serai_workers.api.dashboard.batch.endings import EndingsCache
+from serai_workers.api.dashboard.replies import Json
 from serai_workers.api.dashboard.slow_cache import SlowResultCache
 
 
@@ -13,3 +16,7 @@ class DashboardCaches:
     explanations: SlowResultCache[Explanation] = field(default_factory=SlowResultCache)
     remedies: SlowResultCache[Remedies] = field(default_factory=SlowResultCache)
     drift: SlowResultCache[list[Drift]] = field(default_factory=SlowResultCache)
+    findings: SlowResultCache[Findings] = field(default_factory=SlowResultCache)
+    batches: SlowResultCache[Json] = field(default_factory=SlowResultCache)
+    endings: EndingsCache = field(default_factory=EndingsCache)
+    """Used only on the one thread of `batches`."""

@@ -1,96 +1,96 @@
-"""The list of jobs, and one job."""
+"""The list of jobs."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 from fastapi import APIRouter, Response
 
-from serai.explain.faults import without_unknown
-from serai.model.evaluation import Evaluation
-from serai.model.job import Job, TaskGroup
-from serai.model.job_entry import JobEntry, JobHeader
-from serai.model.stored_job import GroupSummary, JobState
-from serai.security.rules import READ_JOBS, in_some_namespace
-from serai_workers.api.backend import BackendDep
-from serai_workers.api.dashboard.replies import Json, allocation_page, event_row, matching, natural_key, paged, reply
+from serai.model.job_entry import JobEntry
+from serai.model.stored_job import GroupSummary
+from serai.security.rules import in_some_namespace
+from serai.security.visibility import reads_job
+from serai_workers.api.backend import Backend, BackendDep
+from serai_workers.api.dashboard.replies import Json, matching, natural_key, ordered, paged, reply
+from serai_workers.api.dashboard.timeline import rollbacks
 from serai_workers.api.http.rules import needs
-from serai_workers.api.monitoring.reasons import unplaced
 from serai_workers.api.statuses import DETAILED_JOB_STATUSES, detailed_job_status
 
-HISTORY_LENGTH = 10
-
+# A column of figures starts with its largest.
 _ORDERS: dict[str, Callable[[JobEntry], Any]] = {
     "name": lambda entry: (natural_key(entry.job.id), entry.job.namespace),
     "status": lambda entry: (DETAILED_JOB_STATUSES.index(detailed_job_status(entry)), natural_key(entry.job.id)),
     "priority": lambda entry: -entry.job.priority,
     "submitted": lambda entry: -entry.job.submitted_at,
 }
+_FACETS: dict[str, Callable[[JobEntry], str]] = {
+    "namespace": lambda entry: entry.job.namespace,
+    "type": lambda entry: entry.job.type,
+    "pool": lambda entry: entry.job.pool,
+    "status": detailed_job_status,
+}
 
 router = APIRouter()
 
 
 @router.get("/jobs", dependencies=needs(in_some_namespace("list-jobs", "read-job")))
-def list_jobs(backend: BackendDep, q: str = "", status: str = "", sort: str = "status", page: int = 1) -> Response:
+def list_jobs(
+    backend: BackendDep,
+    q: str = "",
+    namespace: str = "",
+    type: str = "",
+    pool: str = "",
+    status: str = "",
+    parent: str = "",
+    outcome: str = "",
+    sort: str = "status",
+    page: int = 1,
+) -> Response:
+    """`q` matches parts of words. The other filters match exactly."""
     every = backend.cluster.job_entries()
-    matched = matching(q, every, lambda entry: f"{entry.key} {entry.job.type} {entry.job.pool}")
-    counts = Counter(map(detailed_job_status, matched))
-    chosen = [entry for entry in matched if detailed_job_status(entry) == status] if status else matched
+    related = [each for each in every if parent in ("", each.job.parent) and outcome in ("", each.state.outcome)]
+    matched = matching(q, related, lambda entry: f"{entry.key} {entry.job.type} {entry.job.pool}")
+    wanted = {"namespace": namespace, "type": type, "pool": pool, "status": status}
+    # What each value would leave, given the other filters.
+    counts = {name: Counter(map(value, _having(matched, wanted | {name: ""}))) for name, value in _FACETS.items()}
     return reply(
         all=len(every),
-        statuses=[(name, counts[name]) for name in DETAILED_JOB_STATUSES if counts[name]],
-        jobs=paged(sorted(chosen, key=_ORDERS.get(sort, _ORDERS["status"])), page, _row),
+        namespaces=sorted(counts["namespace"].items()),
+        types=sorted(counts["type"].items()),
+        pools=sorted(counts["pool"].items()),
+        statuses=[(name, counts["status"][name]) for name in DETAILED_JOB_STATUSES if counts["status"][name]],
+        jobs=paged(
+            ordered(_having(matched, wanted), sort, _ORDERS, "status"),
+            page,
+            lambda entry: job_row(entry) | {"setback": _setback(backend, entry)},
+        ),
     )
 
 
-@router.get("/job", dependencies=needs(READ_JOBS))
-def one_job(backend: BackendDep, job: str, page: int = 1) -> Response:
-    details = backend.cluster.job_details(job)
-    stored, state = details.stored, details.state
-    blocked = next((each for each in details.evaluations if each.id == state.blocked_eval), None)
-    return reply(
-        job=_row(JobEntry(job, JobHeader.of(stored), state, blocked)),
-        datacenters=stored.job.datacenters,
-        parent=stored.parent_id and f"{stored.job.namespace}/{stored.parent_id}",
-        children=details.child_count,
-        groups=[_group(stored.job, group, state) for group in stored.job.groups],
-        deployment=details.deployment and without_unknown(details.deployment, details.allocations),
-        allocations=allocation_page(details.allocations, page),
-        evaluations=[_evaluation(each) for each in reversed(details.evaluations[-HISTORY_LENGTH:])],
-        versions=[
-            {
-                "version": each.version,
-                "at": each.submitted_at,
-                "by": each.submitted_by,
-                "stable": each.version in state.stable_versions,
-            }
-            for each in reversed(details.versions[-HISTORY_LENGTH:])
-        ],
-    )
+def _having(entries: Sequence[JobEntry], wanted: Mapping[str, str]) -> Sequence[JobEntry]:
+    for name, value in wanted.items():
+        entries = [each for each in entries if _FACETS[name](each) == value] if value else entries
+    return entries
 
 
-def _row(entry: JobEntry) -> Json:
+def job_row(entry: JobEntry) -> Json:
     groups = entry.state.summary.values()
     return {name: value for name, value in entry.job._asdict().items() if name != "after"} | {
         "job": entry.key,
         "status": detailed_job_status(entry),
+        "outcome": entry.state.outcome,
         "counts": {name: sum(getattr(group, name) for group in groups) for name in GroupSummary.model_fields},
     }
 
 
-def _group(job: Job, group: TaskGroup, state: JobState) -> Json:
-    constraints = [*job.constraints, *group.constraints, *(each for task in group.tasks for each in task.constraints)]
-    return {
-        "name": group.name,
-        "count": None if job.type in ("system", "sysbatch") else group.count,
-        "counts": state.summary.get(group.name, GroupSummary()),
-        "tasks": [{"name": task.name, "driver": task.driver} for task in group.tasks],
-        "constraints": list(dict.fromkeys((str(each).strip(), each.implied_by) for each in constraints)),
-    }
-
-
-def _evaluation(evaluation: Evaluation) -> Json:
-    return evaluation.model_dump(include={"id", "status", "triggered_by", "created_at", "placed"}) | {
-        "unplaced": unplaced(evaluation),
-        "woken_by": evaluation.woken_by and event_row(evaluation.woken_by),
-    }
+def _setback(backend: Backend, entry: JobEntry) -> str:
+    """What its status does not tell: that its version failed to deploy, or was made by a rollback."""
+    version, state = entry.job.version, entry.state
+    went_well = {version, max(version - 1, 0)}.issubset(state.stable_versions)
+    if went_well or entry.job.stop or not state.deployment_id or not reads_job(backend.caller.rights, entry.key):
+        return ""
+    failed = [each for each in backend.cluster.job_deployments(entry.key) if each.status == "failed"]
+    if any(each.job_version == version for each in failed):
+        return "deployment failed"
+    reverted = any(each.job_version == version - 1 and each.reverted_to is not None for each in failed)
+    return "rolled back" if reverted and version in rollbacks(backend.cluster.versions(entry.key), failed) else ""

@@ -4,6 +4,7 @@ import { get, isRefusal, post } from "./api.js";
 import { h, show } from "./dom.js";
 import { withCode } from "./format.js";
 import { loading, muted } from "./parts.js";
+import { rehearsalReport, rehearse } from "./rehearsal.js";
 
 const DEADLINES = { "10m": ["10 minutes", 600], "1h": ["1 hour", 3600], none: ["None", null], now: ["Stop everything at once", 0] };
 const DESTRUCTIVE = ["fail", "stop-job", "stop-allocation", "drain"];
@@ -50,7 +51,6 @@ async function ask(label, request, notice = "") {
 
 async function rehearsalOf({ subject, deadline = "1h" }) {
   try {
-    const { rehearse, rehearsalReport } = await import("./rehearsal.js");
     const result = await rehearse({ drain: [subject], deadline_s: DEADLINES[deadline][1] });
     return { harmful: result.harmful, report: () => rehearsalReport(result, { brief: true }) };
   } catch (error) {

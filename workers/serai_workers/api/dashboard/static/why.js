@@ -9,6 +9,9 @@ const BRIEF_BLOCKERS = 3;
 const [MAX_NAMED, MAX_HARMS, MAX_NODES] = [3, 8, 20];
 const EFFECTS = { stopped: "Stops", evicted: "Evicts", restarted: "Restarts", rerun: "Runs again", drifted: "Leaves violating a constraint" };
 
+/** The statuses of a job, and the kinds of concern, that an explanation says more of than a chain does. */
+export const EXPLAINED = ["blocked", "kept", "unknown"];
+
 /** Renders an explanation. With `brief`, only the worst blockers and the smallest fix. */
 export function why({ value, error }, { brief = false } = {}) {
   if (!value) return error ? h("p.problem", error) : loading("Asking the scheduler why…");

@@ -1,14 +1,20 @@
-// One job: why it waits, its groups, its deployment, its allocations and its history.
+// One job: what is wrong with it, its progress, its groups, its deployment, its allocations and its history.
 
+import { actions } from "../actions.js";
 import { allocationTable, counts } from "../allocations.js";
 import { get } from "../api.js";
+import { batch } from "../batch.js";
+import { chains } from "../chains.js";
+import { dependencyGraph } from "../dependency-graph.js";
 import { h } from "../dom.js";
 import { about } from "../events.js";
 import { ago, counted, number } from "../format.js";
-import { badge, facts, heading, jobLink, meter, muted, section } from "../parts.js";
+import { diffLink, timeline, versions } from "../history.js";
+import { jobStatus } from "../job-status.js";
+import { badge, evaluationLink, facts, heading, jobLink, loading, meter, muted, section } from "../parts.js";
 import { href } from "../route.js";
 import { NUMBER, table, WIDE } from "../table.js";
-import { why } from "../why.js";
+import { EXPLAINED, why } from "../why.js";
 
 const GROUPS = [
   ["Group", (group) => group.name],
@@ -26,7 +32,7 @@ const DEPLOYED = [
   ["Canaries", ([, group]) => canaries(group), WIDE],
 ];
 const EVALUATIONS = [
-  ["ID", (row) => h("code", { title: row.id }, row.id.slice(0, 8))],
+  ["ID", (row) => evaluationLink(row.id)],
   ["Status", (row) => badge(row.status)],
   ["Trigger", (row) => row.triggered_by],
   ["Placed", (row) => number(row.placed), NUMBER],
@@ -34,20 +40,16 @@ const EVALUATIONS = [
   ["Created", (row) => ago(row.created_at)],
   ["Woken by", ({ woken_by: event }) => event && [muted(event.type.replaceAll("-", " ")), " ", about(event)], WIDE],
 ];
-const VERSIONS = [
-  ["Version", (row) => row.version, NUMBER],
-  ["Submitted", (row) => [ago(row.at), row.by && muted(` by ${row.by}`) || null]],
-  ["Stability", (row) => row.stable && badge("stable"), WIDE],
-];
 
 export const tab = "jobs";
 export const title = (data) => data.job.id;
-export const load = ({ job, page }) => get("job", { job, page });
+export const load = ({ job, page, timelinepage }) => get("job", { job, page, timelinepage });
 
 export function render(data, params, want) {
-  const { job, deployment } = data;
+  const { job, deployment, rollback } = data;
+  const scalable = data.groups.some((group) => group.actions.length);
   return [
-    heading(job.id, badge(job.status)),
+    heading(job.id, jobStatus(job), actions(data.actions)),
     facts([
       ["Namespace", job.namespace],
       ["Type", job.type],
@@ -56,20 +58,47 @@ export function render(data, params, want) {
       ["Datacenters", data.datacenters.join(", ")],
       ["Version", job.version],
       ["Submitted", ago(job.submitted_at)],
-      data.parent && ["Launched by", jobLink(data.parent)],
-      job.launches && ["Launched", h("a", { href: href("jobs", { q: `${job.job}/` }) }, counted(data.children, "job"))],
+      job.parent && ["Launched by", jobLink(job.parent)],
+      job.launches && ["Launched", h("a", { href: href("jobs", { parent: job.job }) }, counted(data.children, "job"))],
     ]),
-    ["blocked", "kept", "unknown"].includes(job.status) &&
+    rollback && rolledBack(rollback, job),
+    chains(want, { job: job.job }, `${job.revision}`, EXPLAINED),
+    EXPLAINED.includes(job.status) &&
       h("div.card", { "data-key": "why" }, why(want("why", { job: job.job }, `${job.revision} ${job.counts.queued} ${job.counts.unknown}`))),
-    section("Groups", table(GROUPS, data.groups, { key: (group) => group.name })),
+    batchWork(job, want("batch", { job: job.job })),
     deployment && section("Deployment",
-      h("p.run", badge(deployment.status), `Version ${deployment.job_version}: ${deployment.description}`, muted(deployment.id.slice(0, 8))),
-      table(DEPLOYED, Object.entries(deployment.groups)),
+      h("div.toolbar",
+        h("p.run",
+          badge(deployment.status),
+          `Version ${deployment.job_version}${rollback ? `, the rollback to version ${rollback.to}` : ""}: ${deployment.description}`,
+          muted(deployment.id.slice(0, 8)),
+        ),
+        actions(deployment.actions),
+      ),
+      table(DEPLOYED, Object.entries(deployment.groups), { key: ([name]) => name }),
     ),
+    section("Groups", table([...GROUPS, scalable && ["Actions", (group) => actions(group.actions)]], data.groups, { key: (group) => group.name })),
     !job.launches && section("Allocations", allocationTable(data.allocations, "node")),
+    timeline(data.timeline),
+    versions(data, params, want),
     section("Latest evaluations", table(EVALUATIONS, data.evaluations, { key: (row) => row.id, none: "No evaluations" })),
-    section("Versions", table(VERSIONS, data.versions)),
   ];
+}
+
+const rolledBack = ({ failed, to, at, reason, desired, healthy, unhealthy }, job) =>
+  h("article.card.concern.warn", { "data-key": "rollback" },
+    h("div.top", h("h2", `Version ${failed} was rolled back to version ${to}`), muted(ago(at))),
+    h("p",
+      `${reason}, with ${number(healthy)} of ${counted(desired, "allocation")} healthy${unhealthy ? ` and ${number(unhealthy)} unhealthy` : ""}. `,
+      `By auto_revert, version ${to} runs again, as version ${job.version}. `,
+      diffLink(to, failed, `What version ${failed} changed`),
+    ),
+  );
+
+function batchWork(job, { value, error }) {
+  if (value) return [value.progress && batch(job, value), value.graph && dependencyGraph(value.graph)];
+  if (!job.launches && !job.type.endsWith("batch")) return null;
+  return section("Progress", error ? h("p.problem", error) : loading("Counting…"));
 }
 
 function constraints(all) {
