@@ -2,9 +2,24 @@
 
 from fastapi import APIRouter
 
-from serai_workers.api.dashboard import attributes, changes, files, fleet, jobs, node, pools, queues, rehearsal, waiting
+from serai_workers.api.dashboard import (
+    attributes,
+    chains,
+    changes,
+    files,
+    fleet,
+    job,
+    jobs,
+    node,
+    pools,
+    queues,
+    rehearsal,
+    waiting,
+)
+from serai_workers.api.dashboard.actions import routes as actions
+from serai_workers.api.dashboard.batch import routes as batch
 
 router = APIRouter(include_in_schema=False)
 router.include_router(files.router)
-for _view in (changes, waiting, jobs, fleet, node, attributes, pools, queues, rehearsal):
+for _view in (job, chains, batch, actions, changes, waiting, jobs, fleet, node, attributes, pools, queues, rehearsal):
     router.include_router(_view.router, prefix="/dashboard")
