@@ -34,6 +34,8 @@ JOINING = RetryPolicy(first_s=1, longest_s=10)
 LOCAL_DAEMON = RetryPolicy(first_s=0.5, longest_s=4)
 # A whole fleet asks the same Vault, also for secrets that do not exist yet.
 VAULT = RetryPolicy(first_s=0.5, longest_s=8)
+# A Nomad that is being read, and holds an election or limits connections. Someone waits for the answer.
+NOMAD = RetryPolicy(first_s=0.2, longest_s=2, attempts=4)
 WRITE_CONFLICT = RetryPolicy(first_s=0.0005, longest_s=0.02, attempts=50)
 # A background thread that raised, or a supervised process that ended.
 CRASH = RetryPolicy(first_s=0.2, longest_s=30)

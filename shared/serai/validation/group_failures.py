@@ -29,6 +29,8 @@ def start_failures(job: Job, *, with_advice: bool = False) -> dict[str, list[str
     A driver that serai lacks is no such reason, since a runner of the user's own may bring it.
     `with_advice` ends each reason with what to change.
     """
+    if job.is_foreign:
+        return {}
     of_job = list(islice(false_constraints(job.constraints, ""), MAX_REASONS))
     reasons, of_templates = {}, defaultdict(list)
     for finding in template_findings(job):

@@ -68,6 +68,11 @@ class Job(Block):
         """Whether it only launches other jobs, and has no allocations of its own."""
         return self.periodic is not None or (self.parameterized is not None and not self.dispatched)
 
+    @property
+    def is_foreign(self) -> bool:
+        """Whether another scheduler admitted it and runs it, so that what serai's runner cannot do is of no account."""
+        return self.admitted and bool(self.server_fields)
+
     def group(self, name: str) -> TaskGroup | None:
         return next((group for group in self.groups if group.name == name), None)
 

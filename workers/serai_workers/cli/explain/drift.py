@@ -5,14 +5,15 @@ from contextlib import suppress
 from serai.client import Client
 from serai.model.problem import PermissionDeniedError
 from serai_workers.cli.display import output
-from serai_workers.cli.flags import command, json_switch, verbose_switch, with_client
+from serai_workers.cli.flags import command, json_switch, verbose_switch
+from serai_workers.cli.nomad.source import with_client_or_nomad
 from serai_workers.cli.pool.status import show_sysctl_drift
 
 
 @command
 @verbose_switch
 @json_switch
-@with_client
+@with_client_or_nomad
 def drift(client: Client, verbose: bool, as_json: bool) -> None:
     """List live allocations whose node would no longer be chosen, and sysctls that differ from their pool's.
 

@@ -27,16 +27,20 @@ def export(client: Client, path: str, empty: bool, as_json: bool) -> None:
     fleet = client.export_fleet()
     if empty:
         fleet = fleet.changed(allocations=())
+    write_fleet(fleet, path)
+    if path != "-":
+        output.line(
+            f"Saved {counted(len(fleet.nodes), 'node')} and {counted(len(fleet.allocations), 'allocation')} to {path}"
+        )
+
+
+def write_fleet(fleet: SavedFleet, path: str) -> None:
     text = json.dumps(fleet.model_dump(mode="json", exclude={"allocations": {"__all__": {"state"}}}), indent=2)
     try:
         with click.open_file(path, "w", encoding="utf-8", atomic=True) as file:
             file.write(text + "\n")
     except OSError as error:
         raise SeraiError(f"Cannot write {path}: {error.strerror}.") from None
-    if path != "-":
-        output.line(
-            f"Saved {counted(len(fleet.nodes), 'node')} and {counted(len(fleet.allocations), 'allocation')} to {path}"
-        )
 
 
 def read_fleet(path: str) -> SavedFleet:

@@ -1,0 +1,1 @@
+"""What works on a running Nomad: `serai import`, and `-from` for the commands that explain."""
