@@ -75,6 +75,7 @@ COMMANDS = {
     "eval status": ("explain.eval_status:status", "Show an evaluation."),
     "events": ("explain.events:events", "Print the event log, or follow it."),
     "fsck": ("operator.fsck:fsck", "Check the store, and rebuild its indexes."),
+    "import": ("nomad.importing:import_from_nomad", "Copy the jobs of a running Nomad, or see which would run here."),
     "job dispatch": ("job.change:dispatch", "Start one run of a parameterized job, or one for each line."),
     "job history": ("job.history:history", "List a job's versions, and what each changed."),
     "job init": ("job.init:init", "Write an example job file."),
