@@ -6,10 +6,12 @@ from serai_workers.api.dashboard import (
     attributes,
     chains,
     changes,
+    evaluations,
     files,
     fleet,
     job,
     jobs,
+    links,
     node,
     pools,
     queues,
@@ -21,5 +23,21 @@ from serai_workers.api.dashboard.batch import routes as batch
 
 router = APIRouter(include_in_schema=False)
 router.include_router(files.router)
-for _view in (job, chains, batch, actions, changes, waiting, jobs, fleet, node, attributes, pools, queues, rehearsal):
+for _view in (
+    job,
+    chains,
+    batch,
+    actions,
+    changes,
+    waiting,
+    jobs,
+    evaluations,
+    links,
+    fleet,
+    node,
+    attributes,
+    pools,
+    queues,
+    rehearsal,
+):
     router.include_router(_view.router, prefix="/dashboard")
