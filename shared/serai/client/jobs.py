@@ -1,4 +1,4 @@
-"""Reading jobs, their evaluations and their allocations."""
+"""Reading jobs, their evaluations and their allocations, and tagging their versions."""
 
 from typing import Literal
 
@@ -6,6 +6,7 @@ from serai.client.base import ClientBase
 from serai.cluster.results import JobStatus
 from serai.model.allocation import Allocation, AllocationState
 from serai.model.evaluation import Evaluation
+from serai.model.job_history import SubmittedSource, VersionTag
 from serai.model.problem import SeraiError
 from serai.model.stored_job import StoredJob
 
@@ -21,6 +22,24 @@ class JobCalls(ClientBase):
     def versions(self, job_id: str) -> list[StoredJob]:
         """The job's stored versions, oldest first."""
         return self._cluster.versions(self._key(job_id))
+
+    def source(self, job_id: str, version: int | None = None) -> SubmittedSource:
+        """The file and the variables that a version, or the current one, was submitted as.
+
+        Raises NotFoundError if it was submitted without a file, as a `Job` or a dictionary is.
+        """
+        return self._cluster.job_source(self._key(job_id), version)
+
+    def tags(self, job_id: str) -> list[VersionTag]:
+        """The tags of the job's versions, by version."""
+        return self._cluster.version_tags(self._key(job_id))
+
+    def tag(self, job_id: str, name: str, *, version: int | None = None, description: str = "") -> VersionTag:
+        """Names a version, or the current one. It is then kept until it is untagged, or the job is purged."""
+        return self._cluster.tag_version(self._key(job_id), name, version, description)
+
+    def untag(self, job_id: str, name: str) -> None:
+        self._cluster.untag_version(self._key(job_id), name)
 
     def evaluations(self, job_id: str | None = None) -> list[Evaluation]:
         """The evaluations of one job, or of all jobs; oldest first."""

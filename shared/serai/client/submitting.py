@@ -1,6 +1,7 @@
 """Changing jobs. Every change goes through the validator's queue, in the order it was made."""
 
 import base64
+import re
 import time
 from collections.abc import Iterable, Mapping
 from functools import partial
@@ -17,6 +18,7 @@ from serai.client.run_requests import run_requests
 from serai.cluster.operations import ClusterOperations
 from serai.jobspec.job_text import read_job_text
 from serai.model.job import Job
+from serai.model.job_history import SubmittedSource
 from serai.model.problem import JobError, Problem, UnansweredError
 from serai.model.record import new_id
 from serai.model.submission import Submission
@@ -31,28 +33,44 @@ MAX_SENT_PAYLOAD_BYTES = 1 << 20
 
 
 def read_job(source: JobSource, variables: Mapping[str, Any] | None = None, *, strict: bool = False) -> Job:
-    job = _parse_job_source(source, variables)
+    return _read_with_source(source, variables, strict)[0]
+
+
+def _read_with_source(
+    source: JobSource, variables: Mapping[str, Any] | None, strict: bool
+) -> tuple[Job, SubmittedSource | None]:
+    job, text = _parse_job_source(source, variables)
     if strict:
         from serai.validation import admit  # Only the validator needs the rules otherwise.
 
         admit(job, strict=True)
-    return job
+    if text is None:
+        return job, None
+    from serai.jobspec.submitted import submitted_source
+
+    return job, submitted_source(text, variables)
 
 
-def _parse_job_source(source: JobSource, variables: Mapping[str, Any] | None) -> Job:
+def _parse_job_source(source: JobSource, variables: Mapping[str, Any] | None) -> tuple[Job, str | None]:
+    """The job, and its text if it was given as text or as a file."""
     if isinstance(source, Job):
-        return source
+        return source, None
     # The text of a job always holds a brace, and a file's name hardly ever does.
     if isinstance(source, PathLike) or (isinstance(source, str) and source.strip() and not {"{", "\n"} & set(source)):
         from serai.jobspec.parse import parse_saved_job
 
         file = Path(source)
-        return parse_saved_job(read_job_text(lambda: file.open("rb"), str(file)), str(file), variables)
-    return jobspec.parse_job(source, variables=variables)
+        text = read_job_text(lambda: file.open("rb"), str(file))
+        return parse_saved_job(text, str(file), variables), text
+    return jobspec.parse_job(source, variables=variables), source if isinstance(source, str) else None
 
 
 def registration(
-    job: Job, namespace: str, check_index: int | None = None, idempotency_key: str | None = None
+    job: Job,
+    namespace: str,
+    check_index: int | None = None,
+    idempotency_key: str | None = None,
+    source: SubmittedSource | None = None,
 ) -> Submission:
     """The submission that registers the job: in its own namespace or, if it names none, in this one."""
     if job.namespace in ("", "default"):
@@ -62,7 +80,7 @@ def registration(
         action="register",
         namespace=job.namespace,
         job_id=job.id,
-        job=jobspec.to_wire(job),
+        job=jobspec.to_wire(job, source),
         check_index=check_index,
     )
 
@@ -87,30 +105,43 @@ class SubmitCalls(ClientBase):
     ) -> Handle:
         """Queues a job: a Job, the text or path of a job file, or a dictionary in the API's shape.
 
+        A file's text is kept with the job, and so are `variables`: see `source`.
         With `check_index` it is refused unless the stored job has that revision (0: there is none).
         Submissions of one job with the same `idempotency_key` count once.
         With `strict`, a job that has an error, or work that is known not to run, raises JobError and is not queued.
         It is placed only once the handles or job IDs in `after` have ended. If one fails, it is cancelled, unless
         `after_failure` is "run".
         """
-        parsed = read_job(job, variables, strict=strict)
+        parsed, source = _read_with_source(job, variables, strict)
         parsed = with_meta(parsed, dependency_meta(after, after_failure, _namespace_of(parsed, self.namespace)))
-        return self._send([registration(parsed, self.namespace, check_index, idempotency_key)])[0]
+        return self._send([registration(parsed, self.namespace, check_index, idempotency_key, source)])[0]
 
     def submit_many(self, jobs: Iterable[JobSource], *, strict: bool = False) -> list[Handle]:
         """Queues the jobs in batches. If one cannot be read, or `strict` refuses it, none is queued."""
-        return self._send([registration(read_job(job, strict=strict), self.namespace) for job in jobs])
+        read = (_read_with_source(job, None, strict) for job in jobs)
+        return self._send([registration(job, self.namespace, source=source) for job, source in read])
 
     def stop(self, job_id: str, *, purge: bool = False) -> Handle:
         """Stops the job's allocations. `purge` also forgets the job."""
         return self._submit_action("stop", job_id, purge=purge)
 
+    def start(self, job_id: str) -> Handle:
+        """Runs a stopped job again, as a new version."""
+        return self._submit_action("start", job_id)
+
+    def evaluate(self, job_id: str, *, force_reschedule: bool = False) -> Handle:
+        """Has the job planned again. `force_reschedule` replaces its failed allocations now, whatever their policy."""
+        return self._submit_action("evaluate", job_id, force_reschedule=force_reschedule)
+
     def scale(self, job_id: str, count: int, *, group: str = "", check_index: int | None = None) -> Handle:
         """Sets a group's count. `group` may be left out where the job has only one."""
         return self._submit_action("scale", job_id, group=group, count=count, check_index=check_index)
 
-    def revert(self, job_id: str, version: int, *, check_index: int | None = None) -> Handle:
-        """Registers an earlier version again, as a new one."""
+    def revert(self, job_id: str, version: int | str, *, check_index: int | None = None) -> Handle:
+        """Registers an earlier version again, as a new one. `version` is its number or its tag."""
+        if isinstance(version, str):
+            is_number = re.fullmatch("[0-9]{1,18}", version)
+            version = int(version) if is_number else self._cluster.tagged_version(self._key(job_id), version)
         return self._submit_action("revert", job_id, version=version, check_index=check_index)
 
     def dispatch(

@@ -11,6 +11,8 @@ from serai.security.rules import READ_JOBS, in_some_namespace
 from serai.store.jobs import deployments
 from serai.store.redis import keys
 
+SET_HEALTH = in_some_namespace("set-alloc-health-deployment")
+
 
 class DeploymentOperations(OperationsBase):
     @query(READ_JOBS)
@@ -39,6 +41,13 @@ class DeploymentOperations(OperationsBase):
     @operation(in_some_namespace("fail-deployment"))
     def fail_deployment(self, deployment_id: str) -> Deployment:
         return self._steer(deployment_id, "fail-deployment", deployment_requests.fail)
+
+    @operation(SET_HEALTH, repeatable=True)
+    def set_allocation_health(self, deployment_id: str, verdicts: dict[str, bool]) -> Deployment:
+        """`verdicts` says, by allocation ID, which are healthy. Each must be one of the deployment's."""
+        found = self._deployment(deployment_id, "set-alloc-health-deployment")
+        deployments.set_health(self._store, found, verdicts)
+        return found
 
     def _deployment(self, deployment_id: str, capability: Capability) -> Deployment:
         found = deployments.get(self._store, self._full_id(keys.DEPLOYMENTS, "deployment", deployment_id, Deployment))

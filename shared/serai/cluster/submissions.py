@@ -5,8 +5,8 @@ or read the ID of a submission in another namespace.
 """
 
 from serai.cluster.base import LARGE_BYTES, operation, query
-from serai.cluster.jobs import JobOperations
 from serai.cluster.results import SubmissionOutcome
+from serai.cluster.versions import VersionOperations
 from serai.events.catalogue import EvaluateJob, ValidateSubmission
 from serai.model.problem import SeraiError
 from serai.model.record import new_id, split_job_key
@@ -22,7 +22,7 @@ MAX_WAIT_S = 2.0
 _CHANGE_JOBS = in_some_namespace(*CHANGE_A_JOB)._replace(needs="submit-job, scale-job or dispatch-job in a namespace")
 
 
-class SubmissionOperations(JobOperations):
+class SubmissionOperations(VersionOperations):
     @operation(_CHANGE_JOBS, repeatable=True, cost="computes", max_bytes=LARGE_BYTES)
     def submit(self, batch: list[Submission]) -> list[str]:
         """Queues all, or none if one is not allowed. Each `id` is given as a key. Returns the keys that were used."""
@@ -69,6 +69,8 @@ class SubmissionOperations(JobOperations):
             old := jobs.version(self._store, submission.job_key, submission.version)
         ):
             job = old.job
+        elif submission.action == "start" and (stopped := jobs.get(self._store, submission.job_key)):
+            job = stopped.job
         for rule in volume_rules(job, submission.namespace) if job else ():
             rule.check(self.rights)
 

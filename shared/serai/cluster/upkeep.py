@@ -32,6 +32,9 @@ if TYPE_CHECKING:
 JOB_TYPES = ("service", "batch", "system", "sysbatch")
 MAX_SNAPSHOT_BYTES = 2**30
 
+SAVE_SNAPSHOT = on_scope("operator", "snapshot-save")
+_FOLLOW_JOBS = either(READ_SOMETHING, in_some_namespace(*CHANGE_A_JOB))
+
 
 class _StaleRevisionError(Exception):
     """The record has changed since the caller read it."""
@@ -41,9 +44,14 @@ class _StaleRevisionError(Exception):
 class UpkeepOperations(OperationsBase):
     @query(READ_OPERATOR)
     def queues(self) -> list[QueueStatus]:
-        return [inbox.status(self._store, name) for name in inbox.NAMES]
+        paused = {inbox.PLACEMENT: config.scheduler(self._store).paused}
+        return [inbox.status(self._store, name).changed(paused=paused.get(name, False)) for name in inbox.NAMES]
 
-    @query(either(READ_SOMETHING, in_some_namespace(*CHANGE_A_JOB)))
+    @query(_FOLLOW_JOBS)
+    def placement_is_paused(self) -> bool:
+        return config.scheduler(self._store).paused
+
+    @query(_FOLLOW_JOBS)
     def queues_without_workers(self) -> list[str]:
         """Their names, which tell whoever waits for a job that the wait is in vain."""
         return [name for name in inbox.NAMES if not inbox.status(self._store, name).workers]
@@ -66,10 +74,16 @@ class UpkeepOperations(OperationsBase):
 
     @operation(WRITE_OPERATOR)
     def configure_scheduler(
-        self, algorithm: Algorithm | None, preempting: Collection[str] | None, revision: int | None = None
+        self,
+        algorithm: Algorithm | None,
+        preempting: Collection[str] | None,
+        revision: int | None = None,
+        paused: bool | None = None,
     ) -> SchedulerConfig | None:
         """Sets what is not None. Returns None, and changes nothing, if `revision` is given and out of date."""
         changes: dict[str, Any] = {} if algorithm is None else {"algorithm": algorithm}
+        if paused is not None:
+            changes["paused"] = paused
         if preempting is not None:
             changes["preempting"] = tuple(sorted(set(preempting)))
             if unknown := set(preempting) - set(JOB_TYPES):
@@ -110,7 +124,7 @@ class UpkeepOperations(OperationsBase):
 
         return fsck.check(self._store, repair=repair)
 
-    @query(on_scope("operator", "snapshot-save"), cost="computes")
+    @query(SAVE_SNAPSHOT, cost="computes")
     def take_snapshot(self) -> Binary:
         """The contents of a snapshot file."""
         from serai.store.admin import snapshot

@@ -17,3 +17,5 @@ class QueueStatus(Value):
     workers: tuple[str, ...]
     reasons: dict[str, str] = Field(default_factory=dict)
     """Why each parked item was parked."""
+    paused: bool = False
+    """An operator has told its workers to take nothing."""

@@ -8,6 +8,8 @@ from serai.model.record import Record
 
 Algorithm = Literal["binpack", "spread"]
 
+RESUME_COMMAND = "`serai operator scheduler set-config -pause-eval-broker=false`"
+
 
 class SchedulerConfig(Record):
     algorithm: Algorithm = "binpack"
@@ -15,6 +17,8 @@ class SchedulerConfig(Record):
     """The algorithm of each node pool that chooses its own."""
     preempting: tuple[str, ...] = ("system",)
     """The job types that may evict others."""
+    paused: bool = False
+    """Placement takes no work. `lua/claim.lua` looks for this field in the stored text."""
 
     def algorithm_for(self, pool: str) -> Algorithm:
         return self.pool_algorithms.get(pool, self.algorithm)

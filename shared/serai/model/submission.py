@@ -14,17 +14,21 @@ class Submission(Value):
     """dispatch: the child's ID, if `dispatch_many` chose it. It comes first, so that the stored text begins with it."""
     id: str
     """A submission with this ID counts once. It is also the ID of the evaluation that follows."""
-    action: Literal["register", "stop", "scale", "revert", "dispatch", "launch", "retry"]
+    action: Literal["register", "stop", "start", "evaluate", "scale", "revert", "dispatch", "launch", "retry"]
     """`launch` starts one run of a periodic job. `retry` runs again what failed of a job, or was cancelled."""
     namespace: str = "default"
     job_id: str
     job: str = ""
-    """register: the job, from `jobspec.to_wire`."""
+    """register: the job and its source, from `jobspec.to_wire`."""
     check_index: int | None = None
     """Refuse unless the stored job has this revision; 0 means that there is none."""
     purge: bool = False
     group: str = ""
     count: int = 0
+    message: str = ""
+    """scale: why, for the scaling event."""
+    force_reschedule: bool = False
+    """evaluate: replace the failed allocations now, whatever their `reschedule` blocks say."""
     version: int = 0
     """revert: the version to go back to."""
     meta: dict[str, str] = Field(default_factory=dict)

@@ -5,6 +5,7 @@ are all there, and the name that tells an edited block from its siblings.
 """
 
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 from serai.model.evaluation import GroupChanges
@@ -170,3 +171,10 @@ def _type(was_there: bool, is_there: bool, edited: bool) -> str:
     if was_there != is_there:
         return "Added" if is_there else "Deleted"
     return "Edited" if edited else "None"
+
+
+def history_diffs(newest_first: Sequence[StoredJob], reference: StoredJob | None = None) -> list[Diff]:
+    """How each version differs from `reference` or, without one, each but the oldest from the one before it."""
+    if reference:
+        return [version_diff(reference, each) for each in newest_first]
+    return [version_diff(old, new) for new, old in pairwise(newest_first)]

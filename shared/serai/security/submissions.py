@@ -1,6 +1,7 @@
 """The rights that a change to a job needs."""
 
 from collections.abc import Iterator
+from itertools import chain
 
 from serai.model.job import Job
 from serai.model.record import split_job_key
@@ -11,13 +12,15 @@ from serai.security.rules import Rule, in_namespace
 _BY_ACTION: dict[str, tuple[Capability, ...]] = {
     "register": ("register-job",),
     "stop": ("deregister-job", "purge-job"),
+    "start": ("register-job",),
+    "evaluate": ("evaluate-job",),
     "scale": ("scale-job", "submit-job"),
     "revert": ("revert-job",),
     "dispatch": ("dispatch-job",),
     "launch": ("force-periodic-job", "dispatch-job"),
     "retry": ("register-job", "alloc-lifecycle"),
 }
-CHANGE_A_JOB: tuple[Capability, ...] = tuple(each for any_of in _BY_ACTION.values() for each in any_of)
+CHANGE_A_JOB: tuple[Capability, ...] = tuple(dict.fromkeys(chain(*_BY_ACTION.values())))
 
 
 def rule_for(submission: Submission) -> Rule:

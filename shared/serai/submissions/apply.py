@@ -1,11 +1,12 @@
-"""Applies a submission (register, stop, scale, revert, retry, dispatch or launch) to the stored job."""
+"""Applies a submission, such as one to register, stop, scale or dispatch, to the stored job."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from serai import validation
-from serai.jobspec.wire import from_wire
+from serai.jobspec.wire import receive
 from serai.model.job import Job
+from serai.model.job_history import SubmittedSource
 from serai.model.problem import JobError, NotFoundError, Problem
 from serai.model.stored_job import StoredJob
 from serai.model.submission import Submission
@@ -18,6 +19,10 @@ class JobUpdate:
     """The job to store, which for a dispatch or a launch is the child. The old record itself if nothing changes."""
     trigger: str
     warnings: tuple[Problem, ...] = ()
+    source: SubmittedSource | None = None
+    """The file that came with the submission."""
+    made_from: StoredJob | None = None
+    """The earlier version whose source stands for this one too, where none came."""
 
 
 def apply_submission(
@@ -39,28 +44,40 @@ def _update(
     if submission.check_index not in (None, revision):
         raise _refusal(f"the job's modify index is {revision}, not {submission.check_index}: it was changed meanwhile")
     if submission.action == "register":
-        job = validation.admit(from_wire(submission.job))
+        received = receive(submission.job)
+        job = validation.admit(received.job)
         _check_identity(submission, job, present)
         # The record says whether a job is stopped, so that a revert to this version starts it.
         stop, job.stop = job.stop, False
-        return JobUpdate(_next_version(old, job, now, stop=stop), "job-register", tuple(validation.warnings(job, now)))
+        warnings = (*validation.warnings(job, now), *received.warnings)
+        same = present if present and not received.source and present.job == job else None
+        return JobUpdate(_next_version(old, job, now, stop=stop), "job-register", warnings, received.source, same)
     if present is None:
         raise NotFoundError(f'No job matches "{submission.job_id}".')
     match submission.action:
         case "stop":
             stopped = _next_version(present, present.job, now, stop=True)
-            return JobUpdate(stopped.changed(purge=True) if submission.purge else stopped, "job-deregister")
+            stopped = stopped.changed(purge=True) if submission.purge else stopped
+            return JobUpdate(stopped, "job-deregister", made_from=present)
+        case "start":
+            if not present.stop:
+                raise _refusal(f'job "{present.job.id}" has not been stopped')
+            return JobUpdate(_next_version(present, present.job, now), "job-register", made_from=present)
+        case "evaluate":
+            if present.job.is_parent:
+                raise _refusal(f'job "{present.job.id}" only launches other jobs: evaluate one of those')
+            return JobUpdate(present, "job-register")
         case "scale":
             job = _scaled(present.job, submission.group, submission.count)
             # Only to check it: the copy that admission makes would lack the fields of a newer release.
             validation.admit(job)
-            return JobUpdate(_next_version(present, job, now, stop=present.stop), "job-scaling")
+            return JobUpdate(_next_version(present, job, now, stop=present.stop), "job-scaling", made_from=present)
         case "revert":
             if submission.version == present.version:
                 raise _refusal(f"version {submission.version} is the current one")
             if (earlier := version_of(submission.version)) is None:
                 raise _refusal(f"the job has no version {submission.version}")
-            return JobUpdate(_next_version(present, earlier.job, now), "job-register")
+            return JobUpdate(_next_version(present, earlier.job, now), "job-register", made_from=earlier)
         case "retry":
             if present.stop:
                 raise _refusal(f'job "{present.job.id}" is stopped: submit it again to run it')

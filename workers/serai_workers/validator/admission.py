@@ -7,6 +7,7 @@ from functools import partial
 
 import structlog
 
+from serai.model.allocation import Allocation
 from serai.model.evaluation import Evaluation
 from serai.model.problem import JobError, NotFoundError, Problem, UnavailableError
 from serai.model.record import split_job_key
@@ -20,6 +21,7 @@ from serai.store.redis.connection import Store
 from serai.store.redis.transaction import Transaction
 from serai.submissions import periodic
 from serai.submissions.apply import JobUpdate, apply_submission
+from serai_workers.validator import history
 from serai_workers.validator.holds import Holds
 
 log = structlog.get_logger()
@@ -78,8 +80,8 @@ class Admission:
                 update = replace(update, stored=old or update.stored)
             if submission.action != "stop":
                 self._gate.admit(transaction, submission.namespace)
-            failed = retries.failed_allocations(store, update.stored) if submission.action == "retry" else None
-            stored = self._holds.apply(submission.action, old, update.stored)
+            failed = self._to_run_again(submission, update.stored)
+            stored = self._holds.apply(submission.action if failed is None else "retry", old, update.stored)
         except JobError as error:
             return Verdict(accepted=False, problems=tuple(error.problems))
         except NotFoundError as error:
@@ -90,6 +92,7 @@ class Admission:
             log.exception("validation failed", job=submission.job_key, evaluation=submission.id)
             return Verdict(accepted=False, problems=(Problem(f"the validator failed on this job: {error!r}"),))
         jobs.write(transaction, old, stored)
+        history.record(store, transaction, submission, old, update, now)
         if failed is not None:
             retries.replace(transaction, stored, failed, now)
         if old is None:
@@ -100,6 +103,14 @@ class Admission:
         lane = lane_of(stored) or (stored.parent_key if submission.run_id else "")
         evaluations.queue(transaction, _pending_evaluation(submission, update, now), lane)
         return Verdict(accepted=True, problems=update.warnings)
+
+    def _to_run_again(self, submission: Submission, stored: StoredJob) -> list[Allocation] | None:
+        """The failed allocations that the submission has replaced, or None if it is no retry."""
+        if submission.action == "retry":
+            return retries.failed_allocations(self._store, stored)
+        if submission.action == "evaluate" and submission.force_reschedule and not stored.stop:
+            return retries.unreplaced(self._store, stored) or None
+        return None
 
     def _existing_child(self, submission: Submission, parent: StoredJob, child: StoredJob) -> StoredJob | None:
         """The child job that this dispatch or launch has made already, if any. Raises JobError if none may start."""

@@ -14,7 +14,7 @@ from serai.jobspec.hcl.parse import parse_file
 from serai.jobspec.hcl.source import SourceFile
 from serai.jobspec.hcl.syntax import Assignment, Section
 from serai.jobspec.hcl.tree import Body
-from serai.jobspec.hcl.variables import Variables
+from serai.jobspec.hcl.variables import ENVIRONMENT_PREFIX, Variables
 from serai.model.problem import Problem
 
 _DECLARATIONS = ("variable", "variables", "locals")
@@ -48,6 +48,20 @@ def load(
         return Expander(source, evaluator).body(_without_declarations(file), scope)
 
     return _read(text, filename, evaluate)
+
+
+def variables_from_environment(text: str, environ: Mapping[str, str]) -> dict[str, str]:
+    """The values that `NOMAD_VAR_*` gives to the variables which the file declares, by name."""
+    names: list[str] = []
+
+    def note_names(source: SourceFile, file: Section) -> Body:
+        evaluator = Evaluator(FunctionContext(Budget(), None, "nomad"), defers=True)
+        names.extend(Variables(source, file, evaluator).declared)
+        return Body()
+
+    if any(key.startswith(ENVIRONMENT_PREFIX) for key in environ):
+        _read(text, "", note_names)
+    return {name: environ[key] for name in names if (key := ENVIRONMENT_PREFIX + name) in environ}
 
 
 def load_values(text: str, *, filename: str = "") -> tuple[Body, list[Problem]]:

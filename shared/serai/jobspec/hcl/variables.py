@@ -16,7 +16,7 @@ from serai.jobspec.hcl.syntax import Assignment, InvalidExpression, Section
 from serai.jobspec.hcl.values import from_python, to_bool, to_string
 from serai.jobspec.hcl.variable_files import read_variable_file
 
-_ENVIRONMENT_PREFIX = "NOMAD_VAR_"
+ENVIRONMENT_PREFIX = "NOMAD_VAR_"
 _ATTRIBUTES = ("type", "default", "description")
 
 
@@ -73,7 +73,7 @@ class Variables:
     def set_values(self, environ: Mapping[str, str], files: Sequence[Path], flags: Mapping[str, object]) -> None:
         """Takes the values given from outside. Later ones win: the environment, then each file, then the flags."""
         for name in self.declared:
-            if (key := _ENVIRONMENT_PREFIX + name) in environ:
+            if (key := ENVIRONMENT_PREFIX + name) in environ:
                 self._set_value(name, _GivenValue(key, environ[key], self.source, is_text=True))
         for path in files:
             source, values = read_variable_file(path, self.source.problems, self.constants)

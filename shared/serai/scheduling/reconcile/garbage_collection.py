@@ -33,6 +33,8 @@ class JobHistory:
     versions: Sequence[int]
     has_children: bool
     volume_claims: Sequence[str] = ()
+    tagged: Sequence[int] = ()
+    """The versions that have a tag. They stay, and so does their job."""
 
 
 @dataclass
@@ -58,7 +60,7 @@ def garbage_of(view: JobView, state: JobState, history: JobHistory, retention: R
     settled = state.job_revision == stored.revision and all(each.status != "pending" for each in history.evaluations)
     # Whatever is unknown may still run. A report on it, or its loss, has the job looked at again.
     ended = state.status == "dead" and not any(each.unknown for each in view.allocations)
-    if settled and ended and (stored.stop or stored.job.is_batch):
+    if settled and ended and (stored.stop or stored.job.is_batch) and not history.tagged:
         kept_s = min(LEAST_AGE_S, retention.dead_job_s) if stored.purge else retention.dead_job_s
         if now < state.modified_at + kept_s:
             garbage.recheck_at(state.modified_at + kept_s)
@@ -107,6 +109,7 @@ def garbage_of(view: JobView, state: JobState, history: JobHistory, retention: R
     garbage.deployments = expired(item for item in history.deployments.items() if item[0] != state.deployment_id)
     gone = set(garbage.allocations)
     needed = {each.job_version for each in view.allocations if each.id not in gone}.union(state.stable_versions[-2:])
+    needed.update(history.tagged)
     garbage.versions = [number for number in sorted(history.versions)[:-VERSIONS_KEPT] if number not in needed]
     return garbage
 

@@ -3,8 +3,8 @@
 from serai.events.catalogue import EventType
 from serai.model.event import Event
 from serai.model.record import job_key, new_id
-from serai.scheduling.reconcile.garbage_collection import Garbage, JobHistory
-from serai.store.jobs import deployments, evaluations
+from serai.scheduling.reconcile.garbage_collection import Garbage, JobHistory, Retention, garbage_of
+from serai.store.jobs import children, deployments, evaluations, history, outcomes
 from serai.store.jobs.views import JobSnapshot
 from serai.store.redis import keys
 from serai.store.redis.connection import Store
@@ -14,20 +14,35 @@ from serai.store.volumes import claims
 RECEIPTS_BATCH_SIZE = 5000
 
 
-def history_of(store: Store, job: str) -> JobHistory:
-    numbers, children, claim_ids = store.batch(
+def collect_job(
+    store: Store, transaction: Transaction, snapshot: JobSnapshot, retention: Retention, now: float
+) -> Garbage:
+    """Adds the deletion of what the job no longer needs, and returns that. A batch job's outcome is archived."""
+    tags = history.tags(store, snapshot.key)
+    past = _history_of(store, snapshot.key, [tag.version for tag in tags.tags])
+    garbage = garbage_of(snapshot.view, snapshot.evaluations.state, past, retention, now)
+    transaction.expect_revision(keys.VERSION_TAGS, snapshot.key, tags.revision)
+    outcomes.archive(store, transaction, snapshot, garbage)
+    _delete(transaction, snapshot, garbage)
+    if garbage.job:
+        children.forget_token(store, transaction, snapshot.view.stored)
+    return garbage
+
+
+def _history_of(store: Store, job: str, tagged: list[int]) -> JobHistory:
+    numbers, launched, claim_ids = store.batch(
         [("HKEYS", keys.versions(job)), ("SCARD", keys.children(job)), ("SMEMBERS", keys.job_volume_claims(job))]
     )
     modified = {deployment.id: deployment.modified_at for deployment in deployments.load(store, job)}
     versions = [int(number) for number in numbers]
-    return JobHistory(evaluations.of_job(store, job), modified, versions, bool(children), list(claim_ids))
+    return JobHistory(evaluations.of_job(store, job), modified, versions, bool(launched), list(claim_ids), tagged)
 
 
-def collect(transaction: Transaction, snapshot: JobSnapshot, garbage: Garbage) -> None:
+def _delete(transaction: Transaction, snapshot: JobSnapshot, garbage: Garbage) -> None:
     job, stored = snapshot.key, snapshot.view.stored
     transaction.expect_revision(keys.JOBS, job, stored.revision)
     transaction.expect_value(keys.PLAN_TOKENS, job, snapshot.token)
-    for table in (keys.ALLOCATIONS, keys.ALLOCATION_STATES):
+    for table in (keys.ALLOCATIONS, keys.ALLOCATION_STATES, keys.TROUBLED):
         transaction.call_in_chunks("HDEL", table, garbage.allocations)
     transaction.call_in_chunks("SREM", keys.job_allocations(job), garbage.allocations)
     gone = set(garbage.allocations)
@@ -39,7 +54,9 @@ def collect(transaction: Transaction, snapshot: JobSnapshot, garbage: Garbage) -
     transaction.call_in_chunks("HDEL", keys.DEPLOYMENTS, garbage.deployments)
     transaction.call_in_chunks("ZREM", keys.job_deployments(job), garbage.deployments)
     transaction.call_in_chunks("HDEL", keys.versions(job), map(str, garbage.versions))
+    history.forget_sources(transaction, job, garbage.versions)
     if garbage.job:
+        history.forget(transaction, job)
         transaction.expect_absent(keys.pending_evaluations(job))
         for table in (keys.JOBS, keys.JOB_STATES, keys.PLAN_TOKENS, keys.LAUNCHES):
             transaction.call("HDEL", table, job)

@@ -35,7 +35,7 @@ def write_scheduler(transaction: Transaction, old: SchedulerConfig, new: Schedul
     if new != old:
         transaction.put(keys.CONFIG, {SCHEDULER: new})
         transaction.log(Event(type=EventType.SCHEDULER_CONFIGURED))
-    if new.preempting != old.preempting:
+    if new.preempting != old.preempting or (old.paused and not new.paused):
         transaction.send(RecheckBlockedJobs())
 
 

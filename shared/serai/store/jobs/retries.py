@@ -1,4 +1,4 @@
-"""Runs again the part of a batch job that failed."""
+"""Runs again the part of a job that failed."""
 
 from collections.abc import Sequence
 
@@ -14,13 +14,18 @@ from serai.store.redis.connection import Store
 from serai.store.redis.transaction import Transaction
 
 
-def failed_allocations(store: Store, stored: StoredJob) -> list[Allocation]:
-    """Those that failed and have not been replaced. Raises JobError if there is none, unless the job was cancelled."""
-    failed = [
+def unreplaced(store: Store, stored: StoredJob) -> list[Allocation]:
+    """The allocations of the current version that failed, and have not been replaced."""
+    return [
         each
         for each in allocations.of_job(store, stored.key)
         if each.client_status == "failed" and each.desired_status == "run" and each.job_version == stored.version
     ]
+
+
+def failed_allocations(store: Store, stored: StoredJob) -> list[Allocation]:
+    """As `unreplaced`. Raises JobError if there is none, unless the job was cancelled."""
+    failed = unreplaced(store, stored)
     if not (failed or (stored.hold and stored.hold.kind == "canceled")):
         raise JobError([Problem(f'nothing of job "{stored.job.id}" has failed, so there is nothing to retry')])
     return failed

@@ -15,6 +15,15 @@ local now = string.format('%.0f', now_ms)
 -- Lets the script run on a full Redis: see commit.lua.
 redis.call('DEL', keys.NOTHING)
 
+-- An operator has paused placement. Its work stays due, and is taken once the pause ends.
+if inbox == NodeChanged.queue then
+  local config = redis.pcall('HGET', keys.CONFIG, 'scheduler')
+  if type(config) == 'string' and string.find(config, '"paused":true', 1, true) then
+    redis.call('DEL', signal)
+    return { {}, -1 }
+  end
+end
+
 local function take_back(item)
   redis.call('ZREM', leased, item)
   redis.call('HDEL', tokens, item)

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from serai.cluster.results import JobStatus
 from serai.model.allocation import Allocation
+from serai.model.job_history import ScalingEvent, SubmittedSource, VersionTag
 from serai.model.problem import Problem
 from serai.model.stored_job import GroupSummary, JobState, StoredJob
 from serai.preview.dry_run import DryRun
@@ -24,10 +25,25 @@ def _status_fields(stored: StoredJob, state: JobState) -> Json:
     }
 
 
-def job(stored: StoredJob, state: JobState) -> Json:
-    version = {"Version": stored.version, "Stable": stored.version in state.stable_versions}
+def job(stored: StoredJob, state: JobState, tags: Sequence[VersionTag] = ()) -> Json:
+    version: Json = {"Version": stored.version, "Stable": stored.version in state.stable_versions}
+    if tag := next((each for each in tags if each.version == stored.version), None):
+        version["VersionTag"] = version_tag(tag)
     submitter = {"SubmittedBy": stored.submitted_by} if stored.submitted_by else {}
     return stored.job.to_api() | _status_fields(stored, state) | version | submitter
+
+
+def version_tag(tag: VersionTag) -> Json:
+    return {"Name": tag.name, "Description": tag.description, "TaggedTime": nanoseconds(tag.tagged_at)}
+
+
+def submission(source: SubmittedSource) -> Json:
+    return {
+        "Source": source.text,
+        "Format": source.format,
+        "VariableFlags": source.variable_flags or None,
+        "Variables": source.variable_files,
+    }
 
 
 def stub(status: JobStatus, launched: Counter[str], *, meta: bool) -> Json:
@@ -61,7 +77,19 @@ def summary(status: JobStatus, launched: Counter[str]) -> Json:
     }
 
 
-def scale_status(stored: StoredJob, placed: Sequence[Allocation]) -> Json:
+def _scaling_event(event: ScalingEvent) -> Json:
+    return {
+        "Count": event.count,
+        "PreviousCount": event.previous_count,
+        "Message": event.message,
+        "EvalID": event.eval_id,
+        "Time": nanoseconds(event.time),
+        "Error": False,
+        "Meta": None,
+    }
+
+
+def scale_status(stored: StoredJob, placed: Sequence[Allocation], events: Sequence[ScalingEvent]) -> Json:
     def counts(group: str) -> Json:
         live = [each for each in placed if each.live and each.group == group]
         return {
@@ -69,7 +97,7 @@ def scale_status(stored: StoredJob, placed: Sequence[Allocation]) -> Json:
             "Running": sum(each.client_status == "running" for each in live),
             "Healthy": sum(each.healthy is True for each in live),
             "Unhealthy": sum(each.healthy is False for each in live),
-            "Events": None,
+            "Events": [_scaling_event(each) for each in events if each.group == group] or None,
         }
 
     return {

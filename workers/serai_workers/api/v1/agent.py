@@ -40,6 +40,7 @@ class PreemptionConfig(RequestBody):
 class SchedulerConfigRequest(RequestBody):
     scheduler_algorithm: Algorithm = "binpack"
     preemption_config: PreemptionConfig = PreemptionConfig()
+    pause_eval_broker: bool = Field(False, description="Placement takes no work while this is set.")
     create_index: int = Field(0, description="The nomad CLI sends back what it read.")
     modify_index: int = Field(0, description="The nomad CLI sends back what it read.")
 
@@ -48,11 +49,12 @@ class SchedulerConfigRequest(RequestBody):
 def read_agent(backend: BackendDep) -> Json:
     node_id = stored_node_id(backend.settings.data_dir)
     tags = {"region": REGION, "build": NOMAD_VERSION, "serai": version("serai")}
+    stats = {"nomad": {"server": "true", "known_regions": "1"}, "serai": {"version": tags["serai"]}}
     return {
         # With hints on, the CLI would print links to pages that only Nomad has.
         "config": {"Region": REGION, "Version": {"Version": NOMAD_VERSION}, "UI": {"ShowCLIHints": False}},
         "member": {"Name": socket.gethostname(), "Status": "alive", "Tags": tags},
-        "stats": {"client": {"node_id": node_id}} if node_id else {},
+        "stats": stats | ({"client": {"node_id": node_id}} if node_id else {}),
     }
 
 
@@ -66,6 +68,7 @@ def read_scheduler_configuration(client: ClientDep) -> Json:
     current = client.scheduler_config()
     preemption = {field: kind in current.preempting for kind, field in _PREEMPTION.items()}
     found = {"SchedulerAlgorithm": current.algorithm, "PreemptionConfig": preemption, **indexes(current.revision)}
+    found["PauseEvalBroker"] = current.paused
     return {"SchedulerConfig": found, "Index": current.revision}
 
 
@@ -73,5 +76,7 @@ def read_scheduler_configuration(client: ClientDep) -> Json:
 def set_scheduler_configuration(backend: BackendDep, query: CheckAndSetQuery, body: SchedulerConfigRequest) -> Json:
     enabled = body.preemption_config.model_dump(by_alias=True)
     preempting = [kind for kind, field in _PREEMPTION.items() if enabled[field]]
-    updated = backend.cluster.configure_scheduler(body.scheduler_algorithm, preempting, query.cas) is not None
-    return {"Updated": updated, "Index": backend.cluster.index()}
+    updated = backend.cluster.configure_scheduler(
+        body.scheduler_algorithm, preempting, query.cas, body.pause_eval_broker
+    )
+    return {"Updated": updated is not None, "Index": backend.cluster.index()}

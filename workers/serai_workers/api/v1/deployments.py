@@ -2,6 +2,7 @@
 
 from pydantic import Field
 
+from serai.cluster.deployments import SET_HEALTH
 from serai.model.deployment import Deployment
 from serai.model.problem import SeraiError
 from serai.security.rules import READ_JOBS, in_some_namespace
@@ -27,6 +28,11 @@ class PromoteRequest(DeploymentRequest):
 
 class PauseRequest(DeploymentRequest):
     pause: bool = Field(False, description="False resumes it.")
+
+
+class HealthRequest(DeploymentRequest):
+    healthy: list[str] = Field(default_factory=list, alias="HealthyAllocationIDs")
+    unhealthy: list[str] = Field(default_factory=list, alias="UnhealthyAllocationIDs")
 
 
 def _write_reply(changed: Deployment) -> Json:
@@ -69,3 +75,13 @@ def pause_deployment(client: ClientDep, deployment_id: str, body: PauseRequest) 
 def fail_deployment(client: ClientDep, deployment_id: str, body: DeploymentRequest | None = None) -> Json:
     check_same_id("deployment", deployment_id, body.deployment_id if body else "")
     return _write_reply(client.fail_deployment(deployment_id))
+
+
+@routes.write("/deployment/allocation-health/{deployment_id}", SET_HEALTH)
+def set_allocation_health(backend: BackendDep, deployment_id: str, body: HealthRequest) -> Json:
+    """Gives allocations their verdict, as a group with `health_check = "manual"` needs."""
+    check_same_id("deployment", deployment_id, body.deployment_id)
+    verdicts = dict.fromkeys(body.healthy, True) | dict.fromkeys(body.unhealthy, False)
+    if not verdicts or not set(body.healthy).isdisjoint(body.unhealthy):
+        raise SeraiError('Name each allocation in either "HealthyAllocationIDs" or "UnhealthyAllocationIDs".')
+    return _write_reply(backend.cluster.set_allocation_health(deployment_id, verdicts))

@@ -1,12 +1,13 @@
 """The bodies of requests about jobs."""
 
-from typing import Any
+from typing import Any, Literal
 
 from pydantic import Base64Bytes, Field
 
 from serai import jobspec
 from serai.client import Client
 from serai.model.job import Job
+from serai.model.job_history import MAX_MESSAGE_LENGTH, SubmittedSource
 from serai_workers.api.http.bodies import RequestBody, check_same_id
 from serai_workers.api.http.queries import Index, Query
 
@@ -23,13 +24,33 @@ class JobBody(RequestBody):
         return job
 
 
+class SourceBody(RequestBody):
+    source: str = ""
+    format: Literal["hcl1", "hcl2", "json", ""] = ""
+    variable_flags: dict[str, str] = Field(default_factory=dict)
+    variables: str = Field("", description="The text of the variable files.")
+    job_id: str = Field("", description="Ignored, as are the next two: a client may send back what it read.")
+    version: int = 0
+    job_modify_index: int = 0
+
+    def submitted(self) -> SubmittedSource | None:
+        if not self.source:
+            return None
+        return SubmittedSource(
+            text=self.source,
+            format=self.format or "hcl2",
+            variable_flags=self.variable_flags,
+            variable_files=self.variables,
+        )
+
+
 class RegisterRequest(JobBody):
     enforce_index: bool = Field(False, description="Refuse unless the stored job has `JobModifyIndex`; 0 for none.")
     job_modify_index: Index = 0
     preserve_counts: bool = Field(False, description="Keep the stored job's group counts.")
     preserve_resources: bool = Field(False, description="Keep the stored job's task resources.")
     policy_override: bool = Field(False, description="There are no Sentinel policies to override.")
-    submission: dict[str, Any] = Field({}, description="The job's source, which the nomad CLI sends. It is not kept.")
+    submission: SourceBody = Field(SourceBody(), description="The job's file, to keep with this version.")
 
 
 class PlanRequest(JobBody):
@@ -61,12 +82,20 @@ class ScaleRequest(JobIdBody):
     count: Index
     target: ScaleTarget = ScaleTarget()
     job_modify_index: Index = Field(0, description="Unless 0, refuse if the stored job has another.")
-    message: str = Field("", description="The nomad CLI sends one. It is not kept.")
+    message: str = Field("", max_length=MAX_MESSAGE_LENGTH, description="Why, for the scaling event.")
 
 
 class RevertRequest(JobIdBody):
     job_version: Index = 0
     enforce_prior_version: Index | None = Field(None, description="Refuse unless this is the current version.")
+
+
+class EvalOptions(RequestBody):
+    force_reschedule: bool = Field(False, description="Replace the failed allocations now, whatever their policy.")
+
+
+class EvaluateRequest(JobIdBody):
+    eval_options: EvalOptions = EvalOptions()
 
 
 class DispatchRequest(JobIdBody):

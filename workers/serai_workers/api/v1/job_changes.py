@@ -8,11 +8,13 @@ from pydantic import Field
 from serai import jobspec, validation
 from serai.client import Client
 from serai.client.handle import Handle
+from serai.client.submitting import registration, send
 from serai.jobspec import hcl
 from serai.jobspec.preserving import preserve
 from serai.model.problem import JobError, NotFoundError, Problem, SeraiError
-from serai.model.record import job_key
+from serai.model.record import job_key, new_id
 from serai.model.stored_job import StoredJob
+from serai.model.submission import Submission
 from serai.security.rules import READ_JOBS, in_some_namespace
 from serai.validation.defaults import apply_defaults
 from serai_workers.api.backend import Backend, BackendDep
@@ -22,6 +24,7 @@ from serai_workers.api.shapes import jobs
 from serai_workers.api.shapes.common import Json, bulleted
 from serai_workers.api.v1.job_bodies import (
     DispatchRequest,
+    EvaluateRequest,
     JobBody,
     ParseRequest,
     PlanRequest,
@@ -78,9 +81,8 @@ def _register(backend: Backend, query: IdempotentQuery, body: RegisterRequest, j
             stored = _stored(backend, client, job.id)
             check_index = stored.revision if check_index is None else check_index
             preserve(job, stored.job, counts=body.preserve_counts, resources=body.preserve_resources)
-    reply = _write_reply(
-        backend, client, client.submit(job, check_index=check_index, idempotency_key=query.idempotency_token)
-    )
+    submission = registration(job, client.namespace, check_index, query.idempotency_token, body.submission.submitted())
+    reply = _write_reply(backend, client, send(backend.cluster, [submission])[0])
     # Nomad's clients take an evaluation to mean that there are allocations to wait for.
     return reply | {"EvalID": ""} if job.is_parent else reply
 
@@ -139,10 +141,26 @@ def plan_job(client: ClientDep, job_id: str, query: Query, body: PlanRequest) ->
 @routes.write("/job/{job_id:path}/scale", in_some_namespace("scale-job", "submit-job"))
 def scale_job(backend: BackendDep, client: ClientDep, job_id: str, query: Query, body: ScaleRequest) -> Json:
     client = body.client_for(client, query, job_id)
-    check_index = body.job_modify_index or None
-    return _write_reply(
-        backend, client, client.scale(job_id, body.count, group=body.target.group, check_index=check_index)
+    submission = Submission(
+        id=new_id(),
+        action="scale",
+        namespace=client.namespace,
+        job_id=job_id,
+        group=body.target.group,
+        count=body.count,
+        message=body.message,
+        check_index=body.job_modify_index or None,
     )
+    return _write_reply(backend, client, send(backend.cluster, [submission])[0])
+
+
+@routes.write("/job/{job_id:path}/evaluate", in_some_namespace("evaluate-job"))
+def evaluate_job(
+    backend: BackendDep, client: ClientDep, job_id: str, query: Query, body: EvaluateRequest | None = None
+) -> Json:
+    body = body or EvaluateRequest()
+    client = body.client_for(client, query, job_id)
+    return _write_reply(backend, client, client.evaluate(job_id, force_reschedule=body.eval_options.force_reschedule))
 
 
 @routes.write("/job/{job_id:path}/revert", in_some_namespace("revert-job"))

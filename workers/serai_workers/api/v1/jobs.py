@@ -1,19 +1,20 @@
 """Reading jobs."""
 
 from collections import Counter
-from itertools import pairwise
 
 from pydantic import Field
 
 from serai.cluster.paged import namespaced_key
 from serai.cluster.results import JobStatus
+from serai.model.problem import SeraiError
 from serai.model.record import job_key
-from serai.preview.diff import version_diff
+from serai.preview.diff import history_diffs
 from serai.security.rules import LIST_JOBS, READ_JOBS, READ_SCALING
+from serai.submissions.tags import chosen
 from serai_workers.api.backend import Backend, BackendDep
 from serai_workers.api.filters import records
 from serai_workers.api.http.paging import Page, page_in_order, span_of
-from serai_workers.api.http.queries import FilterQuery, ListQuery, ReadQuery
+from serai_workers.api.http.queries import FilterQuery, Index, ListQuery, ReadQuery
 from serai_workers.api.http.routes import ClientDep, Routes
 from serai_workers.api.shapes import allocations, deployments, evaluations, jobs, services
 from serai_workers.api.shapes.common import Json
@@ -28,6 +29,8 @@ class JobListQuery(ListQuery):
 
 class VersionsQuery(ReadQuery):
     diffs: bool = Field(False, description="Include how each version differs from the one before.")
+    diff_version: Index | None = Field(None, description="Compare each with this version instead.")
+    diff_tag: str = Field("", description="Compare each with the version that has this tag instead.")
 
 
 class JobRecordsQuery(FilterQuery):
@@ -64,8 +67,12 @@ def read_job_summary(client: ClientDep, backend: BackendDep, job_id: str) -> Jso
 def list_job_versions(client: ClientDep, job_id: str, query: VersionsQuery) -> Json:
     """The job's stored versions, newest first."""
     state, versions = client.job(job_id).state, client.versions(job_id)[::-1]
-    diffs = [version_diff(old, new) for new, old in pairwise(versions)] if query.diffs else None
-    return {"Versions": [jobs.job(version, state) for version in versions], "Diffs": diffs or None}
+    if query.diff_tag and query.diff_version is not None:
+        raise SeraiError("Give diff_tag or diff_version, and not both.")
+    tags, wanted = client.tags(job_id), query.diff_tag or query.diff_version
+    reference = None if wanted is None else chosen(versions, tags, wanted)
+    diffs = history_diffs(versions, reference) if query.diffs or reference else None
+    return {"Versions": [jobs.job(version, state, tags) for version in versions], "Diffs": diffs or None}
 
 
 @routes.read("/job/{job_id:path}/allocations", READ_JOBS)
@@ -91,7 +98,8 @@ def read_latest_deployment(client: ClientDep, job_id: str) -> Json | None:
 
 @routes.read("/job/{job_id:path}/scale", READ_SCALING)
 def read_scale_status(client: ClientDep, backend: BackendDep, job_id: str) -> Json:
-    return jobs.scale_status(*backend.cluster.scaling(job_key(client.namespace, job_id)))
+    job = job_key(client.namespace, job_id)
+    return jobs.scale_status(*backend.cluster.scaling(job), backend.cluster.scaling_events(job))
 
 
 @routes.read("/job/{job_id:path}/services", READ_JOBS)
@@ -103,4 +111,4 @@ def list_job_services(client: ClientDep, job_id: str) -> list[Json]:
 @routes.read("/job/{job_id:path}", READ_JOBS)
 def read_job(client: ClientDep, job_id: WholeJobId) -> Json:
     status = client.job(job_id)
-    return jobs.job(status.stored, status.state)
+    return jobs.job(status.stored, status.state, client.tags(job_id))

@@ -119,6 +119,13 @@ def set_node_eligibility(backend: BackendDep, node_id: str, body: EligibilityReq
     return _write_reply(backend)
 
 
+@routes.write("/node/{node_id}/evaluate", WRITE_NODES)
+def evaluate_node(backend: BackendDep, node_id: str) -> Json:
+    """Has each job on the node planned again, and those that wait for a node."""
+    eval_ids, reply = backend.cluster.evaluate_node(node_id), _write_reply(backend)
+    return reply | {"EvalIDs": eval_ids or None, "EvalCreateIndex": reply["Index"]}
+
+
 @routes.write("/node/{node_id}/purge", WRITE_NODES)
 def purge_node(backend: BackendDep, node_id: str) -> Json:
     backend.client.purge_node(node_id)

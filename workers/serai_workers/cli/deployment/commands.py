@@ -29,11 +29,16 @@ def list_deployments(client: Client, job_id: str | None, expression: str, verbos
     found = passing(expression, client.deployments(job_id)[::-1])
     if as_json:
         output.print_json(found)
-    elif not found:
-        output.line("No deployments found")
     else:
+        show_deployments(found, verbose)
+
+
+def show_deployments(found: list[Deployment], verbose: bool) -> None:
+    if found:
         rows = ((output.short(d.id, verbose), d.job_id, d.job_version, d.status, d.description) for d in found)
         output.table(["ID", "Job ID", "Job Version", "Status", "Description"], rows)
+    else:
+        output.line("No deployments found")
 
 
 @command

@@ -1,6 +1,5 @@
-"""`serai job stop`, `scale`, `revert`, `dispatch` and `periodic force`."""
+"""`serai job stop`, `start`, `eval`, `scale`, `revert`, `dispatch` and `periodic force`."""
 
-import re
 from contextlib import suppress
 from typing import BinaryIO
 
@@ -39,6 +38,28 @@ def stop(client: Client, job_ids: tuple[str, ...], purge: bool, detach: bool, ve
 
 
 @command
+@click.argument("job_ids", metavar="JOB...", nargs=-1, required=True)
+@monitor.monitor_flags
+@with_client
+def start(client: Client, job_ids: tuple[str, ...], **monitor_options: bool) -> int:
+    """Run each stopped JOB again, as a new version. If one of the jobs does not exist, none is started."""
+    for job_id in job_ids:
+        _check_exists(client, job_id)
+    return monitor.report(client, *map(client.start, dict.fromkeys(job_ids)), **monitor_options)
+
+
+@command
+@click.argument("job_id", metavar="JOB")
+@switch("force-reschedule", "Replace the failed allocations now, whatever their reschedule block says.")
+@monitor.monitor_flags
+@with_client
+def evaluate(client: Client, job_id: str, force_reschedule: bool, **monitor_options: bool) -> int:
+    """Have a job planned again. Any change that it waits for does that by itself."""
+    _check_exists(client, job_id)
+    return monitor.report(client, client.evaluate(job_id, force_reschedule=force_reschedule), **monitor_options)
+
+
+@command
 @click.argument("job_id", metavar="JOB")
 @click.argument("group", metavar="[GROUP]", nargs=-1)
 @click.argument("count", type=click.IntRange(0))
@@ -59,16 +80,14 @@ def scale(
 
 @command
 @click.argument("job_id", metavar="JOB")
-@click.argument("version")
+@click.argument("version", metavar="VERSION|TAG")
 @check_index_option
 @monitor.monitor_flags
 @with_client
 def revert(client: Client, job_id: str, version: str, check_index: int | None, **monitor_options: bool) -> int:
     """Run an earlier version of the job again, as a new version. `job history` lists them."""
-    if not re.fullmatch(r"[0-9]{1,18}", version):
-        raise click.UsageError(f'"{version}" is no version number, and serai has no version tags.')
     _check_exists(client, job_id)
-    return monitor.report(client, client.revert(job_id, int(version), check_index=check_index), **monitor_options)
+    return monitor.report(client, client.revert(job_id, version, check_index=check_index), **monitor_options)
 
 
 @command

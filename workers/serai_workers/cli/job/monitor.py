@@ -7,12 +7,14 @@ from typing import Any
 
 from serai.client import Client, operations_of
 from serai.client.handle import Handle
+from serai.model.commands import command_line
 from serai.model.deployment import Deployment
 from serai.model.evaluation import Evaluation, Kept
 from serai.model.problem import NotFoundError, PermissionDeniedError, SeraiError
+from serai.model.scheduler_config import RESUME_COMMAND
 from serai_workers.cli.deployment.monitor import BLOCKED, FAILED, DeploymentMonitor
 from serai_workers.cli.display import output
-from serai_workers.cli.display.placement_failures import counted, job_arguments, show_failures, why_hint
+from serai_workers.cli.display.placement_failures import counted, show_failures, why_hint
 from serai_workers.cli.flags import json_switch, switch, verbose_switch
 
 
@@ -39,6 +41,8 @@ def warn_if_no_workers(client: Client, *, detach: bool) -> None:
             f"The request is queued, but no {' or '.join(idle)} worker is running. Waiting for one to start...",
             err=True,
         )
+    elif not detach and operations_of(client).placement_is_paused():
+        output.line(f"The request is queued, but placement is paused. Waiting for {RESUME_COMMAND}...", err=True)
 
 
 def report(client: Client, *handles: Handle, detach: bool, verbose: bool, as_json: bool) -> int:
@@ -117,8 +121,8 @@ def _report_kept(monitor: DeploymentMonitor, evaluation: Evaluation, kept: Kept,
         if deployment.modified_at >= evaluation.modified_at:
             monitor.follow_rollback(deployment)
     else:
-        words = job_arguments(evaluation.namespace, evaluation.job_id)
-        monitor.say(f"    Submit a version that can start, or run `serai job revert {words} {kept.version}`.")
+        revert = command_line("job revert", evaluation.job_id, kept.version, namespace=evaluation.namespace)
+        monitor.say(f"    Submit a version that can start, or run `{revert}`.")
 
 
 def _report_unknown(monitor: DeploymentMonitor, evaluation: Evaluation) -> int:

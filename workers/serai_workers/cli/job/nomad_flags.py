@@ -1,7 +1,5 @@
 """The flags of Nomad's job commands that serai does not carry out, each with the reason."""
 
-_NO_SOURCE = "it keeps a job as JSON, and not the file or the variables that it came from"
-
 READING = {
     "hcl1": "it reads only HCL2 and API JSON",
     "vault-namespace": "it has no Vault",
@@ -15,10 +13,5 @@ RUN = {
     "consul-token": "services register with their node's CONSUL_HTTP_TOKEN",
 }
 STOP = {**EVAL_PRIORITY, "no-shutdown-delay": "tasks always get their `shutdown_delay`"}
-INSPECT = {"hcl": _NO_SOURCE, "with-vars": _NO_SOURCE}
-HISTORY = {
-    "diff-tag": "versions have numbers, and no tags",
-    "diff-version": "-p compares each version with the one before it",
-    "full": "use -json, or `serai job inspect -version N`",
-}
+HISTORY = {"full": "use -json, or `serai job inspect -version N`"}
 INIT = dict.fromkeys(("template", "list-templates"), "it stores no job templates")

@@ -9,10 +9,12 @@ from typing import TypeVar
 
 import click
 
-from serai.client import Client
+from serai.client import Client, operations_of
 from serai.client.dependencies import with_meta
 from serai.client.handle import Handle
+from serai.client.submitting import registration, send
 from serai.jobspec.preserving import preserve
+from serai.jobspec.submitted import submitted_source
 from serai.model.evaluation import Evaluation
 from serai.model.job import Job
 from serai.model.problem import JobError, NotFoundError, SeraiError
@@ -86,9 +88,14 @@ def run(
             scoped = client if job.namespace in ("", "default") else client.in_namespace(job.namespace)
             with suppress(NotFoundError):
                 preserve(job, scoped.job(job.id).stored.job, counts=preserve_counts, resources=preserve_resources)
+    sources = (submitted_source(file.text, variables.values, variables.files) for file in files)
+    batch = [
+        registration(job, client.namespace, check_index, source=each) for job, each in zip(jobs, sources, strict=True)
+    ]
+    handles = send(operations_of(client), batch)
     if len(files) > 1:
-        return _run_several(client, files, client.submit_many(jobs), detach, verbose, as_json)
-    handle = client.submit(jobs[0], check_index=check_index)
+        return _run_several(client, files, handles, detach, verbose, as_json)
+    (handle,) = handles
     try:
         if (detach or jobs[0].is_parent) and not as_json:
             monitor.warn_if_no_workers(client, detach=True)

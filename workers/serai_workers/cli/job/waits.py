@@ -1,7 +1,6 @@
 """Waiting for batch work in a command, with a progress bar on a terminal."""
 
 import math
-import shlex
 import sys
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -12,12 +11,13 @@ import click
 from serai.client import Client, operations_of
 from serai.client.waiting import Awaited, WaitTimeoutError, Watch, as_ended, timed_out
 from serai.cluster.operations import ClusterOperations
+from serai.model.commands import command_line
 from serai.model.outcome import Outcome
 from serai.model.problem import NotFoundError, UnavailableError
 from serai.model.record import job_key, split_job_key
 from serai.model.wording import counted
 from serai_workers.cli.display import output
-from serai_workers.cli.display.placement_failures import job_arguments, why_hint
+from serai_workers.cli.display.placement_failures import why_hint
 
 TIMED_OUT = 124
 """As for timeout(1)."""
@@ -51,8 +51,8 @@ def saying_how_to_resume(client: Client, job_ids: Sequence[str]) -> Iterator[Non
     try:
         yield
     except KeyboardInterrupt:
-        words = " ".join([job_arguments(client.namespace, job_ids[0]), *map(shlex.quote, job_ids[1:])])
-        output.line(f"The work goes on. `serai job wait {words}` waits for it again.", err=True)
+        again = command_line("job wait", *job_ids, namespace=client.namespace)
+        output.line(f"The work goes on. `{again}` waits for it again.", err=True)
         raise
 
 
@@ -148,5 +148,6 @@ def show_summary(outcomes: Sequence[Outcome], job_ids: Sequence[str], *, err: bo
         rest = f", and {len(failed):,} did not" if failed else ""
         output.line(f"{len(outcomes) - len(failed):,} of {counted(len(outcomes), 'job')} completed{rest}.", err=err)
     if len(job_ids) == 1 and any(each.status in ("failed", "canceled") for each in failed):
-        arguments = job_arguments(failed[0].namespace, job_ids[0])
-        output.line(f"See `serai job results -failed {arguments}`, and `serai job retry {arguments}`.", err=err)
+        results = command_line("job results", job_ids[0], namespace=failed[0].namespace, flags=["-failed"])
+        retry = command_line("job retry", job_ids[0], namespace=failed[0].namespace)
+        output.line(f"See `{results}`, and `{retry}`.", err=err)

@@ -3,6 +3,7 @@
 import click
 
 from serai.client import Client
+from serai.model.scheduler_config import RESUME_COMMAND
 from serai_workers.cli.display import output
 from serai_workers.cli.flags import command, json_switch, switch, with_client
 
@@ -22,6 +23,8 @@ def status(client: Client, as_json: bool) -> None:
             for q in queues
         ],
     )
+    if any(queue.paused for queue in queues):
+        output.line(f"Placement is paused: {RESUME_COMMAND} resumes it.")
     if parked := [(queue.name, item, queue.reasons[item]) for queue in queues for item in queue.parked]:
         output.heading("Parked")
         output.table(("Queue", "Item", "Reason"), parked)

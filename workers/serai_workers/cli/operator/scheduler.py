@@ -14,7 +14,7 @@ def _show(config: SchedulerConfig, as_json: bool) -> None:
         output.print_json(config)
         return
     preemption = [(f"Preemption {kind.capitalize()} Scheduler", kind in config.preempting) for kind in JOB_TYPES]
-    output.fields([("Scheduler Algorithm", config.algorithm), *preemption])
+    output.fields([("Scheduler Algorithm", config.algorithm), ("Pause Eval Broker", config.paused), *preemption])
 
 
 @command
@@ -26,13 +26,16 @@ def get_config(client: Client, as_json: bool) -> None:
 
 @command
 @option("scheduler-algorithm", "algorithm", type=click.Choice(["binpack", "spread"]), help="How nodes are scored.")
+@option("pause-eval-broker", "paused", type=bool, help="Whether placement is paused. Work then waits in its queue.")
 @option("preempt-service-scheduler", "service", type=bool, help="Whether service jobs may evict others.")
 @option("preempt-batch-scheduler", "batch", type=bool, help="Whether batch jobs may evict others.")
 @option("preempt-system-scheduler", "system", type=bool, help="Whether system jobs may evict others.")
 @option("preempt-sysbatch-scheduler", "sysbatch", type=bool, help="Whether sysbatch jobs may evict others.")
 @json_switch
 @with_client
-def set_config(client: Client, algorithm: Algorithm | None, as_json: bool, **preempts: bool | None) -> None:
+def set_config(
+    client: Client, algorithm: Algorithm | None, paused: bool | None, as_json: bool, **preempts: bool | None
+) -> None:
     before = client.scheduler_config().preempting
     preempting = [kind for kind, asked in preempts.items() if (kind in before if asked is None else asked)]
-    _show(client.configure_scheduler(algorithm=algorithm, preempting=preempting), as_json)
+    _show(client.configure_scheduler(algorithm=algorithm, preempting=preempting, paused=paused), as_json)

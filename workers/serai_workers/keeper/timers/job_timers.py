@@ -1,7 +1,7 @@
 """Periodic launches, the audit, and collecting what jobs leave behind."""
 
 from serai.events.catalogue import AuditBlockedJobs, CollectJob, CollectReceipts, LaunchPeriodicJob, RequestAudit
-from serai.scheduling.reconcile.garbage_collection import Retention, garbage_of
+from serai.scheduling.reconcile.garbage_collection import Retention
 from serai.store.admin import collection
 from serai.store.jobs import children, jobs, outcomes, output, submissions, views
 from serai.store.queues import timers
@@ -51,17 +51,7 @@ def collect_job(context: TimerContext, message: CollectJob) -> float | None:
     if snapshot is None:
         return None
     retention = Retention(context.settings.keep_finished_s, context.settings.keep_dead_jobs_s)
-    garbage = garbage_of(
-        snapshot.view,
-        snapshot.evaluations.state,
-        collection.history_of(context.store, message.job),
-        retention,
-        context.now,
-    )
-    outcomes.archive(context.store, context.transaction, snapshot, garbage)
-    collection.collect(context.transaction, snapshot, garbage)
-    if garbage.job:
-        children.forget_token(context.store, context.transaction, snapshot.view.stored)
+    garbage = collection.collect_job(context.store, context.transaction, snapshot, retention, context.now)
     return None if garbage.again_at is None else max(garbage.again_at - context.now, MIN_COLLECTION_GAP_S)
 
 

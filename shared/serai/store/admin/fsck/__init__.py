@@ -5,7 +5,7 @@ from serai.model.event import Event
 from serai.model.record import Value
 from serai.retry import WRITE_CONFLICT, retry
 from serai.store.admin import dump
-from serai.store.admin.fsck import results
+from serai.store.admin.fsck import history, results
 from serai.store.admin.fsck.encryption import undecryptable
 from serai.store.admin.fsck.indexes import Repair, repairs
 from serai.store.admin.fsck.invariants import violations
@@ -27,7 +27,7 @@ class Fault(Value):
 def check(store: Store, *, repair: bool = False) -> list[Fault]:
     def attempt() -> list[Fault]:
         records = DumpedRecords(dump.take(store))
-        needed = [*repairs(records), *results.repairs(records)]
+        needed = [*repairs(records), *results.repairs(records), *history.repairs(records)]
         # An index rebuilt without a record that could not be read would lose track of it for good.
         safe = not records.unreadable
         if repair and safe and needed:

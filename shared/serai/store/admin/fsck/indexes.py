@@ -181,7 +181,9 @@ def _orphans(records: DumpedRecords) -> Iterator[Repair]:
             f"{len(unqueued)} jobs are listed as queued, and have no submission.",
             [("HDEL", keys.QUEUED_JOBS, name) for name in unqueued],
         )
-    for table, owners in ((keys.ALLOCATION_STATES, keys.ALLOCATIONS), (keys.JOB_STATES, keys.JOBS)):
+    of_allocations = ((keys.ALLOCATION_STATES, keys.ALLOCATIONS), (keys.TROUBLED, keys.ALLOCATIONS))
+    of_jobs = ((keys.JOB_STATES, keys.JOBS), (keys.SCALING_EVENTS, keys.JOBS))
+    for table, owners in (*of_allocations, *of_jobs):
         if stray := records.contents(table).keys() - records.contents(owners).keys():
             yield Repair(
                 f"{len(stray)} records in {table} belong to nothing.", [("HDEL", table, name) for name in stray]

@@ -8,6 +8,7 @@ from serai.model.acl import AclPolicy, AclRole, AclToken
 from serai.model.allocation import Allocation, AllocationState
 from serai.model.deployment import Deployment
 from serai.model.evaluation import Evaluation
+from serai.model.job_history import ScalingEvents, StoredSource, VersionTags
 from serai.model.keyring import Key
 from serai.model.namespace import Namespace
 from serai.model.node import Node
@@ -33,6 +34,10 @@ class DumpedRecords:
         self.pools = self._read(Pool, keys.POOLS)
         self.jobs = self._read(StoredJob, keys.JOBS)
         self.versions = {job: self._read(StoredJob, keys.versions(job)) for job in self.jobs}
+        tables = [key for key in dump if key.startswith(keys.job_sources(""))]
+        self.sources = {key.removeprefix(keys.job_sources("")): self._read(StoredSource, key) for key in tables}
+        self.tags = self._read(VersionTags, keys.VERSION_TAGS)
+        self._read(ScalingEvents, keys.SCALING_EVENTS)
         self.states = self._read(JobState, keys.JOB_STATES)
         self.evaluations = self._read(Evaluation, keys.EVALUATIONS)
         self.deployments = self._read(Deployment, keys.DEPLOYMENTS)

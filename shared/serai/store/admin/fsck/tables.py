@@ -8,6 +8,7 @@ from serai.model.acl import AclPolicy, AclRole, AclToken
 from serai.model.allocation import Allocation, AllocationState
 from serai.model.deployment import Deployment
 from serai.model.evaluation import Evaluation
+from serai.model.job_history import ScalingEvents, VersionTags
 from serai.model.joining import JoinToken, NodeCredential
 from serai.model.keyring import Key
 from serai.model.namespace import Namespace
@@ -34,6 +35,8 @@ KINDS: dict[str, type[BaseModel]] = {
     keys.CONFIG: SchedulerConfig,
     keys.JOBS: StoredJob,
     keys.JOB_STATES: JobState,
+    keys.VERSION_TAGS: VersionTags,
+    keys.SCALING_EVENTS: ScalingEvents,
     keys.EVALUATIONS: Evaluation,
     keys.DEPLOYMENTS: Deployment,
     keys.ALLOCATIONS: Allocation,

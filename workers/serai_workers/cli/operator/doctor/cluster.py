@@ -3,6 +3,7 @@
 from collections.abc import Iterator, Sequence
 
 from serai.model.queue_status import QueueStatus
+from serai.model.scheduler_config import RESUME_COMMAND
 from serai.model.wording import counted, listed
 from serai_workers.cli.display import output
 from serai_workers.cli.operator.doctor.result import DoctorResult
@@ -25,6 +26,9 @@ def workers(queues: Sequence[QueueStatus]) -> Iterator[DoctorResult]:
         if not queue.workers:
             message = f"None is running, so {_CONSEQUENCES[queue.name]}; {due}."
             yield DoctorResult(check, "failure", message, f"Start {start}, or `serai dev` on a single machine.")
+        elif queue.paused:
+            message = f"It is paused, so {_CONSEQUENCES[queue.name]}; {due}."
+            yield DoctorResult(check, "failure", message, f"Resume it with {RESUME_COMMAND}.")
         elif queue.oldest_s > BEHIND_S:
             message = f"{len(queue.workers)} running, but behind: {due}."
             yield DoctorResult(check, "warning", message, f"Read its log for errors, or start another {start}.")
