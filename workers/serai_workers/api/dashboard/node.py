@@ -5,6 +5,7 @@ from fastapi import APIRouter, Response
 from serai.explain.faults import faults_of
 from serai.security.rules import READ_NODES
 from serai_workers.api.backend import BackendDep
+from serai_workers.api.dashboard.actions import offers
 from serai_workers.api.dashboard.fleet import IDLE, node_row
 from serai_workers.api.dashboard.replies import allocated, allocation_page, event_row, reply
 from serai_workers.api.http.rules import needs
@@ -22,6 +23,7 @@ def one_node(backend: BackendDep, node: str, page: int = 1, sort: str = "") -> R
         | found.model_dump(include=_DETAILS)
         | {"fixes": [each.advice for each in faults_of(found)]},
         allocated=allocated(backend.cluster.fleet().usage.get(found.id, IDLE)[:3], found.usable),
+        actions=offers.for_node(backend.caller.rights, found),
         properties=sorted(found.properties().items()),
         history=[event_row(event) for event in reversed(backend.client.node_history(found.id))],
         allocations=allocation_page(backend.client.node_allocations(found.id), page, sort),

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Response
 from serai.model import figures
 from serai.security.rules import READ_NODES, READ_OPERATOR
 from serai_workers.api.backend import BackendDep
+from serai_workers.api.dashboard.actions import offers
 from serai_workers.api.dashboard.replies import event_row, figure, reply
 from serai_workers.api.http.rules import needs
 
@@ -25,12 +26,13 @@ def queues(backend: BackendDep) -> Response:
     failing = [(note, node) for node in up for note in node.notes if note.failed]
     examples = {note.probe: {"message": note.message, "node": node.name, "node_id": node.id} for note, node in failing}
     counts = Counter(note.probe for note, _ in failing)
+    parked = [(each.name, item) for each in statuses for item in each.parked]
     return reply(
         queues=[
             each.model_dump() | {"parked": len(each.parked), "oldest": figure(each.oldest_s, figures.duration)}
             for each in statuses
         ],
-        parked=[(each.name, item) for each in statuses for item in each.parked][:MAX_PARKED],
+        parked=[(queue, item, offers.for_parked(backend.caller.rights, item)) for queue, item in parked[:MAX_PARKED]],
         wakes=wakes,
         wake_s=counters.wake_latency_sum_s / wakes if wakes else None,
         audit_placed=counters.audit_placed,

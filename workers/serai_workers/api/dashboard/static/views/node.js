@@ -1,7 +1,9 @@
-// One node: its resource usage, its attributes and their history, and what runs on it.
+// One node: what is wrong with it, its resource usage, its attributes and their history, and what runs on it.
 
+import { actions } from "../actions.js";
 import { allocationTable } from "../allocations.js";
 import { get } from "../api.js";
+import { chains } from "../chains.js";
 import { h } from "../dom.js";
 import { change } from "../events.js";
 import { ago, withCode } from "../format.js";
@@ -23,7 +25,7 @@ export const tab = "fleet";
 export const title = (data) => data.node.name;
 export const load = ({ node, page, sort }) => get("node", { node, page, sort });
 
-export function render(data, params) {
+export function render(data, params, want) {
   const { node } = data;
   const words = (params.q ?? "").toLowerCase().split(/\s+/);
   const matches = (...texts) => words.every((word) => texts.join(" ").toLowerCase().includes(word));
@@ -36,7 +38,7 @@ export function render(data, params) {
     ["Changed", ([key]) => changed(key) && ago(changed(key)), { ...NUMBER, by: ([key]) => changed(key) }],
   ];
   return [
-    heading(node.name, badge(node.status), h("a.button", { href: href("compare", { nodes: node.id }) }, "Compare with…")),
+    heading(node.name, badge(node.status), h("a.button", { href: href("compare", { nodes: node.id }) }, "Compare with…"), actions(data.actions)),
     facts([
       ["ID", h("code", node.id)],
       ["Pool", node.pool],
@@ -49,6 +51,7 @@ export function render(data, params) {
       node.taints.length && ["Taints", node.taints.join(", ")],
       node.drain && ["Drain began", ago(node.drain.started_at)],
     ]),
+    chains(want, { node: node.id }, `${node.status} ${node.fault}`),
     h("div.stats", usageStats(data.allocated)),
     node.notes.length > 0 && section("What its probes say", table(NOTES, node.notes, { key: (note) => `${note.probe} ${note.message}` })),
     toolbar(

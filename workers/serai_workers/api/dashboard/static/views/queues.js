@@ -1,5 +1,6 @@
 // The queues, their workers, failing probes and the event log.
 
+import { actions } from "../actions.js";
 import { get } from "../api.js";
 import { h } from "../dom.js";
 import { eventTable } from "../events.js";
@@ -21,6 +22,7 @@ const QUEUES = [
 const PARKED = [
   ["Queue", ([queue]) => queue],
   ["Item", ([, item]) => (item.startsWith("job:") ? jobLink(item.slice(4)) : h("code", item)), WIDE],
+  ["Action", ([, , offers]) => actions(offers)],
 ];
 const PROBES = [
   ["Probe", (row) => row.probe],
