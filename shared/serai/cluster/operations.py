@@ -15,7 +15,9 @@ from serai.cluster.namespaces import NamespaceOperations
 from serai.cluster.outcomes import OutcomeOperations
 from serai.cluster.pools import PoolOperations
 from serai.cluster.rehearsing import RehearsalOperations
+from serai.cluster.searching import SearchOperations
 from serai.cluster.submissions import SubmissionOperations
+from serai.cluster.system import SystemOperations
 from serai.cluster.task_files import TaskFileOperations
 from serai.cluster.task_sessions import TaskSessionOperations
 from serai.cluster.upkeep import UpkeepOperations
@@ -40,6 +42,8 @@ class ClusterOperations(
     PoolOperations,
     RehearsalOperations,
     ExplainOperations,
+    SearchOperations,
+    SystemOperations,
     EventOperations,
     UpkeepOperations,
     JoinOperations,

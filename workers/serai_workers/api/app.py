@@ -5,6 +5,7 @@ from importlib.metadata import version
 from fastapi import APIRouter, FastAPI
 from fastapi_offline import FastAPIOffline
 
+from serai.security.rights import Caller
 from serai_workers.api import ca, cluster_calls, v1, well_known
 from serai_workers.api.backend import Backend
 from serai_workers.api.dashboard import routes as dashboard
@@ -24,6 +25,10 @@ ROUTERS: tuple[APIRouter, ...] = (
 )
 
 
+def _body_limit(path: str, caller: Caller) -> int | None:
+    return cluster_calls.body_limit(path, caller) or v1.system.body_limit(path, caller)
+
+
 def create_app(backend: Backend) -> FastAPI:
     app: FastAPI = FastAPIOffline(
         title="serai",
@@ -36,7 +41,7 @@ def create_app(backend: Backend) -> FastAPI:
     )
     app.state.backend = backend
     app.add_middleware(NodeCalls, gateway=backend.node_gateway)
-    app.add_middleware(Guard, authenticator=backend.authenticator, body_limit=cluster_calls.body_limit)
+    app.add_middleware(Guard, authenticator=backend.authenticator, body_limit=_body_limit)
     add_error_handlers(app)
     for router in ROUTERS:
         app.include_router(router)

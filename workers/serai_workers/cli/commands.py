@@ -6,6 +6,7 @@ from typing import Any
 import click
 
 from serai_workers.cli.flags import Command
+from serai_workers.cli.nomad_names import translated
 
 GROUPS = {
     "acl policy": "Say what tokens may do.",
@@ -14,8 +15,9 @@ GROUPS = {
     "acl": "Control who may do what.",
     "alloc": "Look at allocations, and act on them.",
     "deployment": "Follow and steer deployments.",
-    "eval": "Look at evaluations.",
+    "eval": "Look at evaluations, and delete them.",
     "job periodic": "Act on periodic jobs.",
+    "job tag": "Name a job's versions, which keeps them.",
     "job": "Run, change and look at jobs.",
     "namespace": "Create, look at and delete namespaces.",
     "node meta": "Read and change a node's meta.",
@@ -25,11 +27,14 @@ GROUPS = {
     "operator root keyring": "List, rotate and remove the keys that encrypt variables and sign identities.",
     "operator root": "Look after the keyring.",
     "operator scheduler": "Choose how jobs are placed.",
+    "operator snapshot": "The same as `serai snapshot`.",
     "operator": "Look after the cluster.",
     "pool": "Declare node pools and their kernel settings.",
     "queue": "See what waits for workers, and retry parked work.",
     "service": 'Look up the services with provider = "nomad".',
     "snapshot": "Save and restore the store.",
+    "system reconcile": "Work out again what the cluster derives.",
+    "system": "Collect garbage, and count summaries again.",
     "tls": "Make the certificates of the API.",
     "var": "Store secrets and settings for tasks, and take locks.",
     "volume claim": "Look at and delete the claims of sticky volumes.",
@@ -57,6 +62,8 @@ COMMANDS = {
     "acl token self": ("access.tokens:own", "Show the token in use."),
     "acl token update": ("access.tokens:update", "Change a token's name, type, policies or roles."),
     "agent": ("processes.agent:agent", "Join a fleet, and run this machine's probe and runner."),
+    "agent-info": ("operator.system:agent_info", "Show which cluster this command reaches."),
+    "alloc checks": ("alloc.checks:checks", "Show the results of an allocation's checks."),
     "alloc logs": ("alloc.logs:logs", "Print a task's output."),
     "alloc restart": ("alloc.change:restart", "Restart an allocation's tasks in place."),
     "alloc status": ("alloc.status:status", "Show an allocation, its checks and its tasks' events."),
@@ -71,12 +78,16 @@ COMMANDS = {
     "dev": ("processes.dev:dev", "Run Redis and every worker on this machine."),
     "doctor": ("operator.doctor.command:doctor", "Check Redis, the workers, Consul and CNI, and say what to fix."),
     "drift": ("explain.drift:drift", "List allocations and sysctls that no longer match their node."),
+    "eval delete": ("explain.eval_delete:delete", "Delete evaluations."),
     "eval list": ("explain.eval_status:list_evaluations", "List evaluations."),
     "eval status": ("explain.eval_status:status", "Show an evaluation."),
     "events": ("explain.events:events", "Print the event log, or follow it."),
     "fsck": ("operator.fsck:fsck", "Check the store, and rebuild its indexes."),
     "import": ("nomad.importing:import_from_nomad", "Copy the jobs of a running Nomad, or see which would run here."),
+    "job allocs": ("job.records:allocs", "List a job's allocations."),
+    "job deployments": ("job.records:deployments", "List a job's deployments."),
     "job dispatch": ("job.change:dispatch", "Start one run of a parameterized job, or one for each line."),
+    "job eval": ("job.change:evaluate", "Have a job planned again."),
     "job history": ("job.history:history", "List a job's versions, and what each changed."),
     "job init": ("job.init:init", "Write an example job file."),
     "job inspect": ("job.inspect:inspect", "Print a stored job as JSON."),
@@ -89,8 +100,12 @@ COMMANDS = {
     "job revert": ("job.change:revert", "Run an earlier version of a job again."),
     "job run": ("job.run:run", "Submit jobs, and follow them."),
     "job scale": ("job.change:scale", "Set a group's count."),
+    "job scaling-events": ("job.records:scaling_events", "List how a job was scaled."),
+    "job start": ("job.change:start", "Run stopped jobs again."),
     "job status": ("job.status:status", "List the jobs, or show one."),
     "job stop": ("job.change:stop", "Stop jobs."),
+    "job tag apply": ("job.history:apply_tag", "Name a version of a job."),
+    "job tag unset": ("job.history:unset_tag", "Remove a version's tag."),
     "job validate": ("job.validate:validate", "Check job files, with no cluster."),
     "job wait": ("job.results:wait", "Wait for batch jobs to end, and exit with their exit code."),
     "namespace apply": ("access.namespaces:apply", "Create or change a namespace."),
@@ -110,6 +125,7 @@ COMMANDS = {
     "node token delete": ("node.token:delete", "Delete a join token."),
     "node token list": ("node.token:list_tokens", "List the join tokens."),
     "node token revoke": ("node.token:revoke", "Revoke the credential of a machine that has joined."),
+    "operator members": ("operator.system:members", "List the running workers, as `serai server members` does."),
     "operator root keyring list": ("operator.keyring:list_keys", "List the keys."),
     "operator root keyring remove": ("operator.keyring:remove", "Remove a key that is no longer active."),
     "operator root keyring rotate": ("operator.keyring:rotate", "Make a new key, and use it from now or later."),
@@ -128,11 +144,16 @@ COMMANDS = {
     "queue status": ("operator.queue:status", "Show each queue, its workers and its parked work."),
     "rehearse": ("explain.rehearse:rehearse", "Show what losing or changing nodes would do, and change nothing."),
     "run": ("job.run_command:run", "Run copies of a command, with no job file."),
+    "search": ("explain.search:search", "Find jobs, tasks, nodes and more by a part of their name."),
     "server": ("processes.server:server", "Run the centre of a fleet, behind TLS and ACLs."),
     "service info": ("alloc.service:info", "Show a service's instances and their checks."),
     "service list": ("alloc.service:list_services", "List the registered services."),
+    "snapshot inspect": ("operator.snapshot:inspect", "Check a snapshot, and count what it holds."),
     "snapshot restore": ("operator.snapshot:restore", "Replace the store with a saved one."),
     "snapshot save": ("operator.snapshot:save", "Save the store to a file."),
+    "status": ("explain.search:status", "Show whatever has this ID, or list the jobs."),
+    "system gc": ("operator.system:gc", "Delete what is finished now, whatever its age."),
+    "system reconcile summaries": ("operator.system:reconcile_summaries", "Count every job's summary again."),
     "tls init": ("operator.tls:init", "Make a CA and a server certificate, or renew the certificate."),
     "var get": ("var.read:get", "Print a variable."),
     "var init": ("var.init:init", "Write an example specification of a variable."),
@@ -140,6 +161,7 @@ COMMANDS = {
     "var lock": ("var.lock:lock", "Run a command while holding a variable's lock."),
     "var purge": ("var.change:purge", "Delete a variable."),
     "var put": ("var.change:put", "Create or replace a variable."),
+    "version": ("version:version", "Print serai's version."),
     "volume claim delete": ("volume.claims:delete", "Let a copy of a group leave its sticky volume."),
     "volume claim list": ("volume.claims:list_claims", "List the claims of sticky volumes."),
     "volume create": ("volume.change:create", "Make a host volume on a node, or change one."),
@@ -157,6 +179,14 @@ COMMANDS = {
 # Nomad's names for the pool commands.
 COMMANDS |= {f"node {words}": entry for words, entry in COMMANDS.items() if words.startswith("pool ")}
 COMMANDS["node pool info"] = COMMANDS["pool status"]
+COMMANDS |= {f"operator {words}": entry for words, entry in COMMANDS.items() if words.startswith("snapshot ")}
+
+
+def command_named(words: str) -> click.Command:
+    module, _, name = COMMANDS[words][0].partition(":")
+    command: click.Command = getattr(import_module(f"{__package__}.{module}"), name)
+    command.help = command.help or COMMANDS[words][1]
+    return command
 
 
 def subcommands(prefix: str) -> dict[str, str]:
@@ -178,12 +208,12 @@ class LazyGroup(Command, click.Group):
         words = self._prefix + cmd_name
         if words in GROUPS:
             return LazyGroup(cmd_name, words=words, help=GROUPS[words])
-        if words not in COMMANDS:
-            return None
-        module, _, name = COMMANDS[words][0].partition(":")
-        command: click.Command = getattr(import_module(f"{__package__}.{module}"), name)
-        command.help = command.help or COMMANDS[words][1]
-        return command
+        return command_named(words) if words in COMMANDS else None
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        return super().resolve_command(ctx, args if self._prefix else translated(args))
 
     def format_commands(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
         with formatter.section("Commands"):

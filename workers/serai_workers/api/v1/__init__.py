@@ -9,20 +9,25 @@ from serai_workers.api.v1 import (
     evaluations,
     events,
     job_changes,
+    job_history,
     jobs,
     keyring,
     logs,
     namespaces,
     nodes,
     pools,
+    search,
     services,
     stats,
+    status,
+    system,
     variables,
     volumes,
 )
 
 # /v1/node/pools must be tried before /v1/node/{node_id}.
 _MODULES = (
+    job_history,
     jobs,
     job_changes,
     evaluations,
@@ -41,5 +46,8 @@ _MODULES = (
     acl_tokens,
     keyring,
     agent,
+    status,
+    system,
+    search,
 )
 ROUTERS = tuple(module.routes.router for module in _MODULES)
