@@ -30,6 +30,8 @@ class FilePiece(Value):
     size_bytes: int
     inode: int
     """Another one means that the file was replaced."""
+    allocation_id: str = ""
+    """The whole ID."""
     ended: bool = False
     """Every task of the allocation has ended, so the file will not grow."""
 

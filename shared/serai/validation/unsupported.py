@@ -166,7 +166,6 @@ UNSUPPORTED_IN_TASK: tuple[UnsupportedFeature[Task], ...] = (
         _other_than_device_facts,
         '"{}" in a device block',
     ),
-    UnsupportedFeature("`action`", "it cannot be run", _where(".actions.0", lambda t: t.actions)),
     UnsupportedFeature(
         "a task's `scaling`", "its resources never change by themselves", _where(".scaling.0", lambda t: t.scaling)
     ),

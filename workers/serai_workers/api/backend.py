@@ -1,10 +1,12 @@
 """What routes work with. A route declares a parameter of the type `BackendDep`, and gets its caller's."""
 
+import asyncio
 import copy
 from typing import Annotated, Self
 
 from anyio import CapacityLimiter
-from fastapi import Depends, Request
+from fastapi import Depends
+from starlette.requests import HTTPConnection
 
 from serai.client import Client, client_on, operations_of
 from serai.cluster.base import store_of
@@ -42,6 +44,7 @@ class Backend:
         self.runner_threads = CapacityLimiter(RUNNER_THREADS)
         self.follower_threads = CapacityLimiter(FOLLOWER_THREADS)
         self.session_threads = CapacityLimiter(SESSION_THREADS)
+        self.session_room = asyncio.Semaphore(SESSION_THREADS // 2)
         self.job_threads = CapacityLimiter(JOB_THREADS)
         self.node_gateway = NodeGateway(
             NodeService(store_of(self.cluster).clone(), settings.max_heartbeats_per_second), settings
@@ -54,12 +57,12 @@ class Backend:
         other.client = client_on(other.cluster)
         return other
 
-    async def refreshed(self, request: Request) -> Self:
+    async def refreshed(self, request: HTTPConnection) -> Self:
         """With the caller's rights as they are now, since a wait can outlive a token. Raises PermissionDeniedError."""
         return self.as_caller(await self.authenticator.caller_of(request.scope))
 
 
-async def _backend(request: Request) -> Backend:
+async def _backend(request: HTTPConnection) -> Backend:
     backend: Backend = request.app.state.backend
     return backend.as_caller(request.state.caller)
 

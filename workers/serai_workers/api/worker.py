@@ -22,6 +22,7 @@ from serai_workers.api.http.connections import Connection, ConnectionLimits, max
 from serai_workers.api.http.queries import PagedQuery
 from serai_workers.api.http.server_certificate import ServerCertificate
 from serai_workers.api.http.tls import TlsConnection
+from serai_workers.api.http.websockets import MAX_MESSAGE_BYTES
 from serai_workers.api.settings import ApiSettings, is_loopback, split_address
 
 SETTINGS = ApiSettings
@@ -40,7 +41,11 @@ class Server(uvicorn.Server):
     def __init__(self, backend: Backend) -> None:
         config = uvicorn.Config(
             create_app(backend),
-            ws="none",
+            ws="wsproto",
+            ws_max_size=MAX_MESSAGE_BYTES,
+            # A pong would wait behind input that the command has not read yet.
+            ws_ping_interval=None,
+            ws_per_message_deflate=False,
             h11_max_incomplete_event_size=MAX_HEAD_BYTES,
             lifespan="off",
             log_config=None,

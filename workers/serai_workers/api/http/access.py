@@ -25,14 +25,16 @@ RECHECK_BOOTSTRAP_S = 1.0
 """How soon a worker that was started without SERAI_ACL notices that ACLs have been bootstrapped."""
 
 READ_METHODS = ("GET", "HEAD")
-# These hold no state, and a browser must load them before it can ask for a token.
-PUBLIC_PATHS = re.compile(r"/|/healthz|/openapi\.json|/(ui|docs)(/.*)?|/serai/v1/ca")
+# A browser must load the pages before it can ask for a token, and a load balancer has none.
+PUBLIC_PATHS = re.compile(
+    r"/|/healthz|/openapi\.json|/(ui|docs)(/.*)?|/serai/v1/ca|/v1/(agent/health|status/(leader|peers))"
+)
 # Vault and Consul fetch these under any name that leads here. They are meant for anyone to have.
 JWKS_PATH, DISCOVERY_PATH = "/.well-known/jwks.json", "/.well-known/openid-configuration"
 # These check a node's credential or a join token themselves.
 NODE_PATHS = re.compile(r"/serai/v1/node/.*")
 # These take a body, and either change nothing or check the caller's rights for each operation.
-READ_TOKEN_PATHS = re.compile(r"/v1/(jobs/parse|validate/job|job/.+/plan)|/serai/v1/cluster/.+")
+READ_TOKEN_PATHS = re.compile(r"/v1/(jobs/parse|validate/job|job/.+/plan|search(/fuzzy)?)|/serai/v1/cluster/.+")
 ACL_PATHS = re.compile(r"/v1/acl/.*|/serai/v1/cluster/acl_.*", re.DOTALL)
 REGIONS_PATH = "/v1/regions"
 """With ACLs on it is public, as in Nomad, even to a token that is not known."""
@@ -67,10 +69,10 @@ class Authenticator:
 
     async def caller_of(self, scope: Scope) -> Caller:
         """Raises PermissionDeniedError if the request may reach no route at all."""
-        method, path, headers = scope["method"], scope["path"], Headers(scope=scope)
+        method, path, headers = scope.get("method", "GET"), scope["path"], Headers(scope=scope)
         public = method in READ_METHODS and PUBLIC_PATHS.fullmatch(path)
-        if _is_cross_origin(headers) and not (public and headers.get("sec-fetch-dest", "") == "document"):
-            raise _denied("the request comes from a page of another origin")
+        if not (public and headers.get("sec-fetch-dest", "") == "document"):
+            check_origin(headers)
         if NODE_PATHS.fullmatch(path) or (method in READ_METHODS and path in (JWKS_PATH, DISCOVERY_PATH)):
             return NOBODY
         if public:
@@ -152,6 +154,11 @@ def _denied(reason: str) -> PermissionDeniedError:
 def _is_loopback_host(host: str) -> bool:
     match = HOST.fullmatch(host.lower())
     return match is not None and is_loopback(match["v6"] or match["name"])
+
+
+def check_origin(headers: Headers) -> None:
+    if _is_cross_origin(headers):
+        raise _denied("the request comes from a page of another origin")
 
 
 def _is_cross_origin(headers: Headers) -> bool:

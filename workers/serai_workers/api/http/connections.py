@@ -15,10 +15,14 @@ from http import HTTPStatus
 from operator import attrgetter
 from typing import Any, Literal
 
+import h11
 import structlog
 from uvicorn.protocols.http.h11_impl import H11Protocol
+from uvicorn.protocols.websockets.wsproto_impl import WSProtocol
+from uvicorn.server import ServerState
 
 from serai.node_api.wire import KEEP_ALIVE_S, WATCH_PATH
+from serai_workers.api.http import websockets
 from serai_workers.api.http.guard import BODY_TIMEOUT_S
 
 HEAD_TIMEOUT_S = 10
@@ -61,7 +65,12 @@ def max_connections() -> int:
 
 
 class Connection(H11Protocol):
-    """uvicorn's HTTP/1.1, with a record of how long its client has kept it waiting."""
+    """uvicorn's HTTP/1.1, with a record of how long its client has kept it waiting.
+
+    After an upgrade it stays the socket's protocol and feeds the WebSocket's, so that TLS and the limits still apply.
+    """
+
+    _websocket: WSProtocol | None = None
 
     def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
         super().connection_made(self.wrap(transport))
@@ -79,9 +88,41 @@ class Connection(H11Protocol):
         self.last_active_at = time.monotonic()
         if self.is_resting:
             self.idle_since = self.last_active_at
+        if self._websocket:
+            self._websocket.data_received(data)
+            return
         self._received += len(data)
         super().data_received(data)
         self.is_resting = self.phase == "waiter" and self.scope["path"] == WATCH_PATH
+
+    def _should_upgrade(self) -> bool:
+        return self._get_upgrade() == b"websocket" and bool(websockets.PATHS.fullmatch(self.scope["path"]))
+
+    def handle_websocket_upgrade(self, event: h11.Request) -> None:
+        with suppress(OSError, AttributeError):
+            # Or a client whose machine has died would keep its command running for a quarter of an hour.
+            raw = self.transport.get_extra_info("socket")
+            raw.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, READ_TIMEOUT_S * 1000)
+        state = ServerState()
+        state.tasks = self.server_state.tasks
+        self._websocket = WSProtocol(self.config, state, self.app_state)
+        self._websocket.connection_made(self.transport)
+        lines = [b"%b %b HTTP/1.1" % (event.method, event.target), *map(b": ".join, self.headers)]
+        self._websocket.data_received(b"\r\n".join([*lines, b"", b""]))
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        if self._websocket:
+            self._websocket.connection_lost(exc)
+        super().connection_lost(exc)
+
+    def pause_writing(self) -> None:
+        (self._websocket or super()).pause_writing()
+
+    def resume_writing(self) -> None:
+        (self._websocket or super()).resume_writing()
+
+    def shutdown(self) -> None:
+        (self._websocket or super()).shutdown()
 
     def on_response_complete(self) -> None:
         self.idle_since = self.last_active_at = time.monotonic()
@@ -96,6 +137,8 @@ class Connection(H11Protocol):
     def phase(self) -> Phase:
         if self.transport.get_write_buffer_size():
             return "unread"
+        if self._websocket:
+            return "waiter"
         if self.cycle is None or self.cycle.response_complete:
             return "head"
         if self.cycle.more_body:
@@ -124,7 +167,7 @@ class Connection(H11Protocol):
             # Reset it, or the kernel would keep the unsent bytes.
             with suppress(OSError):
                 self.transport.get_extra_info("socket").setsockopt(socket.SOL_SOCKET, socket.SO_LINGER, _RESET)
-        elif self._received if phase == "head" else not self.cycle.response_started:
+        elif not self._websocket and (self._received if phase == "head" else not self.cycle.response_started):
             head = f"HTTP/1.1 {status} {status.phrase}\r\ncontent-type: text/plain\r\ncontent-length: {len(reason)}\r\n"
             self.transport.write(f"{head}retry-after: 1\r\nconnection: close\r\n\r\n{reason}".encode())
         self.transport.abort()

@@ -8,6 +8,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
 from serai import remote
+from serai.model import unserved
 from serai.model.acl import ANONYMOUS
 from serai.model.problem import FormatError, NotFoundError, PermissionDeniedError, SeraiError, UnavailableError
 from serai.remote import errors as remote_errors
@@ -89,4 +90,8 @@ async def _on_http_error(request: Request, error: HTTPException) -> Response:
 
 
 def not_implemented(request: Request) -> StatusError:
-    return StatusError(501, f"serai does not implement {request.method} {request.scope['path']}.")
+    method, path = request.method, request.scope["path"]
+    feature = unserved.of_route(path)
+    return StatusError(
+        501, f"serai does not implement {method} {path}." + (f" {feature.describe()}" if feature else "")
+    )

@@ -15,6 +15,7 @@ from serai.security.actor import acting_as
 from serai.security.rights import Caller
 from serai_workers.api.http.access import Authenticator
 from serai_workers.api.http.errors import StatusError, status_of, text_response
+from serai_workers.api.http.websockets import guard_websocket
 
 MAX_BODY_BYTES = 5 * 2**20
 """Enough for the largest job file, with its JSON quoting."""
@@ -47,8 +48,8 @@ class Guard:
         self._pending_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
+        if scope["type"] == "websocket":
+            return await guard_websocket(self._app, self._authenticator, scope, receive, send)
 
         async def send_with_headers(message: Message) -> None:
             if message["type"] == "http.response.start":
@@ -70,7 +71,8 @@ class Guard:
                 and self._pending_bytes + min(len(body), MAX_BODY_BYTES) > MAX_PENDING_BYTES
             ):
                 raise StatusError(429, "Too many large requests are waiting for their answer. Try again.")
-            if has_more_values(_as_utf8(body), MAX_BODY_VALUES):
+            # A snapshot is gzipped, and is not parsed here.
+            if not body.startswith(b"\x1f\x8b") and has_more_values(_as_utf8(body), MAX_BODY_VALUES):
                 raise StatusError(413, f"The request's body is over the limit of {MAX_BODY_VALUES:,} values.")
         except SeraiError as error:
             return await text_response(status_of(error), str(error))(scope, receive, send_with_headers)

@@ -3,7 +3,8 @@
 from dataclasses import dataclass
 from typing import Any
 
-from fastapi import Depends, Request
+from fastapi import Depends
+from starlette.requests import HTTPConnection
 
 from serai.security.rules import Rule
 
@@ -12,7 +13,7 @@ from serai.security.rules import Rule
 class RuleCheck:
     rule: Rule
 
-    async def __call__(self, request: Request) -> None:
+    async def __call__(self, request: HTTPConnection) -> None:
         self.rule.check(request.state.caller.rights)
 
 

@@ -24,9 +24,7 @@ class NodeCalls:
         self._app, self._gateway = app, gateway
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        if scope["type"] != "http":
-            return await self._app(scope, receive, send)
-        if scope["method"] != "POST" or not scope["path"].startswith(_PATH):
+        if scope.get("method") != "POST" or not scope["path"].startswith(_PATH):
             try:
                 await check_task_call(scope, self._gateway)
             except SeraiError as error:

@@ -1,11 +1,18 @@
 """Allocations."""
 
-from functools import cache
+import asyncio
+from contextlib import suppress
+from functools import cache, partial
+from typing import Annotated
 
+import fastapi
+from anyio import to_thread
 from pydantic import Field
 
+from serai.client.job_restart import POLL_S, still_restarting
 from serai.model.allocation import Allocation
 from serai.model.job import Job
+from serai.model.problem import PermissionDeniedError, SeraiError
 from serai.security.rules import READ_JOBS, in_some_namespace
 from serai_workers.api.backend import BackendDep
 from serai_workers.api.filters import records
@@ -14,9 +21,13 @@ from serai_workers.api.http.bodies import RequestBody
 from serai_workers.api.http.paging import Page, age_or_id, page_in_order, span_of
 from serai_workers.api.http.queries import ListQuery, Query, Unset
 from serai_workers.api.http.routes import ClientDep, Routes
+from serai_workers.api.http.rules import needs
 from serai_workers.api.shapes import allocations, resources, services
 from serai_workers.api.shapes.common import Json
 from serai_workers.api.v1.job_versions import JobVersions
+
+RESTART_WAIT_S = 120
+_RESTART_PATH = "/client/allocation/{alloc_id}/restart"
 
 routes = Routes("Allocations")
 
@@ -33,6 +44,11 @@ class AllocationStopQuery(Query):
 class RestartRequest(RequestBody):
     task_name: str = Field("", description="Left out, every task that is running.")
     all_tasks: bool = Field(False, description="Also run again the tasks that have ended, such as prestart tasks.")
+
+
+class SignalRequest(RequestBody):
+    signal: str = Field("", description="Left out, SIGKILL.")
+    task: str = Field("", description="Left out, every task that is running.")
 
 
 @routes.read("/allocations", READ_JOBS)
@@ -79,8 +95,31 @@ def stop_allocation(backend: BackendDep, alloc_id: str, query: AllocationStopQue
     return {"EvalID": backend.client.stop_allocation(alloc_id), "Index": backend.cluster.index()}
 
 
-@routes.write("/client/allocation/{alloc_id}/restart", in_some_namespace("alloc-lifecycle"))
-def restart_allocation(client: ClientDep, alloc_id: str, body: RestartRequest | None = None) -> Json:
-    body = body or RestartRequest()
-    client.restart_allocation(alloc_id, body.task_name, all_tasks=body.all_tasks)
+@routes.router.post(_RESTART_PATH, dependencies=needs(in_some_namespace("alloc-lifecycle")))
+@routes.router.put(_RESTART_PATH, dependencies=needs(in_some_namespace("alloc-lifecycle")), include_in_schema=False)
+async def restart_allocation(
+    backend: BackendDep,
+    alloc_id: str,
+    query: Annotated[Query, fastapi.Query()],
+    body: RestartRequest | None = None,
+) -> Json:
+    """Answers once the tasks have started again, or after two minutes. That paces `nomad job restart`."""
+    body, client, before = body or RestartRequest(), backend.client, None
+    with suppress(PermissionDeniedError):  # Without read-job, there is no waiting.
+        before = await to_thread.run_sync(client.allocation, alloc_id)
+    restart = partial(client.restart_allocation, alloc_id, body.task_name, all_tasks=body.all_tasks)
+    await to_thread.run_sync(restart, limiter=backend.runner_threads)
+    with suppress(SeraiError, TimeoutError):
+        async with asyncio.timeout(RESTART_WAIT_S):
+            while before and not backend.cluster.watch.closed:
+                if not still_restarting(before, await to_thread.run_sync(client.allocation, before.id), body.task_name):
+                    break
+                await asyncio.sleep(POLL_S)
+    return {}
+
+
+@routes.write("/client/allocation/{alloc_id}/signal", in_some_namespace("alloc-lifecycle"))
+def signal_allocation(client: ClientDep, alloc_id: str, body: SignalRequest | None = None) -> Json:
+    body = body or SignalRequest()
+    client.signal_allocation(alloc_id, body.signal or "SIGKILL", body.task)
     return {}

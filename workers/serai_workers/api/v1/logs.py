@@ -3,7 +3,7 @@
 import base64
 from collections.abc import AsyncIterator, Iterator
 from functools import partial
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 import fastapi
 from anyio import to_thread
@@ -17,6 +17,8 @@ from serai_workers.api.backend import Backend, BackendDep
 from serai_workers.api.http.queries import Index, Query
 from serai_workers.api.http.routes import Routes
 from serai_workers.api.http.rules import needs
+
+T = TypeVar("T")
 
 routes = Routes("Allocations")
 
@@ -53,11 +55,7 @@ async def _frames(
     backend: Backend, request: fastapi.Request, chunks: Iterator[bytes], query: LogsQuery
 ) -> AsyncIterator[bytes]:
     offset = query.offset if query.origin == "start" else 0
-    threads = backend.follower_threads if query.follow else backend.runner_threads
-    while not (query.follow and backend.cluster.watch.closed):
-        chunk = await to_thread.run_sync(lambda: next(chunks, None), limiter=threads)
-        if chunk is None or (query.follow and not await _has_same_rights(backend, request)):
-            return
+    async for chunk in from_runner(backend, request, chunks, follow=query.follow):
         offset += len(chunk)
         if query.plain:
             yield chunk
@@ -66,6 +64,18 @@ async def _frames(
             yield to_json({"Data": base64.b64encode(chunk).decode(), "File": name, "Offset": offset})
         elif query.follow:
             yield b"{}"
+
+
+async def from_runner(
+    backend: Backend, request: fastapi.Request, pieces: Iterator[T], *, follow: bool
+) -> AsyncIterator[T]:
+    """Fetches each piece on a thread. Following ends when the worker stops, or the caller's rights change."""
+    threads = backend.follower_threads if follow else backend.runner_threads
+    while not (follow and backend.cluster.watch.closed):
+        piece = await to_thread.run_sync(lambda: next(pieces, None), limiter=threads)
+        if piece is None or (follow and not await _has_same_rights(backend, request)):
+            return
+        yield piece
 
 
 async def _has_same_rights(backend: Backend, request: fastapi.Request) -> bool:

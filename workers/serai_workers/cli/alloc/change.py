@@ -1,4 +1,4 @@
-"""`serai alloc restart` and `serai alloc stop`."""
+"""`serai alloc restart`, `serai alloc signal` and `serai alloc stop`."""
 
 import time
 
@@ -22,6 +22,19 @@ def restart(client: Client, allocation_id: str, task: str, named_task: str, all_
     allocation = client.allocation(allocation_id)
     client.restart_allocation(allocation.id, named_task or task, all_tasks=all_tasks)
     output.line(f'Allocation "{output.short(allocation.id, verbose)}" is restarting')
+
+
+@command
+@click.argument("allocation_id", metavar="ALLOCATION")
+@click.argument("task", default="")
+@option("s", "name", default="SIGKILL", show_default=True, metavar="SIGNAL", help="The signal to send.")
+@option("task", "named_task", default="", help="Signal only this task.")
+@verbose_switch
+@with_client
+def signal(client: Client, allocation_id: str, task: str, name: str, named_task: str, verbose: bool) -> None:
+    allocation = client.allocation(allocation_id)
+    client.signal_allocation(allocation.id, name, named_task or task)
+    output.line(f'Allocation "{output.short(allocation.id, verbose)}" was sent {name.upper()}')
 
 
 @command

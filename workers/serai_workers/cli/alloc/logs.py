@@ -3,11 +3,12 @@
 import codecs
 import re
 import sys
+from collections.abc import Iterable
 
 import click
 
 from serai.client import Client
-from serai.model.problem import NotFoundError
+from serai_workers.cli.alloc.lookup import find_allocation
 from serai_workers.cli.display import output
 from serai_workers.cli.flags import command, option, switch, with_client
 
@@ -21,6 +22,7 @@ _SAFE_CONTROLS = re.compile(r"(\x1b\[[0-9;]*m|[\t\r\n])")
 @click.argument("task", default="")
 @option("task", "named_task", default="", help="The task; needed where the group has several main tasks.")
 @switch("job", "Take a job's ID, and read its newest allocation.")
+@option("group", default="", help="With -job, the group of the allocation.")
 @switch("stdout", "Read standard output, which is the default.")
 @switch("stderr", "Read standard error.")
 @switch("f", "Keep reading until the task has ended.", "follow")
@@ -34,6 +36,7 @@ def logs(
     task: str,
     named_task: str,
     job: bool,
+    group: str,
     stdout: bool,
     stderr: bool,
     follow: bool,
@@ -43,14 +46,18 @@ def logs(
 ) -> None:
     if (stdout and stderr) or (size and lines is not None):
         raise click.UsageError("Give only one of -stdout and -stderr, and only one of -n and -c.")
-    if job:
-        allocation_id = _newest_allocation_id(client, allocation_id)
+    allocation_id = find_allocation(client, allocation_id, of_job=job, group=group, task=named_task or task)
     if tail and lines is None and not size:
         lines = DEFAULT_TAIL_LINES
     offset = -(size or 0)
     chunks = client.logs(
         allocation_id, named_task or task, stderr=stderr, follow=follow, offset=offset, last_lines=lines
     )
+    print_safely(chunks)
+
+
+def print_safely(chunks: Iterable[bytes]) -> None:
+    """Prints what a task wrote: as it is into a pipe, and without its control sequences on a terminal."""
     if sys.stdout.isatty():
         for text in codecs.iterdecode(chunks, "utf-8", "backslashreplace"):
             parts = enumerate(_SAFE_CONTROLS.split(text))
@@ -58,9 +65,3 @@ def logs(
     else:
         for chunk in chunks:
             click.echo(chunk, nl=False)
-
-
-def _newest_allocation_id(client: Client, job_id: str) -> str:
-    if not (found := client.allocations(job_id)):
-        raise NotFoundError(f'No job "{job_id}" has any allocations.')
-    return max(found, key=lambda each: (each.client_status == "running", each.created_at)).id
