@@ -8,6 +8,7 @@ from serai_workers.api.v1 import (
     deployments,
     evaluations,
     events,
+    files,
     job_changes,
     job_history,
     jobs,
@@ -18,6 +19,7 @@ from serai_workers.api.v1 import (
     pools,
     search,
     services,
+    sessions,
     stats,
     status,
     system,
@@ -27,6 +29,8 @@ from serai_workers.api.v1 import (
 
 # /v1/node/pools must be tried before /v1/node/{node_id}.
 _MODULES = (
+    sessions,
+    files,
     job_history,
     jobs,
     job_changes,
@@ -50,4 +54,4 @@ _MODULES = (
     system,
     search,
 )
-ROUTERS = tuple(module.routes.router for module in _MODULES)
+ROUTERS = (sessions.sockets, *(module.routes.router for module in _MODULES))
