@@ -5,7 +5,7 @@ from functools import cache
 from typing import TYPE_CHECKING
 
 from serai.cluster.base import LARGE_BYTES, query
-from serai.cluster.nodes import NodeOperations
+from serai.cluster.troubles import MAX_CONCERNS, TroubleOperations
 from serai.model.allocation import Allocation
 from serai.model.explanation import Drift, Explanation, Remedies, Unreported
 from serai.model.record import split_job_key
@@ -22,7 +22,7 @@ if TYPE_CHECKING:
     from serai.preview.what_if import WhatIf
 
 
-class ExplainOperations(NodeOperations):
+class ExplainOperations(TroubleOperations):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
         self._simulator = cache(lambda: _new_simulator(store))
@@ -37,8 +37,11 @@ class ExplainOperations(NodeOperations):
         return replace(result, evictions=[visible_occupant(self.rights, each) for each in result.evictions])
 
     @query(READ_JOBS, cost="computes")
-    def why(self, job: str, shown_as: str = "") -> Explanation:
-        """Why the job waits. If it does not exist, the error calls it `shown_as`, or else by its key."""
+    def why(self, job: str, shown_as: str = "", output: bool = True) -> Explanation:
+        """Why the job waits or fails. `output` asks runners for the last lines of its failing tasks.
+
+        If it does not exist, the error calls it `shown_as`, or else by its key.
+        """
         self._require_on_job(job, "read-job")
         seen: list[Allocation] = []
         explanation = self._simulator().why(job, shown_as or job, self._fleet, seen)
@@ -46,6 +49,7 @@ class ExplainOperations(NodeOperations):
             explanation = explanation.changed(
                 summary=dependencies.describe_hold(self._store, stored) or explanation.summary
             )
+        explanation = explanation.changed(chains=self._investigation(output).job(job).chains)
         return explanation if self.rights.management else visible_explanation(self.rights, explanation, seen)
 
     @query(READ_JOBS)
@@ -66,6 +70,7 @@ class ExplainOperations(NodeOperations):
         found = self._remedies([key for key in blocked if states[key].watches])
         return found.changed(
             blocked=(*found.blocked, *(key for key in blocked if not states[key].watches)),
+            attention=self.attention(namespace, MAX_CONCERNS),
             kept=tuple(key for key, state in states.items() if state.kept),
             unknown=tuple(key for key, state in states.items() if any(g.unknown for g in state.summary.values())),
             waiting=tuple(

@@ -1,5 +1,6 @@
 """Trying a change to the fleet on a copy of the cluster."""
 
+from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
 
@@ -29,6 +30,7 @@ class RehearsalOperations(ExplainOperations):
         # Every command imports this module, and few need NumPy.
         from serai.explain.fleet import ExplainedFleet
         from serai.rehearsal.rehearse import Rehearser
+        from serai.store.jobs import outlines
         from serai.store.nodes import rollouts
 
         for pool in scenario.pools:
@@ -37,6 +39,10 @@ class RehearsalOperations(ExplainOperations):
             from serai.poolfile.checker import check_pools
 
             check_pools(scenario.pools)
-        fleet = ExplainedFleet(*self._simulator()._explanation_inputs(self._fleet(), []))
+        table, context, records = self._simulator().explanation_inputs(self._fleet(), [])
+        # Whether a changed node still suits a copy can depend on where all the others are.
+        if not (scenario.set or scenario.unset or scenario.pools):
+            records = replace(records, views=partial(outlines.load, self._store))
+        fleet = ExplainedFleet(table, context, records)
         reports = rollouts.reports(self._store) if scenario.pools or scenario.set else {}
         return Rehearser(fleet, reports, cache(partial(reads_job, self.rights)))

@@ -66,12 +66,12 @@ class Simulator:
 
         if (view := self._view(job)) is None:
             raise not_found("job", shown_as)
-        return why(view, *self._explanation_inputs(read_fleet(), seen))
+        return why(view, *self.explanation_inputs(read_fleet(), seen))
 
     def remedies(self, job_keys: Sequence[str], snapshot: NodeSnapshot, seen: list[Allocation]) -> Remedies:
         from serai.explain.remedies import remedies
 
-        return remedies(self._views(job_keys), *self._explanation_inputs(snapshot, seen))
+        return remedies(self._views(job_keys), *self.explanation_inputs(snapshot, seen))
 
     def drift(self, job_keys: Sequence[str], nodes: Mapping[str, Node]) -> list[Drift]:
         from serai.explain.drift import drift
@@ -90,7 +90,7 @@ class Simulator:
             found = views.load(self._store, batch, lambda job, error: warn_unreadable(error))
             yield from (snapshot.view for snapshot in found.values())
 
-    def _explanation_inputs(
+    def explanation_inputs(
         self, snapshot: NodeSnapshot, seen: list[Allocation]
     ) -> "tuple[NodeTable, EvaluationContext, ClusterRecords]":
         from serai.explain.fleet import ClusterRecords

@@ -2,10 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
-from shlex import quote
 from typing import NamedTuple
 
 from serai.model.allocation import Allocation
+from serai.model.commands import command_line
 from serai.model.deployment import Deployment
 from serai.model.explanation import AllocationName, Unreported
 from serai.model.node import Node
@@ -30,7 +30,7 @@ def runner_fault(node: Node) -> NodeFault | None:
         return NodeFault(f"runner {trouble.status}", need, f"{START_RUNNER}, or read its log if it runs")
     advice = (
         "to keep its tasks, point it at its own cluster's Redis or restore a snapshot; "
-        f"to start afresh, run `serai node rejoin {quote(node.name)}`"
+        f"to start afresh, run `{command_line('node rejoin', node.name)}`"
     )
     why = f": {trouble.reason}" if trouble.reason else ""
     return NodeFault("runner detached", f"a runner that takes orders (its own is detached{why})", advice)
@@ -89,7 +89,8 @@ def without_unknown(deployment: Deployment, allocations: Iterable[Allocation]) -
 def _cause_and_fix(node: Node | None) -> tuple[str, str]:
     """Why nobody reports on a node's allocations, and what would end that."""
     if node and node.status == "down":
-        fix = f"start its probe and its runner or, if it is gone for good, run `serai node purge {quote(node.name)}`"
+        purge = command_line("node purge", node.name)
+        fix = f"start its probe and its runner or, if it is gone for good, run `{purge}`"
         return "node down", fix
     if node and (fault := runner_fault(node)):
         return fault.seen, fault.advice

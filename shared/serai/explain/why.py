@@ -13,6 +13,7 @@ from serai.explain.needs import need_text
 from serai.explain.proposals import Proposal, proposals_for
 from serai.explain.task_needs import lacks
 from serai.explain.verification import verified_fixes
+from serai.model.commands import command_line
 from serai.model.explanation import Explanation, Fix, GroupExplanation, NearNode
 from serai.model.wording import counted, listed
 from serai.scheduling.feasibility.failure import OVER_LIMIT
@@ -99,7 +100,8 @@ def _progress(view: JobView, table: NodeTable) -> Iterator[str]:
         a for a in view.allocations if a.client_status == "failed" and a.desired_status == "run" and not a.next_id
     ]
     if failed:
-        yield f"{len(failed)} failed and not replaced yet: see `serai alloc status {failed[-1].id[:8]}`"
+        status = command_line("alloc status", failed[-1].id[:8], namespace=failed[-1].namespace)
+        yield f"{len(failed)} failed and not replaced yet: see `{status}`"
     if view.deployment and view.deployment.status in ("running", "paused", "failed"):
         yield f"deployment {view.deployment.id[:8]}: {view.deployment.description}"
 
@@ -139,6 +141,7 @@ def _explain(diagnosis: Diagnosis, matrix: ConditionMatrix, fleet: ExplainedFlee
         never_fits=never_fits(matrix),
         nearest=tuple(nearest),
         fixes=_fixes(diagnosis, matrix, fleet),
+        failure=diagnosis.plan.failures[name],
     )
 
 

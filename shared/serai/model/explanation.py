@@ -2,8 +2,11 @@
 
 from typing import Literal, Self
 
+from pydantic import Field
+
 from serai.model.allocation import Allocation
-from serai.model.evaluation import Kept
+from serai.model.chain import Attention, Chain
+from serai.model.evaluation import Failure, Kept
 from serai.model.need import Need
 from serai.model.record import Value, split_job_key
 from serai.model.wording import counted
@@ -111,6 +114,8 @@ class GroupExplanation(Value):
     nearest: tuple[NearNode, ...] = ()
     fixes: tuple[Fix, ...] = ()
     """The harmless ones first. Of each sort, those that place every copy first, then the smallest."""
+    failure: Failure | None = None
+    """How the scheduler would report it now. The job's blocked evaluation has it as of the job's last plan."""
 
     @property
     def blockers(self) -> tuple[Condition, ...]:
@@ -152,6 +157,8 @@ class Explanation(Value):
     """Set if the job's version is known not to start, so that an older one goes on."""
     unknown: tuple[Unreported, ...] = ()
     lacks: tuple[Lack, ...] = ()
+    chains: tuple[Chain, ...] = ()
+    """What is wrong with its placed work, or happened to it lately; the worst first. `status` is not about these."""
 
 
 class Remedy(Value):
@@ -173,6 +180,8 @@ class Remedies(Value):
     """The jobs that have allocations on which nobody reports."""
     waiting: tuple[str, ...] = ()
     """The jobs with a pending allocation that waits for a key, a variable, a secret or a permission."""
+    attention: Attention = Field(default_factory=Attention)
+    """Everything that needs someone, these jobs included."""
 
 
 class Drift(Value):

@@ -52,7 +52,7 @@ def test_the_command_that_why_suggests_places_the_job(pipeline, run, obstacle):
     elif obstacle == "occupied":
         pipeline.run(JOB % ("filler", 10, ""))
     assert pipeline.run(JOB % ("web", 50, SSD)).failures
-    assert run("why").startswith("1 job blocked: web.")
+    assert "1 job blocked: web." in run("why")
 
     run(*shlex.split(re.search(r"run `serai (.*?)`", run("why", "web"))[1]))
 

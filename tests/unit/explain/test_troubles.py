@@ -42,7 +42,7 @@ def test_a_kept_version_is_not_settled_and_every_command_says_what_to_change(sit
         output = site.serai(*words)
         assert all(text in output for text in ("version 0 is kept", "csi_plugin", "serai job revert web 0"))
     assert "running (version 0 kept)" in site.serai("job", "status")
-    assert (site.client.why().kept, "1 job kept" in site.serai("why")) == (("default/web",), True)
+    assert (site.client.why().kept, "is kept" in site.serai("why")) == (("default/web",), True)
 
 
 def test_a_lost_copy_of_a_kept_version_is_explained_though_its_group_was_renamed(site):

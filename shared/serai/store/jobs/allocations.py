@@ -10,7 +10,7 @@ from serai.model.event import Event
 from serai.model.problem import NotFoundError
 from serai.model.record import new_id
 from serai.model.task_output import AllocationOutput
-from serai.store.jobs import evaluations, output
+from serai.store.jobs import evaluations, output, troubled
 from serai.store.redis import keys
 from serai.store.redis.connection import Store
 from serai.store.redis.parsing import parse
@@ -126,6 +126,7 @@ def _report(
     transaction.expect_revision(keys.ALLOCATIONS, allocation.id, allocation.revision)
     transaction.expect_revision(keys.ALLOCATION_STATES, allocation.id, old.revision)
     transaction.put(keys.ALLOCATION_STATES, {allocation.id: state.changed(modified_at=now)})
+    troubled.index(transaction, allocation, state, now)
     if state.finished:
         transaction.release(allocation)
         if written:
@@ -145,7 +146,8 @@ def _merged(allocation: Allocation, state: AllocationState) -> AllocationState:
     A runner and a script may both report, as with `health_check = "manual"`, and neither must erase the other.
     """
     old = allocation.state
-    state = state.changed(tasks=state.tasks or old.tasks, address=state.address or old.address)
+    checks = state.failing_checks if state.tasks else old.failing_checks
+    state = state.changed(tasks=state.tasks or old.tasks, address=state.address or old.address, failing_checks=checks)
     if state.healthy is not None:
         return state.changed(health_version=allocation.job_version) if state.health_version is None else state
     if old.healthy is None or old.health_version not in (None, allocation.job_version):

@@ -20,8 +20,8 @@ from serai.store.redis.failures import UnreadableError
 from serai.store.redis.parsing import parse_one
 from serai.store.redis.transaction import Transaction, commit, retry_on_conflict, revision_of
 
-WRITTEN, DELETED = "variable-written", "variable-deleted"
-LOCKED, UNLOCKED = "variable-locked", "variable-unlocked"
+WRITTEN, DELETED = EventType.VARIABLE_WRITTEN, EventType.VARIABLE_DELETED
+LOCKED, UNLOCKED = EventType.VARIABLE_LOCKED, EventType.VARIABLE_UNLOCKED
 
 
 def name_of(namespace: str, path: str) -> str:
@@ -92,9 +92,7 @@ def find(store: Store, namespace: str, path: str) -> Found:
 
 def announce(transaction: Transaction, found: Found, event_type: str) -> None:
     """Logs the change, by its path alone, and tells the nodes whose tasks read the variable."""
-    if event_type in tuple(EventType):
-        transaction.log(Event(type=event_type, namespace=found.namespace, data={"variable": found.path}))
-    transaction.advance_index()
+    transaction.log(Event(type=event_type, namespace=found.namespace, data={"variable": found.path}))
     readers.variable_changed(transaction, found.namespace, found.path)
 
 

@@ -17,6 +17,7 @@ TIMEOUT_S = 1.0
 # By a parameter's placeholder in the help.
 KINDS: "dict[str, NameKind]" = {
     "JOB": "job",
+    "SUBJECT": "job",
     "NODE": "node",
     "NODES": "node",
     "POOL": "pool",
@@ -41,7 +42,7 @@ def matching(kind: str, prefix: str, flags: ClusterFlags, namespace: str | None)
                 names = [each.path for each in client.in_namespace(namespace_or_default(namespace)).variables(prefix)]
             else:
                 names = operations_of(client).names(KINDS[kind])
-            if kind == "JOB":
+            if KINDS.get(kind) == "job":
                 wanted, split = namespace_or_default(namespace), (name.partition("/") for name in names)
                 names = sorted({job_id for job_namespace, _, job_id in split if wanted in ("*", job_namespace)})
             found.extend(name for name in names if name.startswith(prefix))

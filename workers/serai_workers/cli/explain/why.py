@@ -1,150 +1,70 @@
 """`serai why`."""
 
-from itertools import groupby
+from typing import get_args
 
 import click
 
-from serai.client import Client
-from serai.explain.wording import shown
-from serai.model.explanation import Condition, Explanation, Fix, GroupExplanation, Lack, Remedies
-from serai.model.record import split_job_key
-from serai.model.wording import counted, listed
+from serai.client import Client, operations_of
+from serai.model.chain import Findings, SubjectKind
+from serai.model.explanation import Explanation, Remedies
+from serai.model.wording import counted
 from serai_workers.cli.display import output
-from serai_workers.cli.display.job_warnings import show_kept, show_unknown
-from serai_workers.cli.flags import command, json_switch, switch, with_client
-from serai_workers.cli.job.lookup import find_job
-
-_MAX_HARMS = 8
-_STATES = {
-    "blocked": "is blocked",
-    "kept": "does not run as submitted",
-    "unknown": "is in an unknown state",
-    "waiting": "is placed, and waits to start",
-}
+from serai_workers.cli.explain.blockers import headline, show_blockers, show_remedies
+from serai_workers.cli.explain.chains import show_attention, show_chains
+from serai_workers.cli.explain.subject import find_subject
+from serai_workers.cli.flags import command, json_switch, option, switch, with_client
 
 
 @command
-@click.argument("job", required=False)
-@switch("verbose", "Also list the conditions that every node meets, and all that a change helps or harms.")
+@click.argument("subject", required=False)
+@option("kind", type=click.Choice(get_args(SubjectKind)), help="What SUBJECT is, where it could be several things.")
+@switch("verbose", "Tell everything in full: each chain, every condition, and all that a change helps or harms.")
 @json_switch
 @with_client
-def why(client: Client, job: str | None, verbose: bool, as_json: bool) -> None:
-    """Show what keeps JOB from being placed, and the smallest changes that would place it.
+def why(client: Client, subject: str | None, kind: SubjectKind | None, verbose: bool, as_json: bool) -> None:
+    """Explain what is wrong with SUBJECT: a job, an allocation, a node or a deployment, or the start of one.
 
-    For a task that is placed, it names the key, variable, secret or permission that it lacks.
+    For work that crashes, fails its checks, is stuck, or was restarted or moved, it leads from the symptom to the
+    task, its last output and what changed before, and ends with the next command. For a job that waits, it shows
+    every blocker and the smallest changes that would place it, each tried on the scheduler.
 
-    Without JOB, rank the changes that would unblock the most jobs. Each change has been tried on the scheduler,
-    and comes with what it would stop, evict or restart.
+    Without SUBJECT, list everything that needs attention, worst first.
     """
-    named = None if job is None else find_job(client, job).stored.job
-    answer = client.why() if named is None else client.in_namespace(named.namespace).why(named.id)
+    if subject is None and kind:
+        raise click.UsageError("-kind says what SUBJECT is, so give one.")
+    answer = _answer(client, subject, kind)
     if as_json:
         output.print_json(answer)
     elif isinstance(answer, Explanation):
-        _show_explanation(answer, verbose)
+        _show_job(answer, verbose)
+    elif isinstance(answer, Findings):
+        output.line(f"{answer.summary}.")
+        show_chains(answer.chains, verbose, with_job=answer.subject.kind == "node")
     else:
-        _show_remedies(answer, client.namespace, verbose)
+        show_attention(answer.attention, verbose)
+        show_remedies(answer, client.namespace, verbose)
+        if answer.attention.elsewhere:
+            output.line()
+            output.line(f"Other namespaces have {answer.attention.elsewhere:,} more: add -namespace='*'")
 
 
-def _show_explanation(explanation: Explanation, verbose: bool) -> None:
-    state = _STATES.get(explanation.status, "is not blocked")
-    output.line(f'Job "{explanation.job_id}" {state}: {explanation.summary}.')
-    if kept := explanation.kept:
-        output.heading(f"Why the new version would not start, so that version {kept.version} is kept")
-        show_kept(kept, explanation.namespace, explanation.job_id, "  ")
-    if explanation.unknown:
-        output.heading("Allocations whose state is unknown")
-        show_unknown(explanation.unknown, verbose, "  ")
-    for group in explanation.groups:
-        if any(condition.nodes for condition in group.conditions):
-            _show_group(group, verbose)
-    for _, lacks in groupby(explanation.lacks, key=lambda lack: (lack.running, lack.group, lack.task)):
-        _show_lacks(list(lacks))
+def _answer(client: Client, name: str | None, kind: SubjectKind | None) -> Explanation | Findings | Remedies:
+    if name is None:
+        return client.why()
+    subject = find_subject(client, name, kind)
+    if subject.kind == "job":
+        return client.in_namespace(subject.namespace).why(subject.id)
+    return operations_of(client).findings(subject.kind, subject.id)
 
 
-def _show_lacks(lacks: list[Lack]) -> None:
-    first = lacks[0]
-    state = "runs with what it last had" if first.running else "waits to start"
-    output.heading(f'Task "{first.task}" of group "{first.group}" {state}')
-    for lack in lacks:
-        output.line(f"  * {lack.need}, for {counted(lack.allocations, 'allocation')}")
-        output.line(f"      {lack.fix}")
-
-
-def _show_group(group: GroupExplanation, verbose: bool) -> None:
-    output.heading(f'Group "{group.group}" ({group.unplaced:,} unplaced)')
-    if group.note:
-        output.line(f"  Note: {group.note}.")
-    if group.never_fits:
-        output.line(f"  No node could ever take it: {group.never_fits}.")
-    conditions = group.conditions if verbose else sorted(group.blockers, key=lambda condition: condition.passing)
-    # Conditions that differ only in name, such as the five plugins of bridge mode, share their details.
-    for _, alike in groupby(conditions, key=lambda each: (each.implied_by, each.passing, each.seen, each.details)):
-        _show_conditions(list(alike))
-    if group.nearest:
-        output.line()
-        output.line("  Nearest nodes")
-    for near in group.nearest:
-        needs = (
-            f"needs {listed(near.needs, most=len(near.needs) if verbose else 2)}" if near.needs else "would take it now"
-        )
-        output.line(f"    {near.node} {needs}")
-    output.line()
-    changed = "the job or a node" if group.nearest else "the job"  # Who is shown no node is shown no fix to one.
-    output.line("  What would place it" if group.fixes else f"  No simple change to {changed} would place it.")
-    for number, fix in enumerate(group.fixes, 1):
-        _show_fix(number, fix, verbose)
-
-
-def _show_conditions(conditions: list[Condition]) -> None:
-    for condition in conditions:
-        output.line(f"  * {condition.wanted}: {condition.passing:,} of {counted(condition.nodes, 'node')}")
-    if condition.implied_by:
-        output.line(f"      implied by {condition.implied_by}")
-    if condition.seen:
-        values = [f"{shown(seen.value)} ({seen.nodes:,})" for seen in condition.seen]
-        others = condition.nodes - condition.passing - sum(seen.nodes for seen in condition.seen)
-        output.line(f"      found instead: {', '.join(values)}" + (f", other values ({others:,})" if others else ""))
-    for detail in condition.details:
-        output.line(f"      {detail}")
-
-
-def _show_fix(number: int, fix: Fix, verbose: bool) -> None:
-    for position, step in enumerate(fix.steps):
-        output.line(f"{number:>5}. {step}" if position == 0 else f"       {step}")
-    left = f", leaves {fix.unplaced:,} unplaced" if fix.unplaced else ""
-    evicts = f", evicts {fix.evicts:,}" if fix.evicts else ""
-    output.line(f"       -> places {counted(fix.places, 'allocation')}{left}{evicts}")
-    for harm in fix.harms if verbose else fix.harms[:_MAX_HARMS]:
-        output.line(f"       !! {harm.describe(len(harm.allocations)) if verbose else harm.describe()}")
-    if not verbose and (others := fix.harms[_MAX_HARMS:]):
-        jobs = counted(len({harm.job for harm in others}), "job")
-        output.line(f"       !! harms more allocations, of {jobs}: -verbose lists them")
-
-
-def _show_remedies(answer: Remedies, namespace: str, verbose: bool) -> None:
-    def names(keys: tuple[str, ...]) -> str:
-        shortened = [key if namespace == "*" else split_job_key(key)[1] for key in keys]
-        return listed(shortened, most=len(keys) if verbose else 5)
-
-    blocked = f"{counted(len(answer.blocked), 'job')} blocked: {names(answer.blocked)}."
-    output.line(blocked if answer.blocked else "No job is blocked.")
-    for keys, trouble in (
-        (answer.kept, "kept at an older version, since the new one is known not to start"),
-        (answer.unknown, "with allocations whose state is unknown"),
-        (answer.waiting, "with tasks that wait for a key, a variable, a secret or a permission"),
-    ):
-        if keys:
-            output.line(f"{counted(len(keys), 'job')} {trouble}: {names(keys)}.")
-    if not (answer.blocked or answer.kept or answer.unknown or answer.waiting):
-        return
-    if answer.remedies:
-        output.heading("What would unblock the most")
-    for number, remedy in enumerate(answer.remedies, 1):
-        _show_fix(number, remedy.fix, verbose)
-        if remedy.unblocks:
-            output.line(f"       -> unblocks {counted(len(remedy.unblocks), 'job')}: {names(remedy.unblocks)}")
-        if remedy.helps:
-            output.line(f"       -> places part of {names(remedy.helps)}")
-    output.line()
-    output.line("`serai why JOB` names every blocker of one job.")
+def _show_job(explanation: Explanation, verbose: bool) -> None:
+    current, is_placed = (
+        [each for each in explanation.chains if each.severity != "notice"],
+        explanation.status == "settled",
+    )
+    if current and is_placed:
+        output.line(f'Job "{explanation.job_id}" is not blocked, but has {counted(len(current), "problem")}.')
+    else:
+        output.line(headline(explanation))
+    show_blockers(explanation, verbose)
+    show_chains(explanation.chains, verbose, past_in_brief=not is_placed)

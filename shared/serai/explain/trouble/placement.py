@@ -1,0 +1,95 @@
+"""In brief, what `serai.explain.why` explains in full: a job that waits for a node, or for its tasks' inputs."""
+
+from serai.explain.trouble import steps
+from serai.explain.trouble.facts import JobFacts
+from serai.explain.trouble.wording import on_nodes
+from serai.model.allocation import Allocation
+from serai.model.chain import Chain, Link, Severity, Trouble
+from serai.model.evaluation import Failure
+from serai.model.need import Need
+from serai.model.wording import counted
+
+
+def _chain(facts: JobFacts, kind: Trouble, severity: Severity, summary: str, cause: str, since: float) -> Chain:
+    job, purpose = facts.entry.job, "See what would place it" if kind == "blocked" else "See what would mend it"
+    return Chain(
+        kind=kind,
+        severity=severity,
+        summary=summary,
+        cause=cause,
+        since=since,
+        namespace=job.namespace,
+        job_id=job.id,
+        links=(Link(text=cause[:1].upper() + cause[1:], time=since),),
+        next=(steps.why_job(facts, purpose),),
+    )
+
+
+def _severity(facts: JobFacts) -> Severity:
+    runs = any(group.running for group in facts.entry.state.summary.values())
+    return "warning" if runs or facts.is_batch else "critical"
+
+
+def blocked_chain(facts: JobFacts) -> Chain | None:
+    """None also for a job that waits for other jobs or for its turn, as it was told to."""
+    if not (facts.entry.blocked and (failures := facts.entry.blocked.failures)):
+        return None
+    group, unplaced = (
+        max(failures, key=lambda name: failures[name].unplaced),
+        sum(each.unplaced for each in failures.values()),
+    )
+    summary = f"{counted(unplaced, 'allocation')} cannot be placed"
+    chain = _chain(
+        facts, "blocked", _severity(facts), summary, _obstacle(failures[group]), facts.entry.state.blocked_since
+    )
+    return chain.changed(group=group, allocations=unplaced)
+
+
+def _obstacle(failure: Failure) -> str:
+    # A node that lacks only room came nearer than any that was filtered out.
+    if exhausted := failure.dimension_exhausted:
+        label = max(exhausted, key=exhausted.__getitem__)
+        return f"{label} is exhausted on {counted(exhausted[label], 'node')}"
+    if filtered := failure.constraint_filtered:
+        label = max(filtered, key=filtered.__getitem__)
+        return f"{counted(filtered[label], 'node')} ruled out by {label}"
+    return "no node in its pool and datacenters takes work"
+
+
+def kept_chain(facts: JobFacts) -> Chain | None:
+    if not (kept := facts.entry.state.kept):
+        return None
+    summary = f"Version {kept.version} is kept, since the new one is known not to start"
+    return _chain(facts, "kept", "warning", summary, next(iter(kept.reason_lines()), ""), facts.entry.job.submitted_at)
+
+
+def unknown_chain(facts: JobFacts) -> Chain | None:
+    if not (count := sum(group.unknown for group in facts.entry.state.summary.values())):
+        return None
+    summary, cause = (
+        f"The state of {counted(count, 'allocation')} is unknown",
+        "a node is down, or its runner is silent",
+    )
+    return _chain(facts, "unknown", _severity(facts), summary, cause, facts.entry.state.modified_at).changed(
+        allocations=count
+    )
+
+
+def waiting_chains(facts: JobFacts) -> list[Chain]:
+    """One for each task that lacks a key, a secret or a right."""
+    found: dict[tuple[str, str, bool], list[tuple[Allocation, Need]]] = {}
+    for allocation in facts.allocations:
+        for task, state in allocation.state.tasks.items() if allocation.live else ():
+            if state.needs:
+                key = allocation.group, task, state.state == "running"
+                found.setdefault(key, []).append((allocation, state.needs[0]))
+    chains = []
+    for (group, task, running), lacking in found.items():
+        allocation, need = lacking[0]
+        doing = "runs with what it last had" if running else "waits to start"
+        summary = f'Task "{task}" {doing} {on_nodes(each for each, _ in lacking)}'
+        severity = "warning" if running else _severity(facts)
+        chain = _chain(facts, "waiting", severity, summary, str(need), allocation.state.modified_at)
+        where = {"allocation_id": allocation.id, "node": allocation.node, "node_id": allocation.node_id}
+        chains.append(chain.changed(group=group, task=task, allocations=len(lacking), **where))
+    return chains
