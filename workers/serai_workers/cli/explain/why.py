@@ -12,7 +12,8 @@ from serai_workers.cli.display import output
 from serai_workers.cli.explain.blockers import headline, show_blockers, show_remedies
 from serai_workers.cli.explain.chains import show_attention, show_chains
 from serai_workers.cli.explain.subject import find_subject
-from serai_workers.cli.flags import command, json_switch, option, switch, with_client
+from serai_workers.cli.flags import command, json_switch, option, switch
+from serai_workers.cli.nomad.source import with_client_or_nomad
 
 
 @command
@@ -20,7 +21,7 @@ from serai_workers.cli.flags import command, json_switch, option, switch, with_c
 @option("kind", type=click.Choice(get_args(SubjectKind)), help="What SUBJECT is, where it could be several things.")
 @switch("verbose", "Tell everything in full: each chain, every condition, and all that a change helps or harms.")
 @json_switch
-@with_client
+@with_client_or_nomad
 def why(client: Client, subject: str | None, kind: SubjectKind | None, verbose: bool, as_json: bool) -> None:
     """Explain what is wrong with SUBJECT: a job, an allocation, a node or a deployment, or the start of one.
 
