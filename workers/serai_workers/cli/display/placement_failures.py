@@ -1,6 +1,5 @@
 """Printing why a group was not placed."""
 
-import shlex
 from collections.abc import Mapping
 
 from serai.model.commands import command_line
@@ -20,12 +19,6 @@ def show_failures(failures: Mapping[str, Failure], indent: str = "", *, counts: 
         output.line(f'{indent}Task Group "{group}"{count}:')
         for reason in failure_reasons(failure):
             output.line(f"{indent}  * {reason}")
-
-
-def job_arguments(namespace: str, job_id: str) -> str:
-    """The arguments that name a job, safe to paste into a shell."""
-    scope = [] if namespace == "default" else [f"-namespace={namespace}"]
-    return shlex.join([*scope, *["--"] * job_id.startswith("-"), job_id])
 
 
 def why_hint(namespace: str, job_id: str) -> str:

@@ -12,7 +12,7 @@ const NODES = [
   ["Status", (row) => badge(row.status)],
   ["Pool", (row) => row.pool],
   ["Value", (row) => valueOf(row.value), { kind: "wrap" }],
-  ["Its probe says", (row) => muted(row.note), WIDE],
+  ["Its probe says", (row) => (row.note ? muted(row.note) : null), WIDE],
 ];
 
 export const tab = "attributes";
