@@ -15,6 +15,7 @@ from serai_workers.runner import assembly, requests
 from serai_workers.runner.cluster_link import ClusterLink
 from serai_workers.runner.extensions import Extensions
 from serai_workers.runner.machine import Machine
+from serai_workers.runner.metering.reports import report_forever
 from serai_workers.runner.network.requirements import NetworkRequirements
 from serai_workers.runner.node_allocations import NodeAllocations
 from serai_workers.runner.reporter import AllocationReporter
@@ -55,6 +56,8 @@ def run(settings: RunnerSettings) -> None:
             keep_running("requests", partial(requests.serve, api, allocations))
             keep_running("network requirements", partial(requirements.watch, stopping))
             keep_running("collection", partial(garbage_collection.collect_forever, allocations, settings))
+            if every_s := settings.usage_interval_s:
+                keep_running("usage reports", partial(report_forever, api, allocations, every_s, stopping))
         # A signal may reach another thread, which would not interrupt an endless wait.
         while not stopping.wait(0.5):
             pass

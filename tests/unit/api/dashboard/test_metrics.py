@@ -12,7 +12,7 @@ from tests.support.small_cluster import job, node
 @pytest.fixture
 def scrape(http):
     def samples():
-        families = text_string_to_metric_families(http.get("/metrics").raise_for_status().text)
+        families = text_string_to_metric_families(http.get("/metrics?only=cluster").raise_for_status().text)
         return {(each.name, *each.labels.values()): each.value for family in families for each in family.samples}
 
     return samples
@@ -38,7 +38,7 @@ def test_a_blocked_job_counts_once_under_its_reason(pipeline, scrape, reason, de
     assert {key[1]: value for key, value in scrape().items() if key[0] == "serai_blocked_jobs" and value} == {reason: 1}
 
 
-def test_no_label_comes_from_a_job(pipeline, scrape):
+def test_no_label_of_the_cluster_s_figures_comes_from_a_job(pipeline, scrape):
     before = scrape().keys()
     pipeline.client.report_nodes([node("one")])
     pipeline.run(job("web", wants={"meta.disk": "ssd"}))

@@ -33,11 +33,9 @@ EARLY_SHARE = 0.2
 log = structlog.get_logger()
 
 
-def report_forever(
-    api: NodeApi, allocations: NodeAllocations, sampler: Sampler, every_s: float, stopping: threading.Event
-) -> None:
+def report_forever(api: NodeApi, allocations: NodeAllocations, every_s: float, stopping: threading.Event) -> None:
     """A sample that cannot be sent is dropped, since the next one replaces it."""
-    machine, refusal = MachineMeter(), ""
+    machine, sampler, refusal = MachineMeter(), allocations.sampler, ""
     while True:
         # Where a large fleet's heartbeats are slowed to spare the api workers, so are its samples.
         interval_s = min(max(every_s, api.heartbeat_interval_s), MAX_INTERVAL_S)

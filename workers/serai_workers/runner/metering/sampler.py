@@ -97,7 +97,7 @@ class Sampler:
             self._watches.pop(key, None)
             ending = watch.meter.with_peaks(ending, memory_limit_mb(resources.memory_mb, resources.memory_max_mb))
             if ending.out_of_memory:
-                earlier = [*self.recent_kills().items()][-MOST_ENDED:]
+                earlier = [*self.recent_kills().items()][1 - MOST_ENDED :]
                 self._kills = dict(earlier) | {key: OomKill(ending.time, watch.context, watch.task)}
                 # The rise that killed it may lie wholly between two readings.
                 last = UsagePoint(ending.time, ending.peak_cpu_mhz or 0, ending.peak_memory_bytes or 0)
