@@ -30,12 +30,12 @@ def test_waiting_jobs_come_by_priority_across_namespaces_with_their_reason(pipel
     pipeline.run(job("big", count=3, memory_mb=3000))
     pipeline.run(job("picky", wants=SSD, head='priority = 80\nnamespace = "team"'))
 
-    found = view("waiting")
-    rows = [(row["job"], row["reason"], row["unplaced"], row["placed"]) for row in found["waiting"]["rows"]]
+    found = view("waiting", kind="blocked")
+    rows = [(row["job"], row["reason"], row["unplaced"], row["placed"]) for row in found["cards"]["rows"]]
     assert rows == [("team/picky", "constraint", 1, 0), ("default/big", "memory", 2, 1)]
     assert (found["jobs"], found["blocked"], found["unplaced"]) == (3, 2, 3)
-    assert column(view("waiting", reason="memory")["waiting"], "job") == ["default/big"]
-    assert column(view("waiting", q="PICK")["waiting"], "job") == ["team/picky"]
+    assert column(view("waiting", reason="memory")["cards"], "job") == ["default/big"]
+    assert column(view("waiting", q="PICK")["cards"], "job") == ["team/picky"]
 
 
 def test_why_is_the_clients_and_follows_a_new_version_at_once(pipeline, view):
@@ -159,7 +159,11 @@ def test_nothing_on_a_node_whose_runner_is_in_trouble_looks_healthy(pipeline, mo
     page, waiting = view("job", job="default/web"), view("waiting")
     assert (page["job"]["status"], column(page["allocations"], "healthy")) == ("unknown", [None])
     assert [(group["healthy"], group["unknown"]) for group in page["deployment"]["groups"].values()] == [(0, 1)]
-    assert (waiting["running"], waiting["faulty"], column(waiting["troubled"], "job")) == (0, 1, ["default/web"])
+    assert (waiting["running"], waiting["faulty"]) == (0, 1)
+    assert [(row["kind"], row["job"]) for row in waiting["cards"]["rows"]] == [
+        ("runner-silent", ""),
+        ("unknown", "default/web"),
+    ]
     assert column(view("fleet", status="faulty")["nodes"], "name") == ["one"]
     assert view("node", node="one")["node"]["fixes"] == [view("why", job="default/web")["why"]["unknown"][0]["fix"]]
 

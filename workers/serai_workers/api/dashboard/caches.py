@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass, field
 
-from serai.model.chain import Findings
+from serai.model.chain import Attention, Findings
 from serai.model.explanation import Drift, Explanation, Remedies
 from serai_workers.api.dashboard.attribute_counts import AttributeCounts
 from serai_workers.api.dashboard.batch.endings import EndingsCache
+from serai_workers.api.dashboard.current_reasons import CurrentReasons
 from serai_workers.api.dashboard.replies import Json
 from serai_workers.api.dashboard.slow_cache import SlowResultCache
 
@@ -16,6 +17,8 @@ class DashboardCaches:
     explanations: SlowResultCache[Explanation] = field(default_factory=SlowResultCache)
     remedies: SlowResultCache[Remedies] = field(default_factory=SlowResultCache)
     drift: SlowResultCache[list[Drift]] = field(default_factory=SlowResultCache)
+    attention: SlowResultCache[Attention] = field(default_factory=SlowResultCache)
+    reasons: CurrentReasons = field(default_factory=CurrentReasons)
     findings: SlowResultCache[Findings] = field(default_factory=SlowResultCache)
     batches: SlowResultCache[Json] = field(default_factory=SlowResultCache)
     endings: EndingsCache = field(default_factory=EndingsCache)

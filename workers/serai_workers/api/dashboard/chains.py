@@ -6,6 +6,7 @@ from functools import partial
 from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
 
+from serai.explain.trouble.wording import difference_text
 from serai.model.chain import Chain, SubjectKind
 from serai.model.problem import SeraiError
 from serai.security.rules import READ_SOMETHING
@@ -47,6 +48,4 @@ def _fingerprint(backend: Backend, kind: SubjectKind, name: str) -> Hashable:
 
 
 def _row(chain: Chain) -> Json:
-    from serai.explain.trouble.wording import difference_text
-
     return chain.model_dump() | {"differences": [difference_text(each) for each in chain.differences]}

@@ -18,7 +18,7 @@ from serai_workers.api.backend import Backend, BackendDep
 from serai_workers.api.dashboard.actions import offers
 from serai_workers.api.dashboard.jobs import job_row
 from serai_workers.api.dashboard.replies import Json, allocation_page, event_row, paged, reply
-from serai_workers.api.dashboard.timeline import rollbacks, timeline, why_it_failed
+from serai_workers.api.dashboard.timeline import rollbacks, timeline
 from serai_workers.api.dashboard.version_diff import changed_fields, changed_lines
 from serai_workers.api.http.rules import needs
 from serai_workers.api.monitoring.reasons import unplaced
@@ -29,11 +29,12 @@ router = APIRouter()
 
 
 @router.get("/job", dependencies=needs(READ_JOBS))
-def one_job(backend: BackendDep, job: str, page: int = 1, timelinepage: int = 1) -> Response:
+def one_job(backend: BackendDep, job: str, page: int = 1, sort: str = "", timelinepage: int = 1) -> Response:
     details, rights = backend.cluster.job_details(job), backend.caller.rights
     stored, state, deployment = details.stored, details.state, details.deployment
     deployments = backend.cluster.job_deployments(job)
     reverts = rollbacks(details.versions, deployments)
+    tags = {each.version: each.name for each in backend.cluster.version_tags(job)}
     blocked = next((each for each in details.evaluations if each.id == state.blocked_eval), None)
     entries = timeline(details.versions, deployments, details.evaluations, details.allocations)
     setback = "deployment failed" * any(d.job_version == stored.version and d.status == "failed" for d in deployments)
@@ -41,17 +42,21 @@ def one_job(backend: BackendDep, job: str, page: int = 1, timelinepage: int = 1)
         job=job_row(JobEntry(job, JobHeader.of(stored), state, blocked))
         | {"setback": setback or "rolled back" * (stored.version in reverts)},
         actions=offers.for_job(rights, stored, state),
+        lacks=any(task.needs for each in details.allocations if each.live for task in each.state.tasks.values()),
         datacenters=stored.job.datacenters,
         children=details.child_count,
-        rollback=_rollback(reverts[stored.version]) if stored.version in reverts else None,
+        rollback_to=reverts[stored.version].reverted_to if stored.version in reverts else None,
         groups=[_group(rights, details, group) for group in stored.job.groups],
         deployment=deployment
         and without_unknown(deployment, details.allocations).model_dump()
         | {"actions": offers.for_deployment(rights, deployment)},
-        allocations=allocation_page(details.allocations, page),
+        allocations=allocation_page(details.allocations, page, sort),
         timeline=paged(entries, timelinepage, dict, HISTORY_LENGTH),
         evaluations=[_evaluation(each) for each in reversed(details.evaluations[-HISTORY_LENGTH:])],
-        versions=[_version(rights, details, each, deployments, reverts) for each in reversed(details.versions)],
+        versions=[
+            _version(rights, details, each, deployments, reverts) | {"tag": tags.get(each.version)}
+            for each in reversed(details.versions)
+        ],
     )
 
 
@@ -72,17 +77,6 @@ def _stored_version(backend: Backend, job: str, version: int) -> StoredJob:
     if (found := backend.cluster.job_version(job, version)) is None:
         raise NotFoundError(f"Version {version} is not kept.")
     return found
-
-
-def _rollback(failed: Deployment) -> Json:
-    groups = failed.groups.values()
-    return {
-        "failed": failed.job_version,
-        "to": failed.reverted_to,
-        "at": failed.modified_at,
-        "reason": why_it_failed(failed),
-        **{name: sum(getattr(group, name) for group in groups) for name in ("desired", "healthy", "unhealthy")},
-    }
 
 
 def _group(rights: Rights, details: JobDetails, group: TaskGroup) -> Json:

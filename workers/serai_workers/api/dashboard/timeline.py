@@ -25,11 +25,6 @@ def rollbacks(versions: Sequence[StoredJob], deployments: Sequence[Deployment]) 
     return found
 
 
-def why_it_failed(deployment: Deployment) -> str:
-    """Its description, without what it says of the revert."""
-    return deployment.description.partition(" - rolling back")[0]
-
-
 def timeline(
     versions: Sequence[StoredJob],
     deployments: Sequence[Deployment],

@@ -1,59 +1,107 @@
-"""What waits, why, and what would place it."""
+"""The first view: everything that needs attention, why jobs wait, and what would place them."""
 
+import time
 from collections import Counter
-from collections.abc import Hashable
+from collections.abc import Hashable, Mapping, Sequence
 from functools import partial
 
 from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
 
+from serai.cluster.troubles import MAX_CONCERNS
+from serai.model import figures
+from serai.model.chain import Attention, Concern
 from serai.model.job_entry import JobEntry
+from serai.model.record import job_key
+from serai.model.stored_job import JobState
 from serai.security.rules import READ_JOBS, READ_NODES, READ_SOMETHING
 from serai_workers.api.backend import Backend, BackendDep
-from serai_workers.api.dashboard.replies import Json, event_row, matching, paged, reply
+from serai_workers.api.dashboard.actions import offers
+from serai_workers.api.dashboard.replies import Json, event_row, figure, matching, paged, reply
 from serai_workers.api.http.rules import needs
-from serai_workers.api.monitoring.reasons import reason_of, unplaced
+from serai_workers.api.monitoring.reasons import unplaced
 from serai_workers.api.statuses import TROUBLED, detailed_job_status, detailed_node_status
 
-JOBS_PER_PAGE = 10
+CARDS_PER_PAGE = 10
 LATEST_EVENTS = 8
 MAX_RANKED = 100
+RESURVEY_S = 5
+"""Some trouble comes with time alone, and changes nothing in the store."""
 
 router = APIRouter()
 
 
+async def attention_count(backend: Backend) -> int:
+    """For the header of every view. While the store keeps changing, it is counted again only now and then."""
+    return sum((await _attention(backend, exact=False)).counts.values())
+
+
+async def _attention(backend: Backend, *, exact: bool) -> Attention:
+    index = await run_in_threadpool(backend.cluster.index)
+    fingerprint = (exact and index, time.time() // RESURVEY_S)
+    work = partial(backend.cluster.attention, "*", MAX_CONCERNS)
+    return await backend.dashboard.attention.get((backend.caller.key, exact), fingerprint, index, work)
+
+
 @router.get("/waiting", dependencies=needs(READ_SOMETHING))
-def waiting(backend: BackendDep, q: str = "", reason: str = "", page: int = 1, troubledpage: int = 1) -> Response:
+async def waiting(
+    backend: BackendDep, q: str = "", namespace: str = "", kind: str = "", reason: str = "", page: int = 1
+) -> Response:
+    """The kind "blocked", or a reason, lists every blocked job: also those that wait for others, and each run."""
+    attention = await _attention(backend, exact=True)
+    return await run_in_threadpool(_first_view, backend, attention, q, namespace, kind, reason, page)
+
+
+def _first_view(
+    backend: Backend, attention: Attention, q: str, namespace: str, kind: str, reason: str, page: int
+) -> Response:
     sees_nodes = READ_NODES.allows(backend.caller.rights)
     entries, nodes = backend.cluster.job_entries(), backend.cluster.nodes().values() if sees_nodes else ()
-    rows = [_row(entry) for entry in _blocked_in_wake_order(entries)]
-    matched = matching(q, rows, lambda row: row["job"])
-    troubled = [
-        {"job": entry.key, "status": detailed_job_status(entry), "revision": entry.state.revision}
-        for entry in entries
-        if detailed_job_status(entry) in TROUBLED
-    ]
+    blocked = {entry.key: _blocked_row(backend, entry) for entry in _blocked_in_wake_order(entries)}
+    concerns = [each for each in attention.concerns if each.kind != "blocked" or _job_of(each) in blocked]
+    found, waits = matching(q, concerns, _text_of), matching(q, list(blocked.values()), lambda row: row["job"])
+    lists_blocked = bool(reason) or kind == "blocked"
+    namespaces = Counter([row["namespace"] for row in waits] if lists_blocked else [each.namespace for each in found])
+    found = [each for each in found if namespace in ("", each.namespace)]
+    waits = [row for row in waits if namespace in ("", row["namespace"])]
+    if lists_blocked:
+        cards = paged([row for row in waits if reason in ("", row["reason"])], page, dict, CARDS_PER_PAGE)
+    else:
+        cards = paged([each for each in found if kind in ("", each.kind)], page, lambda each: each, CARDS_PER_PAGE)
+        cards["rows"] = _concern_rows(backend, cards["rows"], blocked)
+    since = min((row["since"] for row in blocked.values()), default=None)
+    kinds = Counter(each.kind for each in found)
+    kinds["blocked"] = len(waits)
     return reply(
+        concerns=sum(attention.counts.values()),
+        critical=sum(each.severity == "critical" for each in concerns),
         jobs=len(entries),
         running=sum(entry.state.status == "running" for entry in entries if detailed_job_status(entry) not in TROUBLED),
-        blocked=len(rows),
-        unplaced=sum(row["unplaced"] for row in rows),
-        since=min((row["since"] for row in rows), default=None),
+        blocked=len(blocked),
+        unplaced=sum(row["unplaced"] for row in blocked.values()),
+        longest=since and figure(time.time() - since, figures.duration),
         nodes=len(nodes) if sees_nodes else None,
         available=sum(node.available for node in nodes),
         faulty=sum(detailed_node_status(node) == "faulty" for node in nodes),
-        troubled=paged(troubled, troubledpage, dict, JOBS_PER_PAGE),
-        reasons=Counter(row["reason"] for row in matched).most_common(),
-        waiting=paged([row for row in matched if reason in ("", row["reason"])], page, dict, JOBS_PER_PAGE),
+        matched=len(found),
+        namespaces=sorted(each for each in namespaces.items() if each[0]),
+        kinds=list((+kinds).items()),
+        reasons=Counter(row["reason"] for row in waits).most_common(),
+        cards=cards,
         events=[event_row(event) for event in reversed(backend.client.latest_events(LATEST_EVENTS))],
     )
 
 
 @router.get("/why", dependencies=needs(READ_JOBS))
 async def why(backend: BackendDep, job: str) -> Response:
-    fingerprint, index = await run_in_threadpool(lambda: (_job_fingerprint(backend, job), backend.cluster.index()))
-    work = partial(backend.cluster.why, job)
-    return reply(why=await backend.dashboard.explanations.get((backend.caller.key, job), fingerprint, index, work))
+    state, index = await run_in_threadpool(lambda: (backend.cluster.job_state(job), backend.cluster.index()))
+    work = partial(backend.cluster.why, job, output=False)
+    found = await backend.dashboard.explanations.get((backend.caller.key, job), _fingerprint(state), index, work)
+    return reply(
+        why=found,
+        needs=[str(each.need) for each in found.lacks],
+        reason=state and backend.dashboard.reasons.learn(state.blocked_eval, found),
+    )
 
 
 @router.get("/remedies", dependencies=needs(READ_JOBS))
@@ -71,9 +119,8 @@ async def remedies(backend: BackendDep) -> Response:
     return reply(remedies=[each for each in current if each.unblocks or each.helps], ranked=len(found.blocked))
 
 
-def _job_fingerprint(backend: Backend, job: str) -> Hashable:
+def _fingerprint(state: JobState | None) -> Hashable:
     """A value that changes whenever the job changes in a way that outdates its explanation."""
-    state = backend.cluster.job_state(job)
     counts = state and tuple((each.queued, each.unknown) for each in state.summary.values())
     return state and (state.job_revision, state.blocked_eval, counts)
 
@@ -83,14 +130,45 @@ def _blocked_in_wake_order(entries: list[JobEntry]) -> list[JobEntry]:
     return sorted(blocked, key=lambda entry: (-entry.job.priority, entry.state.blocked_since))
 
 
-def _row(entry: JobEntry) -> Json:
+def _blocked_row(backend: Backend, entry: JobEntry) -> Json:
     assert entry.blocked
     return {
+        "kind": "blocked",
         "job": entry.key,
+        "namespace": entry.job.namespace,
         "type": entry.job.type,
         "priority": entry.job.priority,
         "since": entry.state.blocked_since,
         "unplaced": unplaced(entry.blocked),
         "placed": sum(group.starting + group.running for group in entry.state.summary.values()),
-        "reason": reason_of(entry.blocked),
+        "reason": backend.dashboard.reasons.of(entry.blocked),
     }
+
+
+def _job_of(concern: Concern) -> str:
+    return concern.job_id and job_key(concern.namespace, concern.job_id)
+
+
+def _text_of(concern: Concern) -> str:
+    return f"{_job_of(concern)} {concern.node} {concern.summary}"
+
+
+def _concern_rows(backend: Backend, concerns: Sequence[Concern], blocked: Mapping[str, Json]) -> list[Json]:
+    deployment_ids = {each.deployment_id for each in concerns if each.deployment_id}
+    node_ids = {each.node_id for each in concerns if each.kind == "drain"}
+    records, rights = backend.cluster.records((), (), deployment_ids, node_ids, ()), backend.caller.rights
+
+    def offered(concern: Concern) -> list[offers.Offer]:
+        if concern.kind == "parked":
+            return offers.for_parked(rights, concern.item)
+        if concern.kind == "drain" and (node := records.nodes.get(concern.node_id)):
+            return offers.for_node(rights, node)
+        deployment = records.deployments.get(concern.deployment_id)
+        return offers.for_deployment(rights, deployment) if deployment else []
+
+    return [
+        each.model_dump()
+        | {"job": _job_of(each), "actions": offered(each)}
+        | (blocked[_job_of(each)] if each.kind == "blocked" else {})
+        for each in concerns
+    ]

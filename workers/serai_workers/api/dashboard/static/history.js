@@ -12,7 +12,7 @@ const TONES = { version: "accent", "rolled back": "warn", moved: "info", replace
 const MARKS = { "-": "del", "+": "ins" };
 
 /** Opens the diff, which may be far down the page. */
-export const diffLink = (from, to, text) =>
+const diffLink = (from, to, text) =>
   h("a.compare", { href: hrefWith({ from, to }), on: { click: () => document.querySelector("section[data-key=Versions]").scrollIntoView() } }, text);
 
 export const timeline = (page) =>
@@ -45,6 +45,7 @@ export function versions({ job, versions: rows }, params, want) {
 const standing = (row, job) =>
   h("span.run",
     row.version === job.version && badge("current", "accent"),
+    row.tag && badge(row.tag, "info"),
     row.stable && badge("stable"),
     row.failed && badge("failed"),
     row.stop && badge("stopped"),

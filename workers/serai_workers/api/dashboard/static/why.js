@@ -1,5 +1,6 @@
 // An explanation: what keeps a job from the nodes, and the changes that would place it.
 
+import { sentence } from "./chains.js";
 import { h } from "./dom.js";
 import { counted, number, withCode } from "./format.js";
 import { jobLink, meter, muted, nodeLink, valueOf, loading } from "./parts.js";
@@ -10,22 +11,22 @@ const [MAX_NAMED, MAX_HARMS, MAX_NODES] = [3, 8, 20];
 const EFFECTS = { stopped: "Stops", evicted: "Evicts", restarted: "Restarts", rerun: "Runs again", drifted: "Leaves violating a constraint" };
 
 /** The statuses of a job, and the kinds of concern, that an explanation says more of than a chain does. */
-export const EXPLAINED = ["blocked", "kept", "unknown"];
+export const EXPLAINED = ["blocked", "kept", "unknown", "waiting"];
 
 /** Renders an explanation. With `brief`, only the worst blockers and the smallest fix. */
 export function why({ value, error }, { brief = false } = {}) {
   if (!value) return error ? h("p.problem", error) : loading("Asking the scheduler why…");
   const groups = value.why.groups.filter((group) => group.conditions.some((each) => each.nodes));
-  const { summary, kept, unknown } = value.why;
+  const { summary, kept, unknown, lacks } = value.why;
   return [
-    !groups.length && h("p.summary", withCode(`${sentence(summary)}.`)),
+    !groups.length && !lacks.length && h("p.summary", withCode(`${sentence(summary)}.`)),
     kept && explainKept(kept),
+    lacks.slice(0, brief ? BRIEF_BLOCKERS : MAX_NODES).map((lack, position) => explainLack(lack, value.needs[position])),
     unknown.length > 0 && explainUnknown(unknown, brief),
     groups.map((group) => explainGroup(group, brief, groups.length > 1 || !brief)),
   ];
 }
 
-const sentence = (text) => `${text[0].toUpperCase()}${text.slice(1)}`;
 const joinNames = (items, most) => [...items.slice(0, most), items.length > most && `${number(items.length - most)} more`].filter(Boolean).join(", ");
 
 const explainKept = ({ version, reasons }) =>
@@ -35,6 +36,12 @@ const explainKept = ({ version, reasons }) =>
       Object.entries(reasons).flatMap(([group, texts]) => texts.map((text) => h("p.problem", `Group ${group}: ${text}`))),
     ),
     h("div", h("h3", "Fix"), h("div.fix", h("p", `Submit a version without these faults, or revert to version ${version}.`))),
+  );
+
+const explainLack = ({ task, running, allocations, fix: advice }, need) =>
+  h("div.why",
+    h("div", h("h3", `Why task ${task} ${running ? "runs with what it last had" : "waits to start"}`, muted(` · ${counted(allocations, "allocation")}`)), h("p", sentence(need))),
+    h("div", h("h3", "Fix"), h("div.fix", h("p", withCode(sentence(advice))))),
   );
 
 function explainUnknown(unknown, brief) {
@@ -116,7 +123,7 @@ export function fix({ steps, places, unplaced, evicts, harms }, ...more) {
     steps.map((step) => h("p", withCode(step))),
     h("p.outcome", outcome.filter(Boolean).join(", ")),
     harms.slice(0, MAX_HARMS).map(harm),
-    others.size > 0 && h("p.harm", withCode(`Harms more allocations, of ${counted(others.size, "job")}: \`serai why -verbose\` lists them`)),
+    others.size > 0 && h("p.harm", "Also harms allocations of ", [...others].filter(Boolean).slice(0, MAX_HARMS).map((job) => [jobLink(job), " "]), others.size > MAX_HARMS && `and ${number(others.size - MAX_HARMS)} more`),
     more,
   );
 }

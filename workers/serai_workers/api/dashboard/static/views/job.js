@@ -9,7 +9,7 @@ import { dependencyGraph } from "../dependency-graph.js";
 import { h } from "../dom.js";
 import { about } from "../events.js";
 import { ago, counted, number } from "../format.js";
-import { diffLink, timeline, versions } from "../history.js";
+import { timeline, versions } from "../history.js";
 import { jobStatus } from "../job-status.js";
 import { badge, evaluationLink, facts, heading, jobLink, loading, meter, muted, section } from "../parts.js";
 import { href } from "../route.js";
@@ -43,10 +43,10 @@ const EVALUATIONS = [
 
 export const tab = "jobs";
 export const title = (data) => data.job.id;
-export const load = ({ job, page, timelinepage }) => get("job", { job, page, timelinepage });
+export const load = ({ job, page, sort, timelinepage }) => get("job", { job, page, sort, timelinepage });
 
 export function render(data, params, want) {
-  const { job, deployment, rollback } = data;
+  const { job, deployment, rollback_to: rollbackTo } = data;
   const scalable = data.groups.some((group) => group.actions.length);
   return [
     heading(job.id, jobStatus(job), actions(data.actions)),
@@ -61,16 +61,15 @@ export function render(data, params, want) {
       job.parent && ["Launched by", jobLink(job.parent)],
       job.launches && ["Launched", h("a", { href: href("jobs", { parent: job.job }) }, counted(data.children, "job"))],
     ]),
-    rollback && rolledBack(rollback, job),
     chains(want, { job: job.job }, `${job.revision}`, EXPLAINED),
-    EXPLAINED.includes(job.status) &&
+    (data.lacks || EXPLAINED.includes(job.status)) &&
       h("div.card", { "data-key": "why" }, why(want("why", { job: job.job }, `${job.revision} ${job.counts.queued} ${job.counts.unknown}`))),
     batchWork(job, want("batch", { job: job.job })),
     deployment && section("Deployment",
       h("div.toolbar",
         h("p.run",
           badge(deployment.status),
-          `Version ${deployment.job_version}${rollback ? `, the rollback to version ${rollback.to}` : ""}: ${deployment.description}`,
+          `Version ${deployment.job_version}${rollbackTo === null ? "" : `, the rollback to version ${rollbackTo}`}: ${deployment.description}`,
           muted(deployment.id.slice(0, 8)),
         ),
         actions(deployment.actions),
@@ -84,16 +83,6 @@ export function render(data, params, want) {
     section("Latest evaluations", table(EVALUATIONS, data.evaluations, { key: (row) => row.id, none: "No evaluations" })),
   ];
 }
-
-const rolledBack = ({ failed, to, at, reason, desired, healthy, unhealthy }, job) =>
-  h("article.card.concern.warn", { "data-key": "rollback" },
-    h("div.top", h("h2", `Version ${failed} was rolled back to version ${to}`), muted(ago(at))),
-    h("p",
-      `${reason}, with ${number(healthy)} of ${counted(desired, "allocation")} healthy${unhealthy ? ` and ${number(unhealthy)} unhealthy` : ""}. `,
-      `By auto_revert, version ${to} runs again, as version ${job.version}. `,
-      diffLink(to, failed, `What version ${failed} changed`),
-    ),
-  );
 
 function batchWork(job, { value, error }) {
   if (value) return [value.progress && batch(job, value), value.graph && dependencyGraph(value.graph)];

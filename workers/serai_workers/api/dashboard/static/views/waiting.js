@@ -1,13 +1,15 @@
-// What waits, why, and the smallest change that would place it.
+// Everything that needs attention, the worst first, each with its cause and its next step.
 
+import { actions } from "../actions.js";
 import { get } from "../api.js";
+import { alike, chainBody, kindBadge, kindText, sentence, severityTone, where } from "../chains.js";
 import { h } from "../dom.js";
 import { eventTable } from "../events.js";
-import { counted, number, since } from "../format.js";
-import { badge, choices, empty, filter, heading, jobLink, muted, section, stat, toolbar, withCounts, loading } from "../parts.js";
-import { hrefWith } from "../route.js";
+import { ago, counted, number } from "../format.js";
+import { badge, choices, empty, filter, heading, jobLink, loading, muted, nodeLink, picker, section, stat, toolbar, withCounts } from "../parts.js";
+import { href, hrefWith } from "../route.js";
 import { pager } from "../table.js";
-import { fix, why } from "../why.js";
+import { EXPLAINED, fix, why } from "../why.js";
 
 // Past this many blocked jobs times nodes the ranking takes seconds, so it waits to be asked for.
 const MAX_AUTO_RANKED = 20_000;
@@ -16,49 +18,82 @@ const [MAX_REMEDIES, MAX_NAMED] = [3, 4];
 const reasonText = (reason) => (reason === "cpu" ? "CPU" : reason.replace("_", " "));
 
 export const tab = "waiting";
-export const title = () => "Waiting";
-export const load = ({ q, reason, page, troubledpage }) => get("waiting", { q, reason, page, troubledpage });
+export const title = () => "Attention";
+export const load = ({ q, namespace, kind, reason, page }) => get("waiting", { q, namespace, kind, reason, page });
 
 export function render(data, params, want) {
-  const cards = data.waiting.rows.map((row) => card(row, want("why", { job: row.job }, `${row.since} ${row.unplaced}`)));
+  const listsBlocked = Boolean(params.reason) || params.kind === "blocked";
+  const cards = data.cards.rows.map((row) => (row.kind === "blocked" ? blockedCard : concernCard)(row, want));
+  const ranked = data.blocked > 1 && data.nodes !== 0 && ranking(data, params, want);
   return [
-    heading("Waiting", muted("Jobs that cannot be placed in full, in the order in which they would be woken")),
+    heading("Attention", muted(listsBlocked ? "Jobs that cannot be placed in full, in the order in which they would be woken" : "Everything that needs someone, the worst first")),
     h("div.stats",
-      stat("Blocked jobs", number(data.blocked), `of ${counted(data.jobs, "job")}`, data.blocked ? "warn" : "plain"),
-      stat("Unplaced allocations", number(data.unplaced), `${counted(data.running, "job")} running`),
-      stat("Longest wait", data.since === null ? "–" : since(data.since), data.blocked ? "and counting" : "nothing waits"),
+      stat("Need attention", number(data.concerns), data.critical ? `${number(data.critical)} critical` : `${counted(data.running, "job")} running`, data.critical ? "bad" : data.concerns ? "warn" : "plain"),
+      stat("Blocked jobs", number(data.blocked), `of ${counted(data.jobs, "job")}, with ${number(data.unplaced)} unplaced`, data.unplaced ? "warn" : "plain"),
+      stat("Longest wait", data.longest?.text ?? "–", data.blocked ? "and counting" : "nothing waits"),
       data.nodes !== null && stat("Nodes taking work", number(data.available), `of ${counted(data.nodes, "node")}${data.faulty ? `, ${number(data.faulty)} faulty` : ""}`, data.faulty ? "warn" : "plain"),
     ),
-    data.blocked > 1 && data.nodes !== 0 && ranking(data, params, want),
-    data.blocked > 0 && toolbar(filter("Filter jobs"), choices("Reason", "reason", withCounts(data.reasons, reasonText))),
-    h("div.cards", { "data-key": "cards" }, cards.length ? cards : nothing(data), pager(data.waiting)),
-    data.troubled.total > 0 && section("Placed, but not known to run as submitted",
-      h("div.cards", data.troubled.rows.map((row) => troubledCard(row, want("why", { job: row.job }, `${row.revision}`))), pager(data.troubled, "troubledpage")),
-    ),
+    (data.concerns + data.blocked > 0 || Object.keys(params).length > 0) && filters(data, params, listsBlocked),
+    listsBlocked && ranked,
+    h("div.cards", { "data-key": "cards" }, cards.length ? cards : nothing(data, params), pager(data.cards)),
+    !listsBlocked && ranked,
     section("Latest events", eventTable(data.events)),
   ];
 }
 
-function nothing({ blocked, jobs, nodes }) {
-  if (blocked) return empty("No waiting job matches");
-  if (nodes === 0) return empty("No node has joined yet", "Run `serai agent -join TOKEN` on a machine, with a token from `serai node token create`.");
-  if (!jobs) return empty("No jobs yet", "Write one with `serai job init` and start it with `serai job run example.nomad.hcl`.");
-  return empty("Nothing is waiting", "A job that finds no node shows up here at once, with its cause and a fix.");
+function filters(data, params, listsBlocked) {
+  const chosen = listsBlocked ? "blocked" : (params.kind ?? "");
+  // Not `choices`, since each also clears the reason.
+  const kind = (value, text, count) =>
+    h("a", { href: hrefWith({ kind: value || undefined, reason: undefined }), "aria-current": value === chosen && "true", "data-key": value }, text, muted(number(count)));
+  return toolbar(
+    filter("Filter by job, node or symptom"),
+    (data.namespaces.length > 1 || params.namespace) && picker("Namespace", "namespace", [["", "All"], ...data.namespaces.map(([name, count]) => [name, name, count])]),
+    h("div.choices", { role: "group", "aria-label": "Kind", "data-key": "kinds" },
+      kind("", "All", data.matched),
+      data.kinds.map(([name, count]) => kind(name, kindText(name), count)),
+    ),
+    listsBlocked && choices("Reason", "reason", withCounts(data.reasons, reasonText), { labelled: true }),
+  );
 }
 
-const card = (row, answer) =>
-  h("article.card", { "data-key": row.job },
+function nothing({ concerns, blocked, jobs, nodes }, { q, namespace, kind, reason }) {
+  if (concerns + blocked > 0 && (q || namespace || kind || reason)) return empty("Nothing matches");
+  if (nodes === 0) return empty("No node has joined yet", "Run `serai agent -join TOKEN` on a machine, with a token from `serai node token create`.");
+  if (!jobs) return empty("No jobs yet", "Write one with `serai job init` and start it with `serai job run example.nomad.hcl`.");
+  return empty("Nothing needs attention", "Work that finds no node, crashes or gets stuck shows up here at once, with its cause and the next step.");
+}
+
+function blockedCard(row, want) {
+  const answer = want("why", { job: row.job }, `${row.since} ${row.unplaced}`);
+  return h(`article.card.concern.${severityTone(row.severity) ?? "plain"}`, { "data-key": `blocked ${row.job}` },
     h("div.top",
       h("h2", jobLink(row.job)),
-      badge(reasonText(row.reason), "warn"),
+      badge(`blocked: ${reasonText(answer.value?.reason ?? row.reason)}`, severityTone(row.severity) ?? "warn"),
       h("span", `${number(row.unplaced)} unplaced`, row.placed > 0 && muted(`, ${number(row.placed)} placed`)),
-      muted(`${row.type} · priority ${row.priority} · waiting ${since(row.since)}`),
+      alike(row),
+      muted(`${row.type} · priority ${row.priority} · `, ago(row.since)),
     ),
     why(answer, { brief: true }),
   );
+}
 
-const troubledCard = (row, answer) =>
-  h("article.card", { "data-key": row.job }, h("div.top", h("h2", jobLink(row.job)), badge(row.status)), why(answer, { brief: true }));
+function concernCard(row, want) {
+  const subject = row.job ? { job: row.job } : row.node_id && { node: row.node_id };
+  return h(`article.card.concern.${severityTone(row.severity)}`, { "data-key": [row.kind, row.job || row.node_id, row.group, row.task, row.item, row.pool].join(" ") },
+    h("div.top", h("h2", subjectLink(row)), kindBadge(row), h("span", sentence(row.summary)), alike(row), where(row, subject || {})),
+    EXPLAINED.includes(row.kind)
+      ? why(want("why", subject, row.kind), { brief: true })
+      : chainBody((subject && chainOf(row, want("chains", subject).value)) || row, { brief: true, more: actions(row.actions) }),
+  );
+}
+
+const chainOf = (row, answer) => answer?.chains.find((chain) => ["kind", "job_id", "group", "task"].every((field) => chain[field] === row[field]));
+
+function subjectLink({ job, node, node_id: id, pool }) {
+  if (job || id) return job ? jobLink(job) : nodeLink(node, id);
+  return h("a.name", { href: href(pool ? "pools" : "queues") }, pool || "Queues");
+}
 
 function ranking(data, params, want) {
   const titled = (...content) => h("div.ranking", { "data-key": "ranking" }, h("h2", "What would unblock the most"), content);
