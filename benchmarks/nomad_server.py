@@ -92,7 +92,7 @@ class _Rpc:
                 self._unpacker.feed(data)
 
 
-def _wire_node(node: Node, node_id: str) -> Json:
+def wire_node(node: Node, node_id: str) -> Json:
     address = "192.0.2.1"  # reserved for documentation; recorded, never dialled
     return {
         "ID": node_id,
@@ -275,7 +275,7 @@ class NomadServer:
 
     def _register_node(self, rpc: _Rpc, node: Node) -> None:
         node_id = self._node_ids.setdefault(node["name"], str(uuid.uuid4()))
-        rpc.call("Node.Register", {"Node": _wire_node(node, node_id)})
+        rpc.call("Node.Register", {"Node": wire_node(node, node_id)})
 
     # Jobs
 

@@ -1,34 +1,63 @@
 """The operations that explain and rehearse, on a copy of a running Nomad."""
 
-from collections.abc import Callable
-from functools import wraps
+from collections.abc import Callable, Sequence
+from functools import partial, wraps
 from typing import Any
 
 from serai.cluster.operations import ClusterOperations
+from serai.model.allocation import Allocation
+from serai.model.chain import Chain
+from serai.model.task_output import TaskOutput
+from serai.nomad import tasks
+from serai.nomad.api import concurrently
 from serai.nomad.copying import copy_cluster
 from serai.nomad.reader import NomadReader
 from serai.nomad.rewording import Rewording
 from serai.store.in_process import store_with
+from serai.store.jobs import jobs
+
+MAX_CHECKED = 24
+"""The allocations of one job whose checks are asked for: those that are not known to be healthy, then the newest."""
 
 
 def _reworded(operation: Callable[..., Any]) -> Any:
     @wraps(operation)
     def answer(self: "NomadOperations", *args: Any, **kwargs: Any) -> Any:
-        return self.rewording.answer(operation(ClusterOperations(self._store), *args, **kwargs))
+        return self.rewording.answer(operation(self, *args, **kwargs))
 
     return answer
 
 
 class NomadOperations(ClusterOperations):
-    """Reads the Nomad once, as it is made. An operation that would change anything raises SeraiError."""
+    """Copies the Nomad as it is made. An operation that would change anything raises SeraiError."""
 
     def __init__(self, reader: NomadReader) -> None:
         copy = copy_cluster(reader)
         super().__init__(store_with(copy, reader.api.address))
-        self.rewording = Rewording(reader.api.settings, copy.nodes)
+        self._reader, self.rewording = reader, Rewording(reader.api.settings, copy.nodes)
 
     why = _reworded(ClusterOperations.why)
+    findings = _reworded(ClusterOperations.findings)
     remedies = _reworded(ClusterOperations.remedies)
     drift = _reworded(ClusterOperations.drift)
     rehearse = _reworded(ClusterOperations.rehearse)
     rehearse_each = _reworded(ClusterOperations.rehearse_each)
+
+    def _outputs_of(self, chains: Sequence[Chain]) -> list[TaskOutput | str]:
+        return concurrently(partial(tasks.output_of, self._reader.api), chains)
+
+    def _allocations_to_explain(self, job: str) -> list[Allocation]:
+        found, stored = super()._allocations_to_explain(job), jobs.get(self._store, job)
+        checked = {
+            group.name
+            for group in (stored.job.groups if stored else ())
+            if any(service.checks and service.provider == "nomad" for service in group.all_services())
+        }
+        running = [each for each in found if each.live and each.client_status == "running" and each.group in checked]
+        running.sort(key=lambda each: (bool(each.healthy), -each.created_at))
+        for each in running[MAX_CHECKED:]:
+            self._reader.leave_out("the checks on {}", each.node, f"only {MAX_CHECKED} allocations of a job are asked")
+        asked = {
+            each.id: each for each in concurrently(partial(tasks.with_checks, self._reader), running[:MAX_CHECKED])
+        }
+        return [asked.get(each.id, each) for each in found]

@@ -21,12 +21,13 @@ U = TypeVar("U")
 CONNECTIONS = 8
 PAGE_SIZE = 5000
 TIMEOUT = httpx.Timeout(60, connect=5)
+CLIENT_TIMEOUT = httpx.Timeout(5)
 MAX_ANSWER_BYTES = 512 * 2**20
 _MAX_QUOTED_LENGTH = 200
 
 
-class _BusyError(UnavailableError):
-    """A failure that may pass at once: an election, a limit on connections, or one that was cut."""
+class FailedRequestError(UnavailableError):
+    """Nomad was reached, and failed or dropped the request. It may pass at once, as an election does."""
 
 
 class NomadApi:
@@ -40,7 +41,6 @@ class NomadApi:
             transport=httpx.HTTPTransport(verify=settings.tls(), uds=socket, trust_env=False),
             headers={"X-Nomad-Token": settings.token} if settings.token else None,
             auth=settings.basic_auth,
-            timeout=TIMEOUT,
             trust_env=False,
         )
 
@@ -48,7 +48,7 @@ class NomadApi:
         self._http.close()
 
     def get(self, path: str, **parameters: str | int) -> Any:
-        return self._decoded(path, self.read(path, **parameters)[0])
+        return self._decoded(path, self._read(path, **parameters)[0])
 
     def get_list(self, path: str, **parameters: str | int) -> list[Json]:
         """Every entry, however Nomad divides them into pages."""
@@ -56,7 +56,7 @@ class NomadApi:
         position: dict[str, str] = {}
         seen = set()
         while True:
-            body, headers = self.read(path, per_page=PAGE_SIZE, **parameters, **position)
+            body, headers = self._read(path, per_page=PAGE_SIZE, **parameters, **position)
             page = self._decoded(path, body) or []
             if not (isinstance(page, list) and all(isinstance(entry, dict) for entry in page)):
                 raise self._not_nomad(path)
@@ -68,17 +68,23 @@ class NomadApi:
             seen.add(token)
             position = {"next_token": token}
 
-    def read(self, path: str, **parameters: str | int) -> tuple[bytes, httpx.Headers]:
+    def _read(self, path: str, **parameters: str | int) -> tuple[bytes, httpx.Headers]:
         """The body and the headers of the answer to `GET /v1/PATH`."""
-        if self.settings.region:
-            parameters["region"] = self.settings.region
-        return retry(lambda: self._request(path, parameters), NOMAD, _BusyError)
+        return retry(lambda: self._request(path, parameters, TIMEOUT), NOMAD, FailedRequestError)
 
-    def _request(self, path: str, parameters: dict[str, str | int]) -> tuple[bytes, httpx.Headers]:
+    def read_from_client(self, path: str, **parameters: str | int) -> bytes:
+        """For what a server passes on to a node, which may be gone. It is asked once, and not waited for long."""
+        return self._request(path, parameters, CLIENT_TIMEOUT)[0]
+
+    def _request(
+        self, path: str, parameters: dict[str, str | int], timeout: httpx.Timeout
+    ) -> tuple[bytes, httpx.Headers]:
+        url, region = f"{self._base}/v1/{path}", self.settings.region
+        parameters = parameters | {"region": region} if region else parameters
         extensions = {"sni_hostname": self.settings.server_name} if self.settings.server_name else None
         body = bytearray()
         try:
-            with self._http.stream("GET", f"{self._base}/v1/{path}", params=parameters, extensions=extensions) as reply:
+            with self._http.stream("GET", url, params=parameters, timeout=timeout, extensions=extensions) as reply:
                 for piece in reply.iter_bytes():
                     body += piece
                     if len(body) > MAX_ANSWER_BYTES:
@@ -113,7 +119,7 @@ class NomadApi:
         if re.search("WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE", cause):
             return UnavailableError(f"Nomad at {self.address} serves no TLS: write http://.")
         was_cut = isinstance(error, httpx.ReadError | httpx.WriteError | httpx.RemoteProtocolError)
-        return (_BusyError if was_cut else UnavailableError)(f"Cannot reach Nomad at {self.address} ({cause}).")
+        return (FailedRequestError if was_cut else UnavailableError)(f"Cannot reach Nomad at {self.address} ({cause}).")
 
     def _refusal(self, path: str, reply: httpx.Response, body: bytes) -> SeraiError:
         status, plain = reply.status_code, reply.headers.get("content-type", "").startswith("text/plain")
@@ -128,7 +134,7 @@ class NomadApi:
             return SeraiError(
                 f"The server at {self.address} redirects, and a token is not sent on: give Nomad's own URL."
             )
-        kind = _BusyError if status == 429 or status >= 500 else SeraiError
+        kind = FailedRequestError if status == 429 or status >= 500 else SeraiError
         return kind(f"Nomad at {self.address} answered {status} to /v1/{path}: {text or reply.reason_phrase}")
 
 

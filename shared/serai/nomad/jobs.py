@@ -3,14 +3,17 @@
 from collections.abc import Iterator
 
 from serai.jobspec.parse import parse_job
-from serai.model.job import Constraint, Job, Task, TaskGroup
+from serai.model.job import Constraint, Identity, Job, Task, TaskGroup
 from serai.model.stored_job import StoredJob
 from serai.nomad.api import Json
 from serai.nomad.times import seconds
 from serai.validation.defaults import apply_defaults
 from serai.validation.implicit import imply_constraints
 
-_DEFAULT_IDENTITY = {"Name": "default", "Audience": ["nomadproject.io"]}
+_NOMADS_AUDIENCE = "nomadproject.io"
+_FOR_IDENTITIES = Constraint(
+    attribute="${attr.nomad.version}", operator="semver", value=">= 1.7.0-a", implied_by="an identity"
+)
 # Where serai asks for an older Consul, Nomad's releases have asked for these.
 _NOMADS_CONSUL = (">= 1.7.0", ">= 1.8.0", ">= 1.8.0-beta1")
 
@@ -55,12 +58,12 @@ def uses_csi(found: Json) -> bool:
 
 
 def _parsed(found: Json) -> Job:
-    groups = [
-        group | {"Tasks": [_task(task) for task in group["Tasks"]], "Update": _update(found, group)}
-        for group in found["TaskGroups"]
-    ]
+    groups = [group | {"Update": _update(found, group)} for group in found["TaskGroups"]]
     # Nomad has merged the job's own update block into its groups, and keeps only a part of it.
-    return parse_job(found | {"TaskGroups": groups, "Update": None}, base_dir=None)
+    job = parse_job(found | {"TaskGroups": groups, "Update": None}, base_dir=None)
+    for group in job.groups:
+        _drop_servers_defaults(group)
+    return job
 
 
 def _update(job: Json, group: Json) -> Json | None:
@@ -68,9 +71,17 @@ def _update(job: Json, group: Json) -> Json | None:
     return group.get("Update") or (None if job["Type"] in ("batch", "sysbatch") else {"MaxParallel": 0})
 
 
-def _task(found: Json) -> Json:
-    identity = {name: value for name, value in (found.get("Identity") or {}).items() if value}
-    return found | {"Identity": None} if identity == _DEFAULT_IDENTITY else found
+def _drop_servers_defaults(group: TaskGroup) -> None:
+    """Removes what would make the job's own file, submitted later, look like a change that restarts its tasks."""
+    for task in group.tasks:
+        for identity in task.identities:
+            if identity.name == "default" and identity.audience == [_NOMADS_AUDIENCE]:
+                identity.name, identity.audience = "", []
+        task.identities = [identity for identity in task.identities if identity != Identity()]
+    for service in group.services:
+        for upstream in service.sidecar.proxy.upstreams if service.sidecar else ():
+            if upstream.mesh_gateway and not upstream.mesh_gateway.mode:
+                upstream.mesh_gateway = None
 
 
 def _implicit_constraints(group: TaskGroup) -> Iterator[tuple[TaskGroup | Task, Constraint, str]]:
@@ -81,6 +92,8 @@ def _implicit_constraints(group: TaskGroup) -> Iterator[tuple[TaskGroup | Task, 
     bare = group.model_copy(update={"constraints": []})
     bare.tasks = [task.model_copy(update={"constraints": []}) for task in group.tasks]
     imply_constraints(bare)
+    if any(task.identities for task in group.tasks) or any(service.identity for service in group.all_services()):
+        bare.constraints.append(_FOR_IDENTITIES)
     of_tasks = [each for task in bare.tasks for each in task.constraints]
     # Nomad's releases differ in whether a task's service constrains the task or its group.
     for owner, implied in zip(owners, [bare.constraints + of_tasks, *(t.constraints for t in bare.tasks)], strict=True):

@@ -1,13 +1,15 @@
 """Whether a job of Nomad's is to be imported, and whether it would run under serai."""
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
 from serai.explain.conditions import condition_of, never_fits
 from serai.explain.diagnosis import diagnose
 from serai.explain.fleet import NO_RECORDS, ExplainedFleet
 from serai.explain.matrix import ConditionMatrix
 from serai.model.allocation import Allocation
+from serai.model.explanation import Condition
 from serai.model.import_report import Outlook
 from serai.model.job import Job
 from serai.model.saved_fleet import SavedFleet
@@ -75,12 +77,19 @@ class Placing:
 
 
 def _obstacle(matrix: ConditionMatrix) -> str:
-    return never_fits(matrix) or next(_unmet(matrix), "no node is left")
-
-
-def _unmet(matrix: ConditionMatrix) -> Iterator[str]:
+    if too_large := never_fits(matrix):
+        return too_large
     conditions = sorted((condition_of(matrix, each) for each in matrix.conditions), key=lambda each: each.passing)
-    if impossible := [each.wanted for each in conditions if not each.passing]:
-        yield f"no node has {listed(impossible)}"
-    if scarce := [each.wanted for each in conditions if each.passing < each.nodes]:
-        yield f"no node has all of {listed(scarce)}"
+    if impossible := [each for each in conditions if not each.passing]:
+        return f"no node has {_in_words(impossible)}"
+    scarce = [each for each in conditions if each.passing < each.nodes]
+    return f"no node has all of {_in_words(scarce)}" if scarce else "no node is left"
+
+
+def _in_words(conditions: Sequence[Condition]) -> str:
+    """Of those that one block implies, such as the five plugins of bridge mode, only the first is named."""
+    named: dict[str, str] = {}
+    for each in conditions:
+        text = re.sub(r"\$\{(?:attr\.)?(.*?)\}", r"\1", each.wanted)
+        named.setdefault(each.implied_by or text, f"{text} (for {each.implied_by})" if each.implied_by else text)
+    return listed(list(named.values()))

@@ -4,15 +4,17 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from functools import cached_property
+from itertools import count
 from typing import Any, TypeVar
 
 from serai.model.problem import NotFoundError, PermissionDeniedError, SeraiError
 from serai.model.record import job_key, new_id
 from serai.model.wording import counted, listed
-from serai.nomad.api import Json, NomadApi, concurrently, segment
+from serai.nomad.api import FailedRequestError, Json, NomadApi, concurrently, segment
 
 T = TypeVar("T")
 
+MAX_FAILED_RECORDS = 10
 _MALFORMED = (AttributeError, IndexError, KeyError, TypeError, ValueError)
 _DENIED = "the token may not read"
 
@@ -135,12 +137,19 @@ class NomadReader:
     def details(self, kind: str, wanted: Sequence[tuple[str, str, str]]) -> list[Any]:
         """One answer for each name, path and namespace. A record that has gone since it was listed is left out."""
 
+        failures = count(1)
+
         def fetch(entry: tuple[str, str, str]) -> Any:
             name, path, namespace = entry
             try:
                 return self.api.get(path, **({"namespace": namespace} if namespace else {}))
             except PermissionDeniedError:
                 self.leave_out(f"{kind} {{}}", name, f"{_DENIED} it")
+            except FailedRequestError:
+                # A few records are not worth the whole answer. More mean that Nomad itself is in trouble.
+                if next(failures) > MAX_FAILED_RECORDS:
+                    raise
+                self.leave_out(f"{kind} {{}}", name, "Nomad fails when it is asked for it")
             except NotFoundError:
                 pass
             return None

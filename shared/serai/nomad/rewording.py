@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Iterable
+from collections.abc import Sequence
 from typing import Any, TypeVar, cast
 
 from pydantic import BaseModel
@@ -16,7 +16,7 @@ T = TypeVar("T")
 # The commands that take -from.
 _OWN = ("why", "rehearse", "drift")
 _SAME = (
-    *("alloc exec", "alloc fs", "alloc logs", "alloc restart", "alloc status", "alloc stop", "eval status"),
+    *("alloc exec", "alloc fs", "alloc restart", "alloc status", "alloc stop", "eval status"),
     *("deployment fail", "deployment promote", "deployment resume", "deployment status"),
     *("job eval", "job history", "job inspect", "job plan", "job promote", "job restart", "job revert", "job run"),
     *("job scale", "job start", "job status", "job stop", "service info", "var get", "var put"),
@@ -24,6 +24,7 @@ _SAME = (
     *("operator scheduler set-config", "volume claim delete", "volume create"),
 )
 COMMANDS = {name: name for name in _SAME} | {
+    "alloc logs": "alloc logs -tail",
     "doctor": "server members",
     "job results": "job status",
     "job retry": "job eval -force-reschedule",
@@ -39,6 +40,13 @@ PHRASES = {
     "Start `serai agent` on a machine, or `serai worker probe` and `serai worker runner`": "Start a Nomad client",
     "start its probe and its runner": "start its Nomad client",
     "start its probe and runner with SERAI_RAW_EXEC=true": f"enable the raw_exec plugin {_IN_CLIENT}",
+    "start its probe and runner": "start its Nomad client",
+    "its probe sends no heartbeats": "its Nomad client sends no heartbeats",
+    "or its probe has stopped": "or the client has stopped",
+    "a node is down, or its runner is silent": "a node is disconnected",
+    "on which no runner reports": "whose node is disconnected",
+    "so a keeper is about to end the drain": "so the drain is about to end",
+    "the runner recorded it": "Nomad's client recorded it",
     "start its probe": "start its Nomad client",
     "check that a placement worker runs": "see `serai queue status`",
     "list it in its SERAI_HOST_VOLUMES": f"add a host_volume block {_IN_CLIENT}",
@@ -56,17 +64,18 @@ PHRASES = {
     "give its runner what the node's notes say it needs": "load the kernel's bridge module there",
     "a runner that can make ": "a client that can make ",
 }
-"""What stands in the place of advice about serai's own workers. Where one holds another, the longer comes first."""
+"""What stands in the place of advice about serai's own workers."""
 
-_PHRASE = re.compile("|".join(map(re.escape, PHRASES)))
+_PHRASE = re.compile("|".join(map(re.escape, sorted(PHRASES, key=len, reverse=True))))
 _BUILTIN_PROXY = re.compile(r', or (?:meta\.connect\.proxy = "builtin"|run `[^`]* connect\.proxy=builtin`)')
 _COMMAND = re.compile(r"`(serai [^`]*)`")
 _ONLY_OF_SERAI = "serai's runner has only the drivers"
 
 
 class Rewording:
-    def __init__(self, settings: NomadSettings, nodes: Iterable[Node]) -> None:
+    def __init__(self, settings: NomadSettings, nodes: Sequence[Node]) -> None:
         self._settings = settings
+        self._all_ids = [node.id for node in nodes]
         # Nomad's commands know a node only by its ID.
         self._ids = {node.name: node.id for node in sorted(nodes, key=lambda node: node.status == "ready")}
 
@@ -86,11 +95,14 @@ class Rewording:
             return ""
         if words and words[0] in _OWN:
             return shlex.join(["serai", words[0], "-from", self._settings.address, *words[1:]])
+        if words == ["agent"]:
+            return "systemctl start nomad"
         if words[:1] == ["node"]:
             words[2:] = [self._ids.get(word, word) for word in words[2:]]
         address = [] if self._settings.is_usual else [f"-address={self._settings.address}"]
         if words[:2] == ["node", "purge"]:
-            return shlex.join(["nomad", "operator", "api", *address, "-X", "PUT", f"/v1/node/{words[-1]}/purge"])
+            node_id = next((each for each in self._all_ids if each.startswith(words[-1])), words[-1])
+            return shlex.join(["nomad", "operator", "api", *address, "-X", "PUT", f"/v1/node/{node_id}/purge"])
         for length in (3, 2, 1):
             if name := COMMANDS.get(" ".join(words[:length])):
                 return shlex.join(["nomad", *name.split(), *address, *words[length:]])

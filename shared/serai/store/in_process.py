@@ -13,9 +13,11 @@ from serai.model.record import Record
 from serai.model.stored_form import encode
 from serai.store.admin import config, dump
 from serai.store.admin.fsck.indexes import usage_of
+from serai.store.jobs import troubled
 from serai.store.redis import keys
-from serai.store.redis.connection import Store
+from serai.store.redis.connection import Command, Store
 from serai.store.redis.round_trip import round_trip
+from serai.store.redis.transaction import Transaction
 
 
 class CopyStore(Store):
@@ -34,6 +36,7 @@ def store_with(copy: ClusterCopy, address: str) -> Store:
     store.batch(
         command for key, (kind, contents) in _dump(copy).items() for command in dump.writes(key, kind, contents)
     )
+    store.batch(_troubled(copy))
     return store
 
 
@@ -46,6 +49,14 @@ def _dump(copy: ClusterCopy) -> dump.Dump:
     for key, member, score in _scored_members(copy):
         found.setdefault(key, ("zset", {}))[1][member] = score
     return found
+
+
+def _troubled(copy: ClusterCopy) -> list[Command]:
+    """The commands that index the allocations whose state shows trouble."""
+    transaction = Transaction()
+    for allocation in copy.allocations:
+        troubled.index(transaction, allocation, allocation.state, allocation.state.modified_at)
+    return [command for _, *command in transaction.payload()["steps"]]
 
 
 def _texts(records: Mapping[str, Record]) -> dict[str, str]:
