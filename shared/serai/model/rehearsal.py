@@ -156,6 +156,7 @@ class SingleFailures(Value):
     """The harmful ones, the gravest first."""
     nodes_without_key: int
     """How many nodes are in none of the failures."""
+    notes: tuple[str, ...]
 
 
 def job_in_words(job: str) -> str:

@@ -1,11 +1,12 @@
 """Runs the scheduler on a simulation until it has nothing more to do about the nodes that are lost or draining."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from serai.explain.impact import waking_order
 from serai.explain.simulation import Simulation
 from serai.model.allocation import Allocation, AllocationState
+from serai.rehearsal.outline import with_in_full
 from serai.scheduling.fleet.table import NodeTable
 from serai.scheduling.plan import JobView, Plan
 
@@ -43,6 +44,12 @@ class _Playout:
         self._due: dict[str, float] = {}
         """When each job is to be evaluated next."""
         self._draining = {node.id for node in self._table.unavailable() if node.drain}
+        self._disturbed: defaultdict[str, list[Allocation]] = defaultdict(list)
+        """By job, the allocations on the nodes that are draining or lost."""
+        for each in simulation.fleet.occupants(
+            [node.id for node in self._table.unavailable() if node.drain or node.lost]
+        ):
+            self._disturbed[each.job_key].append(each)
 
     def run(self, job_keys: Iterable[str]) -> dict[str, PlayedJob]:
         self._wake(job_keys)
@@ -54,14 +61,17 @@ class _Playout:
 
     def _wake(self, job_keys: Iterable[str]) -> None:
         for key, view in self._simulation.fleet.views(job_keys).items():
-            self._jobs.setdefault(key, PlayedJob(view, view))
+            if key not in self._jobs:
+                view = with_in_full(view, self._disturbed[key])
+                self._jobs[key] = PlayedJob(view, view)
             self._due[key] = self._simulation.now
 
     def _run_rounds(self) -> None:
         while self._due:
             now = self._simulation.now = min(self._due.values())
             keys = [key for key, time in self._due.items() if time == now]
-            for key in sorted(keys, key=lambda key: waking_order(self._jobs[key].before.stored)):
+            # The order in which a placement worker takes the jobs of one owner.
+            for key in sorted(keys, key=lambda key: (-self._jobs[key].before.stored.job.priority, key)):
                 del self._due[key]
                 self._evaluate(key)
 
@@ -76,7 +86,10 @@ class _Playout:
         self._wake(each.job_key for each in plan.evictions)
         for victim in plan.evictions:
             if other := self._jobs.get(victim.job_key):
-                other.after, other.evicted_by[victim.id] = other.after.with_allocations([victim]), key
+                as_it_was = [each for each in simulation.fleet.occupants([victim.node_id]) if each.id == victim.id]
+                other.before = with_in_full(other.before, as_it_was)
+                other.after = with_in_full(other.after, as_it_was).with_allocations([victim])
+                other.evicted_by[victim.id] = key
         if any(self._frees_room(each) for each in (*plan.evictions, *plan.updates)):
             self._wake([name for name, other in self._jobs.items() if other.plan.failures and name != key])
 
@@ -89,6 +102,8 @@ class _Playout:
     def _emptied_groups(self, job: PlayedJob, plan: Plan) -> Iterator[str]:
         new = {each.id for each in plan.placements}
         for group in {each.group for each in (*plan.updates, *plan.placements)}:
+            if job.after.settled and job.after.settled.copies(group):
+                continue
             others = (each for each in job.after.allocations if each.group == group and each.id not in new)
             had_one = any(each.group == group and each.live for each in job.before.allocations)
             if had_one and not any(serves(each, self._table) for each in others):

@@ -52,9 +52,11 @@ class Rehearser:
                 f"{key} has {len(by_value):,} values, and at most {MAX_SINGLE_FAILURES:,} failures are tried at once: "
                 "choose a key that more nodes share, such as a rack."
             )
-        found = []
+        found, notes = [], dict[str, None]()
         for value, members in sorted(by_value.items()):
-            if (rehearsal := self._rehearse(changes.losing(members))).harmful:
+            rehearsal = self._rehearse(changes.losing(members))
+            notes |= dict.fromkeys(rehearsal.notes)
+            if rehearsal.harmful:
                 harmed = tuple(move for move in rehearsal.moves if move.cause == "evicted" or move.outcome == "waits")
                 found.append(SingleFailure(value=value, rehearsal=rehearsal.changed(moves=harmed)))
         what = f"{counted(len(by_value), 'single failure')} of " + ("a node" if key == EACH_NODE else key)
@@ -67,6 +69,7 @@ class Rehearser:
             tried=len(by_value),
             unabsorbed=tuple(sorted(found, key=lambda each: _gravity(each.rehearsal), reverse=True)),
             nodes_without_key=len(nodes) - sum(map(len, by_value.values())),
+            notes=tuple(notes),
         )
 
     @cached_property

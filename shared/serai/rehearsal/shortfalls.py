@@ -11,6 +11,7 @@ from serai.rehearsal.moves import slot_of
 from serai.rehearsal.playout import PlayedJob, serves
 from serai.scheduling.fleet.table import NodeTable
 from serai.scheduling.reconcile.disconnects import policy_of
+from serai.scheduling.settled import Settled
 
 _MOST_CAUSES = 4
 
@@ -23,7 +24,9 @@ def copies_of(job: PlayedJob, table: NodeTable) -> Counter[str]:
         for each in job.after.allocations
         if serves(each, table) or (spec.is_batch and each.desired_status == "run" and each.state.status == "complete")
     }
-    return Counter(group for group, _, canary in slots if not canary)
+    settled = job.after.settled or Settled()
+    in_outline = Counter({group.name: settled.copies(group.name) for group in spec.groups})
+    return Counter(group for group, _, canary in slots if not canary) + in_outline
 
 
 def shortfalls_of(job: PlayedJob, table: NodeTable, unchanged: PlayedJob, old_table: NodeTable) -> Iterator[Shortfall]:

@@ -97,7 +97,7 @@ def _make_pass(builder: PlanBuilder, rollout: DeploymentControl) -> bool:
     # All stops come first, so that one group can use the room that another gives up.
     for group in groups:
         group.shrink()
-    builder.copies_left = MAX_TOTAL_COUNT - sum(len(group.copies) for group in groups)
+    builder.copies_left = MAX_TOTAL_COUNT - len(builder.settled) - sum(len(group.copies) for group in groups)
     replaced = False
     for group in groups:
         group.grow()

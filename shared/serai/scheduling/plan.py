@@ -35,7 +35,7 @@ class JobView:
     volume_claims: Sequence[VolumeClaim] = ()
     """Oldest first: of two with one ID, the later holds."""
     settled: Settled | None = None
-    """Set only by placement, for a large batch job that this plan cannot end."""
+    """Set by placement for a large batch job that this plan cannot end, and by a rehearsal for a job at rest."""
 
     def job_at(self, version: int) -> Job | None:
         stored = self.stored if version == self.stored.version else self.versions.get(version)

@@ -1,23 +1,63 @@
-"""The allocations of a batch job that need no decision, kept as counts so that a plan need not look at each."""
+"""The allocations of a job that need no decision, kept as counts so that a plan need not look at each."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from itertools import count
+from typing import Protocol, Self
 
 from serai.model.allocation import Allocation
 
 
+class Placed(Protocol):
+    """An allocation, as far as the choice of a node for another copy depends on it."""
+
+    @property
+    def id(self) -> str: ...
+    @property
+    def group(self) -> str: ...
+    @property
+    def index(self) -> int: ...
+    @property
+    def node_id(self) -> str: ...
+
+
 class Settled:
-    """Each stands for one copy of the current version, and no other allocation of its group has its index."""
+    """Each stands for one copy of the current version, and no other of its group has its index or, if it is a system
+    job's, its node.
+    """
 
     def __init__(self) -> None:
-        self.live: dict[str, Allocation] = {}
+        self.live: dict[str, Placed] = {}
         self.statuses: defaultdict[str, Counter[str]] = defaultdict(Counter)
         """By group, how many have each status."""
         self.live_on: Counter[str] = Counter()
         """By node ID."""
         self._members: dict[str, tuple[str, int, str]] = {}
         self._taken: defaultdict[str, bytearray] = defaultdict(bytearray)
+
+    @classmethod
+    def running(cls, copies: Sequence[Placed]) -> Self:
+        """These copies, all live. It is several times as quick as adding each."""
+        settled = cls()
+        settled.live = {each.id: each for each in copies}
+        settled.live_on = Counter([each.node_id for each in copies])
+        settled._members = {each.id: (each.group, each.index, "running") for each in copies}
+        for group in {each.group for each in copies}:
+            indexes = [each.index for each in copies if each.group == group]
+            settled.statuses[group]["running"] = len(indexes)
+            taken = settled._taken[group] = bytearray(max(indexes) + 1)
+            for index in indexes:
+                taken[index] = 1
+        return settled
+
+    def without(self, allocation_ids: Iterable[str]) -> "Settled":
+        other = Settled()
+        other.live, other.live_on, other._members = self.live.copy(), self.live_on.copy(), self._members.copy()
+        other.statuses.update((group, counts.copy()) for group, counts in self.statuses.items())
+        other._taken.update((group, taken.copy()) for group, taken in self._taken.items())
+        for allocation_id in allocation_ids:
+            other.discard(allocation_id)
+        return other
 
     def __len__(self) -> int:
         return len(self._members)
@@ -48,6 +88,10 @@ class Settled:
 
     def copies(self, group: str) -> int:
         return self.statuses[group].total() if group in self.statuses else 0
+
+    def nodes(self, group: str) -> set[str]:
+        """The IDs of the nodes that have a live copy of the group."""
+        return {each.node_id for each in self.live.values() if each.group == group}
 
     def has_index(self, group: str, index: int) -> bool:
         taken = self._taken.get(group, b"")

@@ -10,6 +10,7 @@ from operator import attrgetter
 from typing import Any, Literal
 
 from serai.constraints.operators import holds
+from serai.model.commands import command_line
 from serai.model.job import builtin_proxy
 from serai.model.node import HostVolume, Node
 from serai.model.pool import ALL
@@ -222,9 +223,10 @@ def has_claimed_volume(claim: VolumeClaim) -> NodeCheck:
     def accepts(seen: tuple[str, frozenset[tuple[str, str]]]) -> bool:
         return seen[0] == claim.node_id and (claim.volume_name, claim.volume_id) in seen[1]
 
+    delete = command_line("volume claim delete", claim.id[:8], namespace=claim.namespace)
     wanted = (
         f'the sticky volume "{claim.volume_name}" on {claim.node}, which copy {claim.index} has claimed '
-        f"(`serai volume claim delete {claim.id[:8]}` lets it start on another, without that data)"
+        f"(`{delete}` lets it start on another, without that data)"
     )
     return NodeCheck("volume_claim", f"{_NO_VOLUME} (sticky claim)", wanted, _volumes_offered, accepts)
 

@@ -25,6 +25,7 @@ from serai.scheduling.ranking.candidates import PreemptionCandidates
 from serai.scheduling.ranking.preemption import Cost, cost_of, may_preempt
 from serai.scheduling.ranking.preferences import affinity_scores
 from serai.scheduling.ranking.scores import Ranking
+from serai.scheduling.settled import Placed
 
 # Looking at a node's allocations costs a trip to the store, so preemption compares this many nodes at a time.
 PREEMPTION_BATCH = 256
@@ -71,11 +72,14 @@ class Placer:
     It books what it places, and frees what it evicts, in the table. `live` allocations are already counted there.
     """
 
-    def __init__(self, job: Job, table: NodeTable, context: EvaluationContext, live: Iterable[Allocation] = ()) -> None:
+    def __init__(self, job: Job, table: NodeTable, context: EvaluationContext, live: Iterable[Placed] = ()) -> None:
         self._job, self._table, self._context = job, table, context
         self._copies: defaultdict[str, Counter[int]] = defaultdict(Counter)
         self._evictable = PreemptionCandidates(job, table, context)
-        self._count(live, 1)
+        for each in live:
+            if (row := table.row_of(each.node_id)) is not None:
+                copies = self._copies[each.group]
+                copies[row] = copies.get(row, 0) + 1
 
     def release(self, allocations: Iterable[Allocation]) -> None:
         """Gives back the claims of allocations of the job that are stopping."""

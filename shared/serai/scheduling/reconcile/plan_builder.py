@@ -18,7 +18,7 @@ from serai.scheduling.plan import EvaluationContext, JobView, PendingPlacement, 
 from serai.scheduling.ranking.placer import NodeChoice, Placer
 from serai.scheduling.reconcile import reasons
 from serai.scheduling.reconcile.suitability import Suitability
-from serai.scheduling.settled import Settled
+from serai.scheduling.settled import Placed, Settled
 
 
 class PlanBuilder:
@@ -124,7 +124,7 @@ class PlanBuilder:
                 self.older_jobs[version] = job
         return self._placer
 
-    def live(self) -> list[Allocation]:
+    def live(self) -> list[Placed]:
         in_view = (each for group in self.groups.values() for each in group.values() if each.live)
         return [*in_view, *self.settled.live.values()]
 

@@ -116,7 +116,7 @@ class ReplicatedGroup:
             # Or two nodes with silent runners would each keep the other from being drained.
             staying = [each for each in staying if not each.unknown]
         not_ready = sum(not self._is_healthy_or_overdue(each) for each in staying)
-        allowance = self.group.migrate.max_parallel - not_ready - (self.group.count - len(self.copies))
+        allowance = self.group.migrate.max_parallel - not_ready - (self.count - len(self.copies))
         while leaving and allowance > 0:
             size = min(allowance, ceil(self.builder.ensure_slice_space() / 2))
             batch, leaving = leaving[:size], leaving[size:]

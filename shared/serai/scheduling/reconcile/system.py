@@ -63,7 +63,8 @@ class SystemGroup:
         previous = {each.node_id: each for each in previous_allocation.awaiting_replacement(builder, group.name)}
         while True:
             most = min(builder.ensure_slice_space(), builder.copies_left)
-            choices, failure = builder.placer(version).place_on_each(group, self.copies.keys(), most)
+            covered = self.copies.keys() | builder.settled.nodes(group.name)
+            choices, failure = builder.placer(version).place_on_each(group, covered, most)
             details = (
                 previous_allocation.inherited_fields(builder, 0, previous.get(choice.node.id)) for choice in choices
             )

@@ -54,10 +54,7 @@ def show_rehearsal(rehearsal: Rehearsal, *, as_json: bool, verbose: bool = False
     notes = list(rehearsal.notes)
     if jobs := [_job(key) for key in rehearsal.interrupted]:
         notes.append(f"Down until a replacement has started: {listed(jobs, len(jobs) if verbose else _MOST_HARMS)}.")
-    if notes:
-        output.line()
-    for note in notes:
-        output.line(f"Note: {note}")
+    _show_notes(notes)
     return HARM * rehearsal.harmful
 
 
@@ -72,14 +69,18 @@ def show_single_failures(found: SingleFailures, *, as_json: bool, verbose: bool 
         output.heading(failure.value if lost == [failure.value] else f"{found.key}={failure.value} ({listed(lost)})")
         for harm in failure.rehearsal.harms() if verbose else failure.rehearsal.harms(_MOST_HARMS):
             output.line(f"  {harm}")
-    notes = list(dict.fromkeys(note for failure in found.unabsorbed for note in failure.rehearsal.notes))
+    notes = list(found.notes)
     if found.nodes_without_key:
         notes.append(f"Not tried: {counted(found.nodes_without_key, 'node')} without {found.key}.")
+    _show_notes(notes)
+    return HARM * found.harmful
+
+
+def _show_notes(notes: Sequence[str]) -> None:
     if notes:
         output.line()
     for note in notes:
         output.line(f"Note: {note}")
-    return HARM * found.harmful
 
 
 def _job(key: str) -> str:

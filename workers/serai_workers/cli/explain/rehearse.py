@@ -7,9 +7,10 @@ from serai.model.pool import Pool
 from serai.model.rehearsal import Scenario
 from serai.poolfile import parse_pools
 from serai_workers.cli.display.rehearsal import show_rehearsal, show_single_failures
-from serai_workers.cli.flags import command, json_switch, option, switch, with_client
+from serai_workers.cli.flags import command, json_switch, option, switch
 from serai_workers.cli.node.drain_flags import DrainFlags, drain_flags
-from serai_workers.cli.pool.file import _source, _variables, warn
+from serai_workers.cli.nomad.source import with_client_or_nomad
+from serai_workers.cli.pool.file import pool_source, pool_variables, warn
 
 
 @command
@@ -32,7 +33,7 @@ from serai_workers.cli.pool.file import _source, _variables, warn
 @option("var-file", "var_files", multiple=True, metavar="FILE", help="Set them from a .tfvars file.")
 @switch("verbose", "List every node and every move.")
 @json_switch
-@with_client
+@with_client_or_nomad
 def rehearse(
     client: Client,
     nodes: tuple[str, ...],
@@ -81,6 +82,6 @@ def rehearse(
 
 
 def _read_pools(file: str, assignments: tuple[str, ...], var_files: tuple[str, ...]) -> tuple[Pool, ...]:
-    read = parse_pools(_source(file), variables=_variables(assignments, var_files))
+    read = parse_pools(pool_source(file), variables=pool_variables(assignments, var_files))
     warn(read.warnings)
     return tuple(read.covered)
