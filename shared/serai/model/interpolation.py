@@ -30,3 +30,9 @@ def interpolate(value: T, values: Mapping[str, str]) -> T:
 def variable_name(name: str) -> str:
     """The name with an underscore for each character that a task's variables do not have."""
     return name if name.isascii() and name.isidentifier() else _NOT_IN_A_NAME.sub("_", name)
+
+
+def could_become(declared: str, name: str) -> bool:
+    """Whether a runner could have made the name by filling in each `${...}`."""
+    first, *rest = re.split(r"\$\{.*\}", declared)
+    return name.startswith(first) and name.endswith(rest[-1]) if rest else name == first

@@ -149,7 +149,7 @@ def test_the_shards_add_up_to_the_whole_and_share_no_series(pipeline, placed, ge
         return [(each.name, sorted(each.labels.items())) for each in series(get(**params))]
 
     shards = [names(shard=f"{number}/3") for number in (1, 2, 3)]
-    assert all(shards) and sorted(sum(shards, [])) == sorted(names())
+    assert all(shards) and sorted(each for shard in shards for each in shard) == sorted(names())
 
 
 @pytest.mark.parametrize("shard", ["0/2", "3/2", "2", "1/0", "a/b", "1/2/3"])

@@ -95,7 +95,12 @@ def process(measure, asks_engine=False):
 def test_an_engine_that_hangs_holds_up_no_other_task(tmp_path):
     own, (stuck, other) = sampler.Sampler(10), (context_of("", tmp_path) for _ in range(2))
     asked, answered = threading.Event(), threading.Event()
-    first = own.watch(stuck, stuck.group.tasks[0], process(lambda: (asked.set(), answered.wait()) and None, True))
+
+    def hang():
+        asked.set()
+        answered.wait()
+
+    first = own.watch(stuck, stuck.group.tasks[0], process(hang, asks_engine=True))
     assert asked.wait(60)
     second = own.watch(other, other.group.tasks[0], process(lambda: Reading(1, 5)))
     wait_for("a point", lambda: own.history(other.allocation.id))

@@ -1,8 +1,8 @@
 // Allocations, as a table and as counts.
 
 import { h } from "./dom.js";
-import { ago, bytes, hertz, number } from "./format.js";
-import { badge, jobLink, muted, nodeLink } from "./parts.js";
+import { ago, number } from "./format.js";
+import { allocationLink, badge, jobLink, muted, nodeLink } from "./parts.js";
 import { NUMBER, pagedTable, WIDE } from "./table.js";
 
 const COUNTS = { running: "good", starting: "info", queued: "warn", unknown: "warn", failed: "bad", lost: "bad", complete: "plain" };
@@ -16,21 +16,21 @@ export function counts(summary) {
   );
 }
 
-const status = (row) =>
+export const allocationStatus = (row) =>
   h("span.run", badge(row.status), row.canary && badge("canary"), row.healthy === false && badge("unhealthy"));
 
 /** `by` names the first column: "node" on a job's page, "job" on a node's. */
 export const allocationTable = (page, by) =>
   pagedTable(
     [
-      by === "job" ? ["Job", (row) => jobLink(row.job)] : ["Node", (row) => nodeLink(row.node, row.node_id)],
+      [by === "job" ? "Job" : "Node", (row) => (by === "job" ? jobLink(row.job) : nodeLink(row.node, row.node_id)), { sort: by }],
       ["Group", (row) => row.name],
-      ["ID", (row) => h("code", { title: row.id }, row.id.slice(0, 8))],
-      ["Status", status],
-      ["Version", (row) => row.version, NUMBER],
-      ["CPU", (row) => hertz(row.cpu_mhz), NUMBER],
-      ["Memory", (row) => bytes(row.memory_mb), NUMBER],
-      ["Created", (row) => ago(row.created_at)],
+      ["ID", (row) => allocationLink(row.id)],
+      ["Status", allocationStatus, { sort: "status" }],
+      ["Version", (row) => row.version, { ...NUMBER, sort: "version" }],
+      ["CPU", (row) => row.cpu.text, { ...NUMBER, sort: "cpu" }],
+      ["Memory", (row) => row.memory.text, { ...NUMBER, sort: "memory" }],
+      ["Created", (row) => ago(row.created_at), { ...NUMBER, sort: "created" }],
       ["Latest", (row) => muted(row.note), WIDE],
     ],
     page,
