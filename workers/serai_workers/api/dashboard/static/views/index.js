@@ -1,5 +1,6 @@
 // Every view, by its name in the address.
 
+export * as allocation from "./allocation.js";
 export * as attribute from "./attribute.js";
 export * as attributes from "./attributes.js";
 export * as compare from "./compare.js";
