@@ -1,11 +1,11 @@
 """`NodeApi` for a machine that is not trusted: what it says of itself is held against its credential."""
 
-import re
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 
 from serai.model.allocation import Allocation
 from serai.model.assignment import Predecessor
+from serai.model.interpolation import could_become
 from serai.model.joining import NodeCredential
 from serai.model.node import Node
 from serai.model.pool import SysctlReport, SysctlRollout
@@ -111,11 +111,5 @@ def _is_service_of(instance: ServiceInstance, allocation: Allocation, declared: 
     return (
         (instance.allocation_id, instance.node_id, instance.namespace, instance.job_id) == owner
         and instance.id.startswith(id_prefix(allocation.id))
-        and any(_could_become(name, instance.name) for name in declared)
+        and any(could_become(name, instance.name) for name in declared)
     )
-
-
-def _could_become(declared: str, name: str) -> bool:
-    """Whether the machine could have made the name by filling in each `${...}`."""
-    first, *rest = re.split(r"\$\{.*\}", declared)
-    return name.startswith(first) and name.endswith(rest[-1]) if rest else name == first

@@ -19,11 +19,13 @@ from serai_workers.api.dashboard import (
     waiting,
 )
 from serai_workers.api.dashboard.actions import routes as actions
+from serai_workers.api.dashboard.allocation import routes as allocation
 from serai_workers.api.dashboard.batch import routes as batch
 
 router = APIRouter(include_in_schema=False)
 router.include_router(files.router)
 for _view in (
+    allocation,
     job,
     chains,
     batch,
