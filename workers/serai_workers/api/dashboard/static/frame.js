@@ -5,7 +5,7 @@ import { counted, number, withCode } from "./format.js";
 import { href } from "./route.js";
 import { TABS } from "./tabs.js";
 
-const NOTHING_KNOWN = { title: "", blocked: 0, unserved: [], parked: 0, outage: "", stale: "" };
+const NOTHING_KNOWN = { title: "", attention: 0, unserved: [], parked: 0, outage: "", stale: "" };
 
 const state = { ...NOTHING_KNOWN, tab: "", link: "connecting", paused: false };
 const capital = (word) => word[0].toUpperCase() + word.slice(1);
@@ -13,9 +13,9 @@ const capital = (word) => word[0].toUpperCase() + word.slice(1);
 export const showSignedOut = () => showFrame({ ...NOTHING_KNOWN, title: "Sign in", link: "signed out" });
 
 export function showFrame(changes) {
-  const { tab, title, blocked, paused, stale } = Object.assign(state, changes);
+  const { tab, title, attention, paused, stale } = Object.assign(state, changes);
   const link = state.link !== "live" ? state.link : stale ? "offline" : paused ? "paused" : "live";
-  document.title = `${blocked ? `(${number(blocked)}) ` : ""}${title} · serai`;
+  document.title = `${attention ? `(${number(attention)}) ` : ""}${title} · serai`;
   document.body.dataset.link = link;
   show(document.getElementById("link"), capital(link));
   show(
@@ -23,7 +23,7 @@ export function showFrame(changes) {
     TABS.map(([name, label], position) =>
       h("a", { href: href(name), "aria-current": name === tab && "page" },
         label,
-        position === 0 && blocked > 0 && h("span.count", number(blocked)),
+        position === 0 && attention > 0 && h("span.count", number(attention)),
       ),
     ),
   );

@@ -8,7 +8,7 @@ const MIN_PAUSE_MS = 300;
 const PAUSE_FACTOR = 3;
 const RECONNECT_MS = 1500;
 // The worker answers within 5 s. A longer silence is announced, and a much longer one is a dead connection.
-const SILENCE_MS = 8000;
+const SILENCE_MS = 10_000;
 const POLL_TIMEOUT_MS = 20_000;
 
 const pause = document.getElementById("pause");
