@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from serai.events.catalogue import EventType
+from serai.model.commands import command_line
 from serai.model.event import Event
 from serai.model.namespace import DEFAULT_NAMESPACE, Namespace
 from serai.model.problem import JobError, Problem, SeraiError, not_found
@@ -102,7 +103,7 @@ class NamespaceGate:
         if name == DEFAULT_NAMESPACE:
             return
         if name in self._missing:
-            hint = "create it with `serai namespace apply`"
+            hint = f"create it with `{command_line('namespace apply', name)}`"
             raise JobError([Problem(f'there is no namespace "{name}"', hint=hint)])
         if self._strict:
             transaction.expect_value(keys.DELETED_NAMESPACES, name, "")
