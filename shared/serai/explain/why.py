@@ -66,6 +66,9 @@ def why(
     if diagnosis.plan.placements:
         missing = counted(len(diagnosis.plan.placements), "allocation")
         summary = f"there is room for the {missing} that it lacks. If that lasts, check that a placement worker runs"
+        if context.config.paused:
+            resume = command_line("operator scheduler set-config", flags=["-pause-eval-broker=false"])
+            summary = f"there is room for the {missing} that it lacks, but placement is paused: run `{resume}`"
         return answer(status="placeable", summary=summary)
     if lacking and not lacking[0].running:
         return answer(status="waiting", summary=str(lacking[0].need.changed(detail="")))

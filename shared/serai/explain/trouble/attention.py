@@ -53,8 +53,8 @@ def job_concerns(facts: JobFacts) -> list[Concern]:
     plain = placement.blocked_chain(facts), placement.kept_chain(facts), placement.unknown_chain(facts)
     found = [*filter(None, plain), *placement.waiting_chains(facts)]
     for chain in job_chains(facts) if facts.allocations or facts.deployments else ():
-        # A deployment that only waits for one of those, or that failed since its version is kept, says nothing more.
-        repeats = bool(found) and (chain.next == found[0].next or (facts.entry.state.kept and not chain.task))
+        # The deployment of a version that is known not to start fails for that reason alone.
+        repeats = facts.entry.state.kept is not None and not chain.task
         if chain.severity != "notice" and not repeats:
             found.append(chain if chain.kind == "deployment" else chain.changed(next=(steps.why_job(facts),)))
     state, job = facts.entry.state, facts.entry.job

@@ -7,11 +7,11 @@ from serai.explain.trouble import changes, steps, versions
 from serai.explain.trouble.differences import differences
 from serai.explain.trouble.facts import JobFacts
 from serai.explain.trouble.symptoms import Symptom
+from serai.explain.trouble.wording import lapse
 from serai.model.allocation import Allocation
 from serai.model.chain import Change, Difference, Step
 from serai.model.commands import command_line
 from serai.model.event import Event
-from serai.model.figures import duration
 from serai.model.job import Task
 
 MAX_COMPARED_NODES = 200
@@ -60,15 +60,15 @@ def causes(
         worst = symptoms[0].allocation
         purpose = f"Keep new work off {worst.node}, if the node is at fault"
         undo.append(steps.on_record(purpose, "node eligibility", worst.node_id, flags=("-disable",)))
-    return Causes((*(each.change for each in tied), *others[:MAX_COINCIDENCES]), tuple(differing), tuple(undo))
+    return Causes(
+        (*(each.change for each in tied), *others[: 2 if tied else MAX_COINCIDENCES]), tuple(differing), tuple(undo)
+    )
 
 
 def _earliest(first: Symptom) -> float:
     """The time after which a change counts as just before the symptom."""
-    state = first.allocation.state.tasks.get(first.task)
-    seen = sum(each.type == "Restarting" for each in state.events) if state else 0
-    # Once its oldest events are dropped, it may have been failing since it was placed.
-    began = first.allocation.created_at if state and state.restarts > seen and first.count > seen else first.since
+    # Once its oldest events are dropped, it may have been failing ever since it was last known to be well.
+    began = min(first.since, first.allocation.state.healthy_at or first.since) if first.cut_short else first.since
     return began - changes.JUST_BEFORE_S
 
 
@@ -81,7 +81,7 @@ def _task(facts: JobFacts, symptom: Symptom) -> Task | None:
 def _inputs(facts: JobFacts, symptoms: Sequence[Symptom], first: Symptom) -> Iterator[_Suspect]:
     if told := next((each for each in symptoms if each.trigger), None):
         assert told.trigger
-        evidence = f"the task was running until then, and failed {duration(told.since - told.trigger.time)} later"
+        evidence = f"the task was running until then, and failed {lapse(max(0, told.since - told.trigger.time))} later"
         yield _Suspect(changes.trigger_change(facts.records, told.allocation, told.trigger, evidence))
     elif task := _task(facts, first):
         yield from map(

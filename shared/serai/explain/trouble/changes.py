@@ -16,7 +16,7 @@ from serai.model.wording import listed
 
 JUST_BEFORE_S = 900.0
 SLACK_S = 10.0
-"""A probe reports a change a moment after it was made, and clocks differ a little."""
+"""A probe reports a change a moment after it was made. Meta is mostly set in the cluster, which knows at once."""
 MAX_NODES = 20
 """The histories that are read for one chain."""
 
@@ -29,7 +29,8 @@ def node_events(records: Records, node_ids: Iterable[str], until: float) -> dict
     for node_id in list(dict.fromkeys(node_ids))[:MAX_NODES]:
         for event in records.history(node_id):
             noticeable = event.type in (EventType.ATTRIBUTE_CHANGE, EventType.CAPACITY_CHANGE) or event.key == "fault"
-            if event.key and noticeable and event.time <= until + SLACK_S and not is_particular(event.key):
+            slack_s = 1 if event.key.startswith("meta.") else SLACK_S
+            if event.key and noticeable and event.time <= until + slack_s and not is_particular(event.key):
                 found.setdefault(event.key, {})[node_id] = event
     return {key: sorted(by_node.values(), key=lambda each: each.time) for key, by_node in found.items()}
 

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from serai.explain.trouble import steps, versions
 from serai.explain.trouble.facts import JobFacts
 from serai.explain.trouble.placement import blocked_chain, waiting_chains
-from serai.explain.trouble.wording import in_sentence, named
+from serai.explain.trouble.wording import capitalized, in_sentence, named
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain, Link, Severity, Step
 from serai.model.deployment import Deployment
@@ -63,7 +63,7 @@ def deployment_chain(facts: JobFacts, deployment: Deployment, behind: Sequence[C
         severity=severity,
         summary=f"{lead} {state}",
         cause=cause,
-        links=(Link(text=f"It has {progress_text(deployment, facts.now)}"), Link(text=cause[:1].upper() + cause[1:])),
+        links=(Link(text=f"It has {progress_text(deployment, facts.now)}"), Link(text=capitalized(cause))),
         next=next_steps,
     )
 

@@ -6,7 +6,7 @@ from typing import NamedTuple
 from serai.explain.trouble import moves, placement, steps
 from serai.explain.trouble.facts import JobFacts, Records
 from serai.explain.trouble.symptoms import symptoms_of
-from serai.explain.trouble.wording import in_sentence, named
+from serai.explain.trouble.wording import capitalized, in_sentence, named
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain, Link, Step
 from serai.model.figures import duration
@@ -57,6 +57,9 @@ def drain_chain(
     give_up = steps.on_record("Or end the drain", "node drain", node.id, flags=("-disable", "-yes"))
     follow = steps.on_record("Follow it", "node drain", node.id, flags=("-monitor",))
     began = moves.node_change(records.history(node.id), reasons.MIGRATED, now)
+    start = Link(
+        text=f"It was begun{f' by {began.actor}' if began and began.actor else ''}", time=node.drain.started_at
+    )
     state = "stuck" if stuck else "under way"
     return Chain(
         kind="drain",
@@ -67,8 +70,7 @@ def drain_chain(
         node=node.name,
         node_id=node.id,
         allocations=len(left),
-        links=(*(Link(text=each.text[:1].upper() + each.text[1:]) for each in holds), Link(text=ending)),
-        changes=(began.changed(evidence="it is the drain itself"),) if began else (),
+        links=(*(Link(text=capitalized(each.text)) for each in holds), Link(text=ending), start),
         next=(*filter(None, [holds[0].step]), force, give_up) if stuck else (follow,),
     )
 

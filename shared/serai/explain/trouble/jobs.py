@@ -32,6 +32,9 @@ def job_chains(facts: JobFacts, node_id: str = "") -> list[Chain]:
     for deployment in standing:
         behind = [each for each in chains if _is_behind(each, deployment)]
         if chain := deployments.deployment_chain(facts, deployment, behind):
+            # What keeps the job from a node or from starting is told by itself, and in full.
+            if [each.command for each in chain.next] == [steps.why_job(facts).command]:
+                chain = chain.changed(severity="notice", next=())
             chains = [
                 chain,
                 *(
@@ -41,7 +44,10 @@ def job_chains(facts: JobFacts, node_id: str = "") -> list[Chain]:
                 ),
             ]
     recent = [each for each in facts.allocations if each.modified_at > facts.now - RECENT_S and not node_id]
-    chains += [moves.move_chain(facts, each) for each in moves.stopped_alike(recent)[:MAX_CHAINS]]
+    stopped = [moves.move_chain(facts, each) for each in moves.stopped_alike(recent)[:MAX_CHAINS]]
+    # A chain that has the new version among its changes says more than that copies were replaced by it.
+    tells_version = any(change.kind == "version" for each in chains for change in each.changes)
+    chains += [each for each in stopped if not (each.kind == "replaced" and tells_version)]
     return _finished(facts, chains)[:MAX_CHAINS]
 
 

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from serai.explain.faults import machine_fault, runner_fault
 from serai.explain.trouble import moves, steps
 from serai.explain.trouble.facts import Records
+from serai.explain.trouble.wording import capitalized
 from serai.model.chain import Chain, Change, Link, Severity, Step, Trouble
 from serai.model.commands import command_line
 from serai.model.node import Node
@@ -17,7 +18,7 @@ def needs_attention(node: Node) -> bool:
 
 def node_chains(node: Node, records: Records, now: float) -> Iterator[Chain]:
     def chain(kind: Trouble, severity: Severity, summary: str, cause: str, *next_steps: Step) -> Chain:
-        link = Link(text=cause[:1].upper() + cause[1:])
+        link = Link(text=capitalized(cause))
         return Chain(
             kind=kind,
             severity=severity,
@@ -58,7 +59,7 @@ def node_chains(node: Node, records: Records, now: float) -> Iterator[Chain]:
                 command=command_line("worker runner"),
             )
         silent = chain("runner-silent", "critical", f"The runner of {node.name} is {trouble.status}", cause, step)
-        advice = (Link(text=fault.advice[:1].upper() + fault.advice[1:]),) * node.detached
+        advice = (Link(text=capitalized(fault.advice)),) * node.detached
         yield silent.changed(since=trouble.since, links=(*silent.links, *advice))
     if fault := machine_fault(node):
         step = steps.on_record(f"See the node; then {fault.advice}", "node status", node.id)
@@ -66,10 +67,9 @@ def node_chains(node: Node, records: Records, now: float) -> Iterator[Chain]:
     if not node.eligible and not node.drain:
         step = steps.on_record("Let it take work again", "node eligibility", node.id, flags=("-enable",))
         found = chain("ineligible", "notice", f"Node {node.name} takes no new work", "it is marked ineligible", step)
-        marked = [each for each in records.history(node.id) if each.key == "eligibility"][-1:]
-        text = "It was marked ineligible, by hand or by a drain"
-        made = tuple(
-            Change(kind="node", text=text, time=each.time, actor=each.actor, evidence="it still holds")
-            for each in marked
-        )
-        yield found.changed(changes=made, since=made[0].time if made else 0)
+        marked = [each for each in records.history(node.id) if each.key == "eligibility"]
+        if marked:
+            by = f" by {marked[-1].actor}" if marked[-1].actor else ""
+            link = Link(text=f"It was marked ineligible{by}, which a drain does too", time=marked[-1].time)
+            found = found.changed(since=link.time, links=(link,))
+        yield found

@@ -2,7 +2,7 @@
 
 from serai.explain.trouble import steps
 from serai.explain.trouble.facts import JobFacts
-from serai.explain.trouble.wording import on_nodes
+from serai.explain.trouble.wording import capitalized, on_nodes
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain, Link, Severity, Trouble
 from serai.model.evaluation import Failure
@@ -20,7 +20,7 @@ def _chain(facts: JobFacts, kind: Trouble, severity: Severity, summary: str, cau
         since=since,
         namespace=job.namespace,
         job_id=job.id,
-        links=(Link(text=cause[:1].upper() + cause[1:], time=since),),
+        links=(Link(text=capitalized(cause), time=since),),
         next=(steps.why_job(facts, purpose),),
     )
 

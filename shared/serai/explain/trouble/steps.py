@@ -34,7 +34,7 @@ def revert(facts: JobFacts, version: int) -> Step:
 
 
 def logs(allocation_id: str, namespace: str, task: str, stream: str = "stderr") -> Step:
-    flags = (f"-{stream}", f"-n={LOG_LINES}")
+    flags = (f"-{stream}", "-n", str(LOG_LINES))
     command = command_line("alloc logs", allocation_id[:8], task, namespace=namespace, flags=flags)
     return Step(purpose="Read more of its output", command=command)
 

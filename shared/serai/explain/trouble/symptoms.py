@@ -40,6 +40,8 @@ class Symptom(NamedTuple):
     trigger: TaskEvent | None = None
     """The restart or signal that the task was given just before, or that is itself the symptom."""
     check: FailingCheck | None = None
+    cut_short: bool = False
+    """Its first failures are no longer among the task's events, so it may be older than `since`."""
 
 
 class _Failure(NamedTuple):
@@ -91,10 +93,13 @@ def _of_task(allocation: Allocation, task: str, now: float) -> Symptom | None:
         last = streak[-1]
         ongoing = _is_ongoing(allocation, state, streak, now)
         if ongoing or state.failed or not asked or asked.time <= last.event.time:
-            since, event = streak[0].event.time, last.event
-            trigger = _trigger(state.events, since)
-            facts = _count(state, streak), event.exit_code, last.ran_s, trigger
-            return Symptom(last.kind, allocation, task, event.message, since, event.time, ongoing, *facts)
+            count, event = _count(state, streak), last.event
+            cut_short = count > len(streak)
+            since = allocation.created_at if cut_short and not allocation.healthy else streak[0].event.time
+            facts = count, event.exit_code, last.ran_s, _trigger(state.events, streak[0].event.time)
+            return Symptom(
+                last.kind, allocation, task, event.message, since, event.time, ongoing, *facts, cut_short=cut_short
+            )
     if asked:
         return Symptom("restarted", allocation, task, asked.message, asked.time, asked.time, False, trigger=asked)
     return None

@@ -2,11 +2,11 @@
 
 from collections.abc import Iterator, Sequence
 
-from serai.explain.trouble import changes, steps
+from serai.explain.trouble import changes, steps, versions
 from serai.explain.trouble.causes import Causes, causes
 from serai.explain.trouble.facts import JobFacts
 from serai.explain.trouble.symptoms import SETTLED_S, STREAK_GAP_S, Symptom, symptoms_of
-from serai.explain.trouble.wording import in_sentence, named, on_nodes
+from serai.explain.trouble.wording import in_sentence, lapse, named, on_nodes
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain, Link, Output, Severity, Step, Trouble
 from serai.model.figures import duration, size
@@ -100,7 +100,7 @@ def task_chain(job: JobSymptoms, symptoms: Sequence[Symptom]) -> Chain:
         node=allocation.node,
         node_id=allocation.node_id,
         exit_code=one.exit_code,
-        links=(*_links(facts, one, failures), *_scope(one, healthy)),
+        links=(*_links(facts, one, failures), *_scope(job, one, healthy)),
         output=Output() if has_output else None,
         differences=found.differences,
         changes=found.changes,
@@ -150,7 +150,7 @@ def _state(kind: Trouble, one: Symptom, ongoing: bool) -> str:
 
 def _links(facts: JobFacts, one: Symptom, failures: int) -> Iterator[Link]:
     allocation, state = one.allocation, one.allocation.state.tasks.get(one.task)
-    ran = "" if one.ran_s is None else f", {duration(one.ran_s)} after it started"
+    ran = "" if one.ran_s is None else f", {lapse(one.ran_s)} after it started"
     where = f"Allocation {named(allocation)}, version {allocation.job_version}"
     yield Link(text=f"{where}: {in_sentence(one.cause)}{ran}", time=one.since if one.check else one.latest)
     if one.kind == "restarted":
@@ -165,7 +165,7 @@ def _links(facts: JobFacts, one: Symptom, failures: int) -> Iterator[Link]:
             + (f", {one.count:,} of them here" if 1 < one.count < failures else "")
         )
     if one.check and state and state.state == "running":
-        yield Link(text="The task runs, but the service gets no traffic from whatever heeds its checks")
+        yield Link(text="The task itself is running")
     events = state.events if state else ()
     verdicts = (each for each in events if each.time >= one.latest and each.type in ("Restarting", "Not Restarting"))
     if verdict := next(verdicts, None):
@@ -196,7 +196,11 @@ def _fate(facts: JobFacts, one: Symptom) -> str:
     )
 
 
-def _scope(one: Symptom, healthy: Sequence[Allocation]) -> Iterator[Link]:
+def _scope(job: JobSymptoms, one: Symptom, healthy: Sequence[Allocation]) -> Iterator[Link]:
+    """Whether other copies do better, or any ever did."""
+    is_first = one.allocation.job_version == 0 and one.ongoing and not job.facts.is_batch
+    if is_first and not (healthy or versions.working_versions(job.facts, one.allocation.group, job.failing)):
+        yield Link(text="This is the job's first version, and no copy of it has been healthy yet")
     if healthy and one.kind != "restarted":
         verb = "completed" if one.allocation.job_type in ("batch", "sysbatch") else "well"
         copies = "1 other copy" if len(healthy) == 1 else f"{len(healthy):,} other copies"

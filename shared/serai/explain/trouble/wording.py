@@ -1,12 +1,16 @@
 """Allocations, values and differences in words."""
 
+import re
 from collections.abc import Iterable
 
 from serai.model.allocation import Allocation
 from serai.model.chain import Difference
+from serai.model.figures import duration
 from serai.model.wording import counted, listed
 
 MAX_VALUE_LENGTH = 80
+
+_TITLE_CASE = re.compile(r"(?!The )\w+ [A-Z][a-z]")
 
 
 def named(allocation: Allocation) -> str:
@@ -25,8 +29,16 @@ def value_text(value: str | None) -> str:
 
 def in_sentence(text: str) -> str:
     """The text with a small first letter, unless it starts with a name such as HTTP or Consul."""
-    is_plain = text[1:2].islower() or text[1:2] == " "
+    is_plain = (text[1:2].islower() or text[1:2] == " ") and not _TITLE_CASE.match(text)
     return text[0].lower() + text[1:] if is_plain and not text.startswith(("Consul", "Vault", "Docker")) else text
+
+
+def lapse(seconds: float) -> str:
+    return duration(seconds) if seconds >= 1 else "less than a second"
+
+
+def capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
 
 
 def difference_text(difference: Difference) -> str:

@@ -1,0 +1,240 @@
+"""Whole answers on the pipeline, with the test in the place of the runners."""
+
+import json
+import time
+
+import pytest
+from click.testing import CliRunner
+
+import serai
+from serai.client import client_on, operations_of
+from serai.model.allocation import AllocationState, TaskEvent, TaskState
+from serai.security.actor import acting_as
+from serai.security.policy import parse_policy
+from serai.security.rights import Caller
+from serai.store.jobs import allocations
+from serai.store.nodes import last_lines
+from serai.store.redis import keys
+from serai_workers.cli.commands import serai as cli
+from tests.support.small_cluster import job, node
+
+
+@pytest.fixture
+def site(site, monkeypatch):
+    monkeypatch.setattr(last_lines, "WAIT_S", 0)
+    site.join(node("n1", meta={"rack": "r1"}), node("n2", meta={"rack": "r2"}))
+    return site
+
+
+def crash(site, allocation, *, for_good=False, message="The task exited with code 3"):
+    now = time.time()
+    run = [("Started", "The task started", None), ("Terminated", message, 3), ("Restarting", "Restarting", None)]
+    events = [TaskEvent(time=now, type=kind, message=text, exit_code=code) for kind, text, code in run * 2]
+    task = TaskState(state="dead" if for_good else "pending", failed=for_good, restarts=2, events=events)
+    state = AllocationState(status="failed" if for_good else "pending", tasks={"server": task})
+    allocations.report_states(site.pipeline.store, {allocation.id: state})
+    site.pipeline.settle()
+
+
+def with_env(name, value, **options):
+    return job(name, **options).replace("resources", f'env {{ MODE = "{value}" }}\n resources')
+
+
+def concerns(site, namespace="*"):
+    return [(each.kind, each.job_id or each.node) for each in operations_of(site.client).attention(namespace).concerns]
+
+
+def refusal(*words):
+    result = CliRunner().invoke(cli, ["why", *words])
+    assert result.exit_code
+    return result.output + str(result.exception)
+
+
+def test_a_cluster_that_is_well_needs_no_attention(site):
+    site.submit(job("web", count=2))
+    assert site.serai("why") == "Nothing needs attention.\n"
+    assert site.serai("why", "n1").endswith(", and needs no attention.\n")
+    assert site.client.why("web").chains == ()
+
+
+def test_a_version_that_had_worked_is_only_a_coincidence_and_no_revert_is_offered(site):
+    site.submit(with_env("web", "a"))
+    site.submit(with_env("web", "b"))
+    crash(site, site.live("web")[0])
+    (chain,) = site.client.why("web").chains
+    (change,) = chain.changes
+    assert (change.details, change.evidence) == (('task "server": Env[MODE]: "a" -> "b"',), "")
+    assert "revert" not in str(chain.next) and "may be a coincidence" in site.serai("why", "web")
+
+
+def test_the_diff_goes_back_to_the_last_version_that_worked_and_names_each_author(site):
+    site.submit(with_env("web", "a"))
+    for actor, value in (("ann", "b"), ("bob", "c")):
+        with acting_as(actor):
+            site.client.submit(with_env("web", value))
+        site.pipeline.settle()
+    crash(site, site.live("web")[0])
+    chain = site.client.why("web").chains[0]
+    assert (chain.changes[0].actor, chain.next[0].command) == ("ann and bob", "serai job revert web 0")
+    assert chain.changes[0].details == ('task "server": Env[MODE]: "a" -> "c"',)
+
+
+def test_a_long_value_shows_where_it_differs(site):
+    for end in "ab":
+        site.submit(with_env("web", "very long " * 30 + end))
+    crash(site, site.live("web")[0])
+    assert site.client.why("web").chains[0].changes[0].details[0].endswith('very long b"')
+
+
+def test_a_secret_of_the_job_that_a_runner_quotes_is_left_out(site):
+    site.submit(job("web").replace("resources", 'env { DB_PASSWORD = "hunter2x" }\n resources'))
+    crash(site, site.live("web")[0], message="The task said hunter2x")
+    assert "hunter2x" not in site.serai("why", "-json", "web") + site.serai("why", "-json")
+
+
+def test_a_pools_change_is_put_down_to_whoever_applied_it(site):
+    site.submit(job("web"))
+    with acting_as("ann"):
+        site.client.apply_pools('node_pool "default" {\n meta { tier = "low" }\n}')
+    site.settle()
+    crash(site, site.live("web")[0])
+    (change,) = site.client.why("web").chains[0].changes
+    assert (change.actor, change.evidence) == ("ann", "") and 'as pool "default" sets it' in change.text
+
+
+def test_a_change_after_the_symptom_is_not_blamed(site):
+    site.submit(job("web"))
+    (allocation,) = site.live("web")
+    event = TaskEvent(time=time.time() - 60, type="Driver Failure", message="No such image")
+    state = AllocationState(tasks={"server": TaskState(events=[event], restarts=1)})
+    allocations.report_states(site.pipeline.store, {allocation.id: state})
+    site.client.apply_node_meta(allocation.node, {"late": "yes"})
+    (chain,) = site.client.why("web").chains
+    assert (chain.kind, chain.changes) == ("cannot-start", ())
+
+
+def test_an_allocation_that_an_operator_stopped_names_them_from_either_end(site):
+    site.submit(job("web"))
+    (old,) = site.live("web")
+    with acting_as("ann"):
+        operations_of(site.client).stop_allocation(old.id)
+    site.settle()
+    for each in (old, *site.live("web")):
+        (chain,) = site.client.why(allocation=each.id).chains
+        assert (chain.cause, chain.changes[0].actor) == ("an operator stopped it", "ann")
+
+
+def test_a_paused_deployment_is_resumed_by_its_next_command(site):
+    site.submit(with_env("web", "a", count=2))
+    site.pipeline.run(with_env("web", "b", count=2))
+    deployment = site.client.deployments("web")[-1]
+    assert site.client.why(deployment=deployment.id).chains[0].summary.endswith("is under way")
+    with acting_as("ann"):
+        operations_of(site.client).pause_deployment(deployment.id, True)
+    site.pipeline.settle()
+    (chain,) = site.client.why(deployment=deployment.id[:8]).chains
+    assert (chain.cause, concerns(site)) == ("ann paused it", [("deployment", "web")])
+    site.serai(*chain.next[0].command.split()[1:], "-detach")
+    assert site.client.deployment(deployment.id).status == "running"
+
+
+def test_batch_work_holds_a_drain_that_has_no_deadline(site):
+    site.submit(job("crunch", head='type = "batch"'))
+    home = site.live("crunch")[0].node
+    operations_of(site.client).drain(home, None, False)
+    site.pipeline.settle()
+    (chain,) = site.client.why(node=home).chains
+    assert "is stuck" in chain.summary and 'job "crunch" is batch work' in chain.cause
+    assert concerns(site) == [("drain", home)]
+
+
+def test_attention_is_worst_first_and_follows_recovery_and_collection(site):
+    site.submit(job("web"))
+    site.submit(job("big", memory_mb=10**5))
+    site.submit(job("once", head='type = "batch"', group="reschedule {\n attempts = 0\n unlimited = false\n}"))
+    site.join(node("n3"))
+    site.set_runner("n3", "silent")
+    crash(site, site.live("once")[0], for_good=True)
+    crash(site, site.live("web")[0])
+    assert concerns(site) == [("runner-silent", "n3"), ("crash-loop", "web"), ("blocked", "big"), ("failed", "once")]
+    assert concerns(site, "other") == [("runner-silent", "n3")]
+    assert site.client.why("once").chains[0].next[-1].command == "serai job retry once"
+
+    for name in ("web", "big", "once"):
+        site.client.stop(name, purge=True)
+    site.settle()
+    assert concerns(site) == [("runner-silent", "n3")]
+    assert operations_of(site.client).fsck() == []
+
+
+def test_parked_work_comes_with_the_command_that_retries_it(site):
+    site.pipeline.store.call("ZADD", keys.inbox("placement", "parked"), 1, "job:default/a b")
+    (concern,) = site.client.why().attention.concerns
+    assert (concern.kind, concern.next[0].command) == ("parked", "serai queue retry 'job:default/a b'")
+
+
+def test_runs_of_one_job_with_the_same_trouble_are_one_concern(site):
+    site.submit(job("render", memory_mb=10**5, head='type = "batch"\n parameterized {}'))
+    for _ in range(9):
+        site.client.dispatch("render")
+    site.settle()
+    (concern,) = site.client.why().attention.concerns
+    assert (concern.kind, concern.alike) == ("blocked", 8)
+
+
+def test_attention_reads_no_allocation_that_is_well(site, monkeypatch):
+    site.submit(job("web", count=30, memory_mb=10))
+    crash(site, sick := site.live("web")[0])
+    read, texts_of = [], allocations.texts_of
+    monkeypatch.setattr(allocations, "texts_of", lambda store, ids: read.extend(ids) or texts_of(store, ids))
+    assert (concerns(site), read) == ([("crash-loop", "web")], [sick.id])
+
+
+def test_a_caller_is_told_only_of_what_it_may_read(site):
+    site.submit(job("web", head='namespace = "finance"', count=2, group="constraint { distinct_hosts = true }"))
+    finance = site.client.in_namespace("finance")
+    sick = next(each for each in finance.allocations("web") if each.node == "n1")
+    site.client.apply_node_meta("n1", {"rack": "r9"})
+    crash(site, sick)
+    site.client.drain("n2")
+    site.pipeline.settle()
+
+    def client(rules):
+        return client_on(operations_of(site.client).as_caller(Caller(rights=parse_policy(rules).rights)))
+
+    assert finance.why("web").chains[0].differences
+    own = client('namespace "finance" { capabilities = ["read-job"] }').in_namespace("finance")
+    (chain,) = own.why("web").chains
+    assert (chain.differences, chain.changes) == ((), ())
+    assert [each.kind for each in own.why().attention.concerns] == ["crash-loop"]
+
+    other = client('namespace "default" { policy = "read" }\nnode { policy = "read" }')
+    shown = "".join(each.model_dump_json() for each in (other.why(), other.why(node="n1"), other.why(node="n2")))
+    assert "may not read" in shown and "web" not in shown and "finance" not in shown
+    assert operations_of(other).subjects(sick.id) == []
+    with pytest.raises(serai.PermissionDeniedError):
+        other.why(allocation=sick.id)
+
+
+def test_the_command_takes_names_ids_and_their_starts(site):
+    site.submit(job("web"))
+    site.submit(job("n1-backup"))
+    (allocation,) = site.live("web")
+
+    def subject(*words):
+        answer = json.loads(site.serai("why", "-json", *words))
+        return answer["subject"]["kind"] if "subject" in answer else answer["job_id"]
+
+    assert (subject("we"), subject("n1"), subject("-kind", "job", "n1")) == ("web", "node", "n1-backup")
+    assert subject(allocation.id[:8]) == subject(allocation.id) == "allocation"
+    assert (subject(allocation.deployment_id[:8]), subject(allocation.node_id[:8])) == ("deployment", "node")
+
+
+def test_a_name_that_means_several_things_or_none_says_so(site):
+    site.submit(job("api", head='namespace = "team"'))
+    assert all(words in refusal("n") for words in ("can mean node", "(n1)", "(n2)", "-kind"))
+    assert 'No job, allocation, node or deployment matches "zzz"' in refusal("zzz")
+    assert "-namespace=team" in refusal("api")
+    assert "No node matches" in refusal("-kind", "node", "")
+    with pytest.raises(serai.SeraiError, match="one job"):
+        site.client.why("api", node="n1")
