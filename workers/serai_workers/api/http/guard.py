@@ -48,6 +48,8 @@ class Guard:
         self._pending_bytes = 0
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
         if scope["type"] == "websocket":
             return await guard_websocket(self._app, self._authenticator, scope, receive, send)
 

@@ -24,6 +24,8 @@ class NodeCalls:
         self._app, self._gateway = app, gateway
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] == "lifespan":
+            return await self._app(scope, receive, send)
         if scope.get("method") != "POST" or not scope["path"].startswith(_PATH):
             try:
                 await check_task_call(scope, self._gateway)
