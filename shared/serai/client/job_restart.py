@@ -11,6 +11,7 @@ from functools import partial
 from serai.client.retrying import retry_for
 from serai.cluster.operations import ClusterOperations
 from serai.model.allocation import Allocation
+from serai.model.commands import command_line
 from serai.model.job import Job
 from serai.model.problem import NotFoundError, SeraiError
 
@@ -123,7 +124,8 @@ class JobRestart:
             if new_id := self._read(before.id).next_id:
                 break
             if before.group in evaluation.failures:
-                raise SeraiError(f"No node can take its replacement: see `serai why {before.job_id}`.")
+                why = command_line("why", before.job_id, namespace=before.namespace)
+                raise SeraiError(f"No node can take its replacement: see `{why}`.")
             if evaluation.status in ("complete", "failed"):
                 if new_id := self._successor(before):
                     break

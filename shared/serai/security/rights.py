@@ -80,11 +80,14 @@ class Rights:
 MANAGEMENT = Rights(management=True)
 NO_RIGHTS = Rights()
 READ_ONLY = Rights(
-    namespaces=Grants.of([("*", NAMESPACE.granted("read-logs", "read-fs", "plan-job", policy="read"))]),
+    namespaces=Grants.of([("*", NAMESPACE.granted("read-logs", "plan-job", policy="read"))]),
     node_pools=Grants.of([("*", frozenset({"read"}))]),
     scopes=Grants.of((scope, frozenset({"read"})) for scope in ("node", "agent", "operator")),
 )
-"""Those of SERAI_HTTP_READ_TOKEN: it reads all but ACL records and variables, and may parse, validate and plan."""
+"""Those of SERAI_HTTP_READ_TOKEN: it may parse, validate and plan, and read all but ACL records and variables.
+
+Nor may it read an allocation's files, since templates write variables into those.
+"""
 
 
 @dataclass(frozen=True)

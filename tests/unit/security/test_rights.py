@@ -41,6 +41,7 @@ def test_a_variable_s_rule_is_chosen_over_its_namespace_and_path_together():
 def test_the_read_token_plans_and_reads_logs_but_changes_nothing():
     assert all(READ_ONLY.in_namespace("any", each) for each in ("plan-job", "read-logs", "parse-job", "list-jobs"))
     assert not READ_ONLY.in_any_namespace("submit-job", "register-job", "scale-job", "dispatch-job", "alloc-lifecycle")
+    assert not READ_ONLY.in_any_namespace("read-fs", "alloc-exec")
     assert READ_ONLY.may("node", "read") and not READ_ONLY.may("node", "write")
     assert not READ_ONLY.on_variable("default", "a", "list") and not READ_ONLY.on_any_node_pool("write", "delete")
 

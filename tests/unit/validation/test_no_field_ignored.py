@@ -18,6 +18,7 @@ from tests.support.job_text import hcl
 from tests.support.typed_reads import typed_reads
 
 WORKERS = {f"serai_workers.{name}.worker" for name in ("validator", "placement", "keeper", "runner")}
+WORKERS.add("serai.cluster.task_sessions")  # It runs a task's actions.
 # These read fields only to parse, check, copy, compare or show them.
 NOT_ACTING = (
     "serai.jobspec",
@@ -70,7 +71,6 @@ WARNED = {
     "Task.csi_plugin": in_task('csi_plugin { id = "a"; type = "node" }'),
     "Task.schedule": in_task("schedule { }"),
     "Task.scaling": in_task('scaling "cpu" { }'),
-    "Task.actions": in_task('action "a" { command = "a" }'),
     "Resources.disk_mb": in_task("resources { disk = 5 }"),
     "Resources.iops": in_task("resources { iops = 5 }"),
     "Vault.policies": in_task('vault { policies = ["a"] }'),

@@ -31,8 +31,7 @@ def test_strictness_makes_an_error_of_a_warning_just_when_the_work_will_not_run(
 
 def test_harmless_warnings_cannot_crowd_out_one_that_is_not():
     tasks = "; ".join(
-        f'task "u{n}" {{ driver = "docker"; {IMAGE} identity {{ }}; action "a" {{ command = "a" }} }}'
-        for n in range(150)
+        f'task "u{n}" {{ driver = "docker"; {IMAGE} identity {{ }}; scaling "cpu" {{ }} }}' for n in range(150)
     )
     job = parse_job(hcl(group=tasks, task=CSI_PLUGIN))
     assert any("csi_plugin" in warning.message for warning in warnings(admit(job)))

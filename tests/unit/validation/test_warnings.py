@@ -44,7 +44,6 @@ USES = {
     '"${device.memory}" in a device block': {
         "task": IMAGE + 'resources { device "gpu" { constraint { attribute = "${device.memory}"; value = "1" } } }'
     },
-    '"action"': {"task": IMAGE + 'action "a" { command = "a" }'},
     'a task\'s "scaling"': {"task": IMAGE + 'scaling "cpu" { }'},
     "mbits is obsolete": {"group": "network { mbits = 10 }"},
     "use lost_after": {"group": 'max_client_disconnect = "1h"'},

@@ -64,7 +64,9 @@ class Command(click.Command):
         if option.is_flag and value:
             return [name] if _is_on(ctx, name, value) else []
         if isinstance(option, Toggle) and not equals:
-            return [f"{name}=true"]
+            return [name, "true"]
+        if equals and len(name) == 2 and not option.is_flag:
+            return [name, value]  # click would take the sign for a part of a one-letter flag's value.
         takes_next = not (equals or option.is_flag or option.flag_value == "true")
         return [argument, *islice(rest, takes_next)]
 

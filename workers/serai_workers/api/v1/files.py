@@ -34,7 +34,7 @@ class PathQuery(Query):
 
 class ReadAtQuery(PathQuery):
     offset: Index = 0
-    limit: Index = Field(0, description="The most bytes to read; 0 for all.")
+    limit: int = Field(0, lt=2**63, description="The most bytes to read; 0 or less for all.")
 
 
 class StreamQuery(PathQuery):
@@ -81,7 +81,7 @@ async def read_whole_file(
 async def read_file_at(
     backend: BackendDep, request: fastapi.Request, alloc_id: str, query: Annotated[ReadAtQuery, fastapi.Query()]
 ) -> Response:
-    stretches = await _open(backend, alloc_id, query.path, offset=query.offset, limit=query.limit or None)
+    stretches = await _open(backend, alloc_id, query.path, offset=query.offset, limit=max(0, query.limit) or None)
     return _plain(backend, request, stretches)
 
 

@@ -5,6 +5,7 @@ import time
 import click
 
 from serai.client import Client
+from serai.model.commands import command_line
 from serai_workers.cli.display import output
 from serai_workers.cli.flags import command, option, switch, verbose_switch, with_client
 
@@ -61,4 +62,5 @@ def stop(client: Client, allocation_id: str, detach: bool, verbose: bool) -> Non
             f'Allocation "{shown}" is stopping; "{output.short(new.id, verbose)}" on node "{new.node}" replaces it'
         )
     else:
-        output.line(f'Allocation "{shown}" is stopping; see `serai job status` for its replacement')
+        status = command_line("job status", allocation.job_id, namespace=allocation.namespace)
+        output.line(f'Allocation "{shown}" is stopping; see `{status}` for its replacement')

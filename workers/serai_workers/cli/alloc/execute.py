@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 import click
 
 from serai.client import Client
+from serai.model.commands import command_line
 from serai.model.problem import NotFoundError
 from serai_workers.cli.alloc.lookup import find_allocation
 from serai_workers.cli.alloc.terminal import attach
@@ -91,13 +92,14 @@ def action(
         return None
     if allocation_id:
         allocation = client.allocation(allocation_id)
-        if allocation.job_key != client.job(job.id).stored.key or group not in ("", allocation.group):
+        if (allocation.namespace, allocation.job_id) != (job.namespace, job.id) or group not in ("", allocation.group):
             raise NotFoundError(
                 f'Allocation "{allocation.id[:8]}" is {allocation.name}, and not of that job and group.'
             )
     else:
         if not (groups := sorted({each[1] for each in offered if each[0] == name})):
-            raise NotFoundError(f'No such task has an action "{name}": `serai job action -job {job.id}` lists them.')
+            listing = command_line("job action", namespace=job.namespace, flags=[f"-job={job.id}"])
+            raise NotFoundError(f'No such task has an action "{name}": `{listing}` lists them.')
         if len(groups) > 1:
             raise click.UsageError(f"Choose one of the groups with -group: {', '.join(groups)}.")
         allocation_id = find_allocation(client, job.id, of_job=True, group=groups[0])
