@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 
 from serai.cluster.base import LARGE_BYTES, query
 from serai.cluster.explaining import ExplainOperations
+from serai.model.problem import SeraiError
 from serai.model.rehearsal import Rehearsal, Scenario, SingleFailures
 from serai.security.rules import READ_NODES, on_pool
 from serai.security.visibility import reads_job
@@ -33,6 +34,11 @@ class RehearsalOperations(ExplainOperations):
         from serai.store.jobs import outlines
         from serai.store.nodes import rollouts
 
+        if scenario.model_extra:
+            # To leave a part of the change out would be to answer "no harm" for something else.
+            raise SeraiError(
+                f'This release cannot rehearse "{min(scenario.model_extra)[:100]}": upgrade the api workers.'
+            )
         for pool in scenario.pools:
             on_pool(pool.name, "read").check(self.rights)
         if scenario.pools:

@@ -2,9 +2,9 @@
 
 import sys
 from collections import Counter
-from typing import Any, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import ConfigDict, Field, ValidationError
+from pydantic import Field, ValidationError
 
 from serai.model.evaluation import Failure
 from serai.model.explanation import Drift
@@ -15,7 +15,10 @@ from serai.model.stored_form import first_error
 from serai.model.wording import counted
 
 DEFAULT_DRAIN_DEADLINE_S = 3600
-MAX_ENTRIES = 20_000
+MAX_SELECTORS = 2000
+MAX_CHANGES = 20
+
+Entry = Annotated[str, Field(max_length=2000)]
 
 
 class Scenario(Value):
@@ -24,20 +27,18 @@ class Scenario(Value):
     NODES is a name, in which `*` matches anything, an ID, or KEY=VALUE such as `meta.rack=r1`.
     """
 
-    model_config = ConfigDict(extra="forbid")
-
-    lose: tuple[str, ...] = Field((), max_length=MAX_ENTRIES)
+    lose: tuple[Entry, ...] = Field((), max_length=MAX_SELECTORS)
     """NODES that go down and stay down."""
-    drain: tuple[str, ...] = Field((), max_length=MAX_ENTRIES)
+    drain: tuple[Entry, ...] = Field((), max_length=MAX_SELECTORS)
     """NODES to drain."""
     deadline_s: float | None = Field(DEFAULT_DRAIN_DEADLINE_S, allow_inf_nan=False)
     """That of the drains. None waits for ever."""
     ignore_system_jobs: bool = False
-    add: tuple[str, ...] = Field((), max_length=100)
+    add: tuple[Entry, ...] = Field((), max_length=MAX_CHANGES)
     """NODE[:COUNT]: empty copies of a node."""
-    set: tuple[str, ...] = Field((), max_length=100)
+    set: tuple[Entry, ...] = Field((), max_length=MAX_CHANGES)
     """[NODES:]KEY=VALUE"""
-    unset: tuple[str, ...] = Field((), max_length=100)
+    unset: tuple[Entry, ...] = Field((), max_length=MAX_CHANGES)
     """[NODES:]KEY"""
     pools: tuple[Pool, ...] = ()
     """Those of a pool file to apply."""

@@ -3,6 +3,7 @@ import pytest
 from serai import NotFoundError, PermissionDeniedError, SeraiError
 from serai.client import operations_of
 from serai.model.rehearsal import Scenario
+from serai.model.stored_form import decode
 from serai.rehearsal import rehearse
 from serai.security.policy import parse_policy
 from serai.security.rights import Caller
@@ -209,6 +210,10 @@ def test_nothing_to_rehearse_and_a_bad_argument_are_errors(racks):
         racks.client.rehearse()
     with pytest.raises(SeraiError, match="deadline_s"):
         racks.client.rehearse(drain="a1", deadline_s=float("nan"))
+    with pytest.raises(SeraiError, match="at most 2000 items"):
+        racks.client.rehearse(["a1"] * 2001)
+    with pytest.raises(SeraiError, match='cannot rehearse "flood"'):
+        operations_of(racks.client).rehearse(decode(Scenario, '{"lose": ["a1"], "flood": true}'))
 
 
 def test_a_job_that_cannot_be_read_is_said_to_be_left_out(racks):

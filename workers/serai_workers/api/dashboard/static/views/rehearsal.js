@@ -64,11 +64,14 @@ function byAttribute({ keys, by, values, all_values: total, each_command: eachCo
     if (typed.trim()) location.hash = hrefChoosing([...selectors(), typed.trim()]);
     typed = event.target.elements.selector.value = "";
   };
+  const input = ({ target }) => (typed = target.value);
+  // The page's own Enter would take the focus away before the form is sent.
+  const keydown = (event) => event.key === "Enter" && event.stopPropagation();
   return h("div.card.chooser", { "data-key": "chooser" },
     h("div.toolbar",
       picker("Choose by", "by", keys.map((key, position) => [position ? key : "", key])),
       h("form", { on: { submit: add } },
-        h("input", { name: "selector", placeholder: ENTRY, "aria-label": ENTRY, spellcheck: "false", autocomplete: "off", value: typed, on: { input: ({ target }) => (typed = target.value) } }),
+        h("input", { name: "selector", placeholder: ENTRY, "aria-label": ENTRY, spellcheck: "false", autocomplete: "off", value: typed, on: { input, keydown } }),
         h("button", "Add"),
       ),
     ),
