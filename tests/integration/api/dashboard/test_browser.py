@@ -1,4 +1,5 @@
 import re
+import signal
 from contextlib import closing
 from urllib.parse import urlencode
 
@@ -26,10 +27,10 @@ def test_a_blocked_job_turns_placed_without_a_reload(client, page):
     card = page.locator("article", has_text="postgres")
     expect(card).to_contain_text("${meta.disk} = ssd")
     expect(card.locator(".fix")).to_contain_text("serai node meta apply -node-id db-1 disk=ssd")
-    expect(page).to_have_title("(1) Waiting · serai")
+    expect(page).to_have_title("(1) Attention · serai")
 
     client.apply_node_meta("db-1", {"disk": "ssd"})
-    expect(page.get_by_text("Nothing is waiting")).to_be_visible()
+    expect(page.get_by_text("Nothing needs attention")).to_be_visible()
     page.get_by_role("row", name="allocations placed").get_by_role("link", name="postgres").click()
     expect(page.locator(".heading .badge")).to_have_text("running")
     expect(page.locator("section", has_text="Latest evaluations")).to_contain_text("meta.disk: hdd → ssd")
@@ -57,7 +58,7 @@ def test_a_kept_version_and_a_silent_runner_are_on_the_first_view(client, page):
     page.goto("/")
     expect(page.locator("article", has_text="Why version 0 is kept")).to_contain_text("schedule")
     expect(page.locator("article", has_text="quiet")).to_contain_text("serai worker runner")
-    page.get_by_role("article").get_by_role("link", name="two").click()
+    page.get_by_role("article").get_by_role("link", name="two").first.click()
     expect(page.locator(".heading .badge")).to_have_text("faulty")
     expect(page.locator(".facts")).to_contain_text("serai worker runner")
 
@@ -173,7 +174,7 @@ def test_a_token_for_one_namespace_sees_its_jobs_and_why_they_wait_and_nothing_e
     page.get_by_label("Token", exact=True).fill(made.secret)
     page.keyboard.press("Enter")
     expect(page.locator("article", has_text="basket")).to_contain_text(re.compile(r"meta.disk} = ssd\s*0 of 1 node"))
-    expect(page).to_have_title("(2) Waiting · serai")
+    expect(page).to_have_title("(2) Attention · serai")
     for view, shown in {
         "waiting": "No node could ever take it",
         "jobs": "basket",
@@ -199,8 +200,21 @@ def test_an_outage_is_shown_and_the_page_recovers_by_itself(cluster, client, pag
 
     stop(placement)
     expect(page.get_by_role("alert")).to_contain_text(re.compile("No .*placement.* worker is running"))
+
+    # A Redis that is frozen refuses no connection, so only the silence tells. Pausing updates must not hide it.
+    page.keyboard.press("p")
+    redis.send_signal(signal.SIGSTOP)
+    try:
+        expect(page.locator("#link")).to_have_text("Offline")
+        page.keyboard.press("p")
+        assert page.locator("#link").inner_text() == "Offline"
+    finally:
+        redis.send_signal(signal.SIGCONT)
+    expect(page.locator("#link")).to_have_text("Live")
+
     stop(redis)
     expect(page.get_by_role("alert")).to_contain_text("Cannot reach Redis")
+    expect(page.locator("#link")).to_have_text("Offline")
     expect(page.get_by_role("link", name="web-1")).to_be_visible()
 
     cluster.redis()
