@@ -50,7 +50,7 @@ def _update(
         # The record says whether a job is stopped, so that a revert to this version starts it.
         stop, job.stop = job.stop, False
         warnings = (*validation.warnings(job, now), *received.warnings)
-        same = present if present and not received.source and present.job == job else None
+        same = present if present and not received.source and _is_same(present, job) else None
         return JobUpdate(_next_version(old, job, now, stop=stop), "job-register", warnings, received.source, same)
     if present is None:
         raise NotFoundError(f'No job matches "{submission.job_id}".')
@@ -84,6 +84,11 @@ def _update(
             return JobUpdate(present, "job-retry")
         case "dispatch" | "launch":
             return _child(submission, present, now)
+
+
+def _is_same(stored: StoredJob, job: Job) -> bool:
+    """The nomad CLI starts a job by sending back its API JSON, which lacks what admission noted for itself."""
+    return stored.job == job or (stored.stop and stored.job.to_api() == job.to_api())
 
 
 def _refusal(message: str) -> JobError:

@@ -11,10 +11,24 @@ def test_a_name_with_a_line_end_reaches_its_route(http):
 
 
 def test_a_route_that_serai_lacks_answers_501_with_its_name(http):
-    routes = ("GET /v1/plugins", "PUT /v1/quotas", "DELETE /v1/nodes", "GET /v1/jobs/statuses")
-    for route in (*routes, "GET /v1/job/web/submission", "PUT /v1/job/web/evaluate", "DELETE /v1/job/web/plan"):
+    for route in ("DELETE /v1/nodes", "GET /v1/job/web/evaluate", "DELETE /v1/job/web/plan"):
         reply = http.request(*route.split())
         assert (reply.status_code, reply.text) == (501, f"serai does not implement {route}.")
+
+
+def test_a_route_of_a_feature_that_serai_lacks_names_the_feature(http):
+    for route, feature in {
+        "GET /v1/plugins": "CSI plugins",
+        "PUT /v1/volume/csi/a": "CSI plugins",
+        "PUT /v1/quotas": "resource quotas",
+        "GET /v1/jobs/statuses": "route for the Nomad UI",
+        "PUT /v1/deployment/unblock/a": "multiregion deployments",
+        "DELETE /v1/service/web/a": "deletion of a service's instance",
+        "PUT /v1/job/web/dispatch/payload": "route for a dispatch's raw payload",
+    }.items():
+        reply = http.request(*route.split())
+        assert reply.status_code == 501, route
+        assert reply.text.startswith(f"serai does not implement {route}. serai has no {feature}")
 
 
 def test_a_bad_query_is_refused_with_its_cause(http):

@@ -15,6 +15,7 @@ from serai_workers.api.http.rules import RuleCheck
 # What needs no right: it is public, or lists only what the caller may see, or checks a credential of its own.
 OPEN_ROUTES = re.compile(
     r"/|/ui(/.*)?|/healthz|/v1/(regions|namespaces|namespace/\{name\}|node/pools|vars)|/serai/v1/(ca|cluster/\{name\})"
+    r"|/v1/(agent/health|status/(leader|peers))"
     r"|/v1/acl/(bootstrap|policies|roles|(policy|role|token)/.*)|/\.well-known/(jwks\.json|openid-configuration)"
 )
 OPEN_OPERATIONS = {

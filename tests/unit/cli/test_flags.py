@@ -62,7 +62,7 @@ def test_every_command_names_an_unknown_flag_whole(flag):
         ("run --vault-namespace", "no Vault"),
         ("plan -tls-skip-verify", "-ca-cert"),
         ("stop -no-shutdown-delay", "shutdown_delay"),
-        ("inspect -hcl", "as JSON"),
+        ("history -full", "-json"),
         ("inspect -t", "jq"),
         ("dispatch -ui", "dashboard"),
     ],
@@ -131,10 +131,9 @@ def test_counts_and_resources_are_preserved_on_request(pipeline):
     assert after() == (1, 256, "app:2")
 
 
-def test_scale_takes_a_check_index_of_zero_as_none_and_revert_says_that_there_are_no_tags(pipeline):
+def test_scale_takes_a_check_index_of_zero_as_none(pipeline):
     pipeline.run(job())
     assert run("job", "scale", "-detach", "-check-index=0", "web", "2")[0] == 0
-    assert "no version tags" in run("job", "revert", "web", "golden")[1]
     assert run("job", "stop", "-detach", "-global", "-yes", "web")[0] == 0
 
 

@@ -9,6 +9,7 @@ from serai.client.handle import awaited_by
 from serai.client.submitting import send
 from serai.client.waiting import Awaited, Watch
 from serai.cluster.outcomes import MAX_JOBS
+from serai.model.commands import command_line
 from serai.model.outcome import Outcome, TaskResult
 from serai.model.problem import JobError, NotFoundError, SeraiError
 from serai.model.record import new_id
@@ -71,7 +72,8 @@ def results(client: Client, job_ids: tuple[str, ...], only_failed: bool, as_outp
     if unfinished:
         note = f"{counted(len(unfinished), 'job')} to end yet: {listed([each.job_id for each in unfinished])}"
         if not outcomes:
-            raise SeraiError(f"There is no result, with {note}. `serai job wait` waits.")
+            wait = command_line("job wait", *job_ids, namespace=client.namespace)
+            raise SeraiError(f"There is no result, with {note}. `{wait}` waits.")
         output.line(f"Left out, with {note}.", err=True)
     if only_failed:
         failed = (each for each in outcomes if not each.ok)
