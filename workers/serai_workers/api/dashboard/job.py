@@ -62,7 +62,7 @@ def one_job(backend: BackendDep, job: str, page: int = 1, sort: str = "", timeli
 
 @router.get("/diff", dependencies=needs(READ_JOBS))
 def diff(backend: BackendDep, job: str, old: int, new: int, page: int = 1) -> Response:
-    """The only route that sends a task's configuration, environment or templates, and only what differs."""
+    """What differs, with its values, as `serai job history -p` shows it. A page asks only when its reader does."""
     fields = list(changed_fields(_stored_version(backend, job, old), _stored_version(backend, job, new)))
     return reply(
         fields=paged(

@@ -7,6 +7,7 @@ from serai.model.deployment import Deployment
 from serai.model.evaluation import Evaluation
 from serai.model.stored_job import StoredJob
 from serai.model.wording import counted, listed
+from serai.scheduling.reconcile.reasons import UPDATED
 from serai_workers.api.dashboard.replies import Json, event_row
 
 MAX_NAMED = 3
@@ -83,18 +84,22 @@ def _deployments(deployments: Sequence[Deployment]) -> Iterator[Json]:
 
 
 def _placements(evaluations: Sequence[Evaluation], allocations: Sequence[Allocation]) -> Iterator[Json]:
-    """An entry for each evaluation that replaced allocations of the same version, or that a change woke."""
+    """An entry for each evaluation that replaced allocations, other than by a new version's, or that a change woke."""
     by_id, by_evaluation = {each.id: each for each in allocations}, {each.id: each for each in evaluations}
-    replaced: dict[str, list[tuple[Allocation, Allocation]]] = {}
+    replaced: dict[float, list[tuple[Allocation, Allocation]]] = {}
     for new in allocations:
-        if (old := by_id.get(new.previous_id)) and old.job_version == new.job_version:
-            replaced.setdefault(new.eval_id, []).append((old, new))
-    for eval_id, pairs in replaced.items():
+        if (old := by_id.get(new.previous_id)) and old.desired_description != UPDATED:
+            replaced.setdefault(new.created_at, []).append((old, new))
+    told = set()
+    for pairs in replaced.values():
         old, new = pairs[0]
-        cause = by_evaluation[eval_id].woken_by if eval_id in by_evaluation else None
+        # An update in place names its own evaluation in the allocation.
+        made_by = by_evaluation.get(new.eval_id)
+        cause = made_by.woken_by if made_by and made_by.created_at <= new.created_at else None
+        told.add(cause and new.eval_id)
         kind = "moved" if any(old.node_id != new.node_id for old, new in pairs) else "replaced"
         yield _entry(
-            eval_id,
+            new.id,
             new.created_at,
             kind,
             f"{counted(len(pairs), 'allocation')} {kind if kind == 'moved' else 'placed again'}",
@@ -103,7 +108,7 @@ def _placements(evaluations: Sequence[Evaluation], allocations: Sequence[Allocat
             moves=[_move(*pair) for pair in pairs[:MAX_NAMED]],
         )
     for each in evaluations:
-        if each.woken_by and each.id not in replaced and (work := _work(each)):
+        if each.woken_by and each.id not in told and (work := _work(each)):
             yield _entry(each.id, each.modified_at, "woken", f"A change {work}", event=event_row(each.woken_by))
 
 

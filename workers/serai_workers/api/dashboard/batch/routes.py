@@ -21,6 +21,9 @@ from serai_workers.api.dashboard.batch.progress import Work, last_attempts, prog
 from serai_workers.api.dashboard.replies import Json, reply
 from serai_workers.api.http.rules import needs
 
+RENEW_S = 5
+"""The rate changes with time alone, and there may be more failures to read."""
+
 router = APIRouter()
 
 
@@ -35,7 +38,7 @@ class _Batch(NamedTuple):
 @router.get("/batch", dependencies=needs(READ_JOBS))
 async def batch(backend: BackendDep, job: str) -> Response:
     found, index = await run_in_threadpool(lambda: (backend.cluster.job(job), backend.cluster.index()))
-    fingerprint = (found.stored.revision, found.state.status)
+    fingerprint = (found.stored.revision, found.state.status, time.time() // RENEW_S)
     work = partial(_describe, backend, found)
     return reply(**await backend.dashboard.batches.get((backend.caller.key, job), fingerprint, index, work))
 

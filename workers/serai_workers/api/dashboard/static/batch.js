@@ -8,14 +8,17 @@ import { allocationLink, muted, section, stat } from "./parts.js";
 import { href } from "./route.js";
 import { NUMBER, table, WIDE } from "./table.js";
 
+const MIN_CHARTED = 5;
+const FILTERS = { running: { status: "running" }, waiting: { status: "blocked" } };
+
 export function batch(job, { progress, failures, actions: offers }) {
   const noun = job.launches ? "run" : "allocation";
   if (!progress.total) return null;
   const counts = Object.fromEntries(progress.counts);
-  const runs = (stage) => href("jobs", { parent: job.job, ...(stage in FILTERS ? FILTERS[stage] : { outcome: stage }) });
+  const runs = (stage) => href("jobs", { parent: job.job, ...(FILTERS[stage] ?? { outcome: stage }) });
   const label = ([stage, count]) => [h(`i.${STAGE_TONES[stage]}`), `${number(count)} ${stage}`];
   return [
-    section("Progress",
+    (job.launches || progress.total > 1) && section("Progress",
       h("div.stats",
         stat("Ended", progress.percent, `${number(progress.total - progress.left)} of ${counted(progress.total, noun)}`),
         stat("Failed", number(counts.failed ?? 0), counts.canceled ? `and ${number(counts.canceled)} cancelled` : `${number(counts.complete ?? 0)} complete`, counts.failed ? "bad" : "plain"),
@@ -25,14 +28,12 @@ export function batch(job, { progress, failures, actions: offers }) {
       h("div.card.progress",
         h("div.stack", progress.counts.map(([stage, count]) => h(`span.${STAGE_TONES[stage]}`, { vars: { share: count } }))),
         h("p.run", progress.counts.map((each) => (job.launches ? h("a", { href: runs(each[0]) }, label(each)) : h("span", label(each))))),
-        progress.total - progress.left > 1 && progress.bars.length > 0 && endings(progress, noun),
+        progress.total - progress.left >= MIN_CHARTED && progress.bars.length > 0 && endings(progress, noun),
       ),
     ),
     failures.causes.length > 0 && section("Failures by cause", actions(offers), causes(failures, job)),
   ];
 }
-
-const FILTERS = { running: { status: "running" }, waiting: { status: "blocked" } };
 
 function endings({ bars, first, last }, noun) {
   const most = Math.max(...bars.map(([complete, failed]) => complete + failed));

@@ -39,7 +39,7 @@ const card = (chain, subject) =>
 
 /** What needs nobody takes one line until it is opened. */
 const notice = (chain, subject) =>
-  h("details.card.past", { "data-key": keyOf(chain) },
+  h("details.card.past", { "data-key": `${keyOf(chain)} ${chain.allocation_id}` },
     h("summary", kindBadge(chain), " ", sentence(chain.summary)),
     h("div.top", where(chain, subject)),
     chainBody(chain),

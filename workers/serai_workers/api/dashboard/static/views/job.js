@@ -61,7 +61,8 @@ export function render(data, params, want) {
       job.parent && ["Launched by", jobLink(job.parent)],
       job.launches && ["Launched", h("a", { href: href("jobs", { parent: job.job }) }, counted(data.children, "job"))],
     ]),
-    chains(want, { job: job.job }, `${job.revision}`, EXPLAINED),
+    // The timeline tells of each new version's replacements.
+    chains(want, { job: job.job }, `${job.revision}`, ["replaced"]),
     (data.lacks || EXPLAINED.includes(job.status)) &&
       h("div.card", { "data-key": "why" }, why(want("why", { job: job.job }, `${job.revision} ${job.counts.queued} ${job.counts.unknown}`))),
     batchWork(job, want("batch", { job: job.job })),
@@ -87,7 +88,7 @@ export function render(data, params, want) {
 function batchWork(job, { value, error }) {
   if (value) return [value.progress && batch(job, value), value.graph && dependencyGraph(value.graph)];
   if (!job.launches && !job.type.endsWith("batch")) return null;
-  return section("Progress", error ? h("p.problem", error) : loading("Counting…"));
+  return error ? h("p.problem", error) : loading("Counting its work…");
 }
 
 function constraints(all) {
