@@ -20,10 +20,10 @@ from serai.store.queues import inbox
 from serai.store.redis import keys
 from serai.store.redis.connection import Store
 
-MAX_ALLOCATIONS = 1000
-MAX_OF_JOB = 20
+MAX_ALLOCATIONS = 300
+MAX_OF_JOB = 10
 """The troubled allocations that are read in all, and of one job. Every job gets at least one."""
-MAX_RUNS = 5
+MAX_RUNS = 10
 """The runs of one parent that are read. The others count by their summaries."""
 MAX_DRAINS = 100
 
@@ -50,39 +50,34 @@ class Survey:
     def _of_jobs(self) -> Iterator[Concern]:
         now = self._now
         current = {key: each for key, each in self._entries.items() if not attention.has_ended_long_ago(each, now)}
-        indexed = {
-            job: each
-            for job, each in troubled.by_job(self._store).items()
-            if job in current and current[job].state.outcome != "complete"
-        }
         deploying = self._deployments(
             [key for key, each in current.items() if attention.may_have_deployment_trouble(each, now)]
         )
+        indexed = {
+            job: entries
+            for job, entries in troubled.by_job(self._store).items()
+            if job in current and (job in deploying or attention.may_still_fail(current[job], entries[0].urgency, now))
+        }
         candidates = {*indexed, *deploying, *(key for key, each in current.items() if attention.shows_trouble(each))}
         read, unread = self._sampled(sorted(candidates, key=lambda key: -current[key].state.modified_at))
         sampled = self._allocations({job: indexed[job] for job in read if job in indexed})
+        # A job's version tells which secrets to take out of a runner's message.
+        records = Records(version=cache(partial(jobs.version, self._store)))
         for job in read:
             own = sampled.get(job, [])
-            self._facts[job] = facts = JobFacts(
-                current[job], now, own, deploying.get(job, ()), self._versions(), len(own) < len(indexed.get(job, ()))
-            )
-            concerns = attention.job_concerns(facts)
+            is_part = len(own) < len(indexed.get(job, ()))
+            self._facts[job] = JobFacts(current[job], now, own, deploying.get(job, ()), records, is_part, brief=True)
+            concerns = attention.job_concerns(self._facts[job])
             if concerns and (alike := unread.pop(_likeness(current[job]), 0)):
                 concerns[0] = concerns[0].changed(alike=alike)
             yield from concerns
-
-    def _versions(self) -> Records:
-        """Only the versions of jobs, from which the secrets in a runner's message are known."""
-        return Records(version=cache(partial(jobs.version, self._store)))
 
     def _sampled(self, candidates: Sequence[str]) -> tuple[list[str], Counter[object]]:
         """The jobs to read, and how many like runs there are beyond those."""
         seen, read, unread = Counter[object](), [], Counter[object]()
         for job in candidates:
             seen[likeness := _likeness(self._entries[job])] += 1
-            if seen[likeness] <= MAX_RUNS or (
-                self._entries[job].state.status == "running" and seen[likeness] <= MAX_OF_JOB
-            ):
+            if seen[likeness] <= MAX_RUNS:
                 read.append(job)
             elif attention.shows_trouble(self._entries[job]):
                 unread[likeness] += 1

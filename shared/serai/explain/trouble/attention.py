@@ -17,6 +17,8 @@ from serai.model.wording import counted
 
 UNSERVED_S = 10.0
 """How long work waits in a queue that has no worker before that counts."""
+QUIET_S = 1800.0
+"""A task that has reported nothing for this long since its last restart is in no loop."""
 
 _RUN = re.compile(r"(.+)/(?:dispatch|periodic)-[^/]*")
 
@@ -34,6 +36,12 @@ def shows_trouble(entry: JobEntry) -> bool:
     return (
         blocked or bool(state.kept) or state.outcome == "failed" or any(each.unknown for each in state.summary.values())
     )
+
+
+def may_still_fail(entry: JobEntry, reported_at: float, now: float) -> bool:
+    """Whether trouble that one of the job's allocations last reported at that time may be going on."""
+    has_failed = any(each.failed for each in entry.state.summary.values())
+    return entry.state.outcome != "complete" and (has_failed or reported_at > now - QUIET_S)
 
 
 def may_have_deployment_trouble(entry: JobEntry, now: float) -> bool:

@@ -20,6 +20,8 @@ SLACK_S = 10.0
 MAX_NODES = 20
 """The histories that are read for one chain."""
 
+_SAME_REQUEST_S = 30.0
+
 RECORDED = "the runner recorded it as the reason"
 
 
@@ -75,8 +77,9 @@ def trigger_change(records: Records, allocation: Allocation, trigger: TaskEvent,
         ]
         actor = writes[-1].actor if writes else ""
         return Change(kind="template", text=trigger.message, time=trigger.time, actor=actor, evidence=evidence)
-    asked = request_for(records, EventType.ALLOCATION_RESTARTED, allocation, trigger.time)
-    actor = asked.actor if asked else ""
+    kind = EventType.ALLOCATION_SIGNALED if trigger.type == "Signaling" else EventType.ALLOCATION_RESTARTED
+    asked = request_for(records, kind, allocation, trigger.time)
+    actor = asked.actor if asked and abs(asked.time - trigger.time) < _SAME_REQUEST_S else ""
     return Change(kind="request", text=trigger.message, time=trigger.time, actor=actor, evidence=evidence)
 
 

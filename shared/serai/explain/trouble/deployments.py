@@ -4,14 +4,14 @@ from collections.abc import Sequence
 
 from serai.explain.trouble import steps, versions
 from serai.explain.trouble.facts import JobFacts
-from serai.explain.trouble.placement import blocked_chain, waiting_chains
+from serai.explain.trouble.placement import before_start, blocked_chain, waiting_chains
 from serai.explain.trouble.wording import capitalized, in_sentence, named
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain, Link, Severity, Step
 from serai.model.deployment import Deployment
 from serai.model.figures import duration
 
-SLOW_S = 600.0
+SLOW_S = 300.0
 """A deployment that has made no progress for this long needs someone, even if nothing is seen to be wrong."""
 
 
@@ -56,7 +56,7 @@ def deployment_chain(facts: JobFacts, deployment: Deployment, behind: Sequence[C
     lead = f"Deployment {deployment.id[:8]} of version {deployment.job_version}"
     if behind and (behind[0].severity != "notice" or any(each.unhealthy for each in deployment.groups.values())):
         link = Link(text=f"{lead} is held up by this: {progress_text(deployment, facts.now)}")
-        severity = "warning" if behind[0].severity == "notice" else behind[0].severity
+        severity: Severity = "warning" if behind[0].severity == "notice" else behind[0].severity
         return behind[0].changed(deployment_id=deployment.id, severity=severity, links=(*behind[0].links, link))
     severity, state, cause, next_steps = _wait(facts, deployment)
     return _bare(deployment).changed(
@@ -128,8 +128,7 @@ def _what_it_does(allocation: Allocation) -> str:
         return f"{lead}, on which no runner reports"
     if allocation.client_status == "running":
         return f"{lead} to stay healthy for its `min_healthy_time`"
-    events = [each for task in allocation.state.tasks.values() if task.state == "pending" for each in task.events[-1:]]
-    return f"{lead} to start" + (f" ({in_sentence(events[-1].message)})" if events else "")
+    return f"{lead} to start: {before_start(allocation)}"
 
 
 def _failed(facts: JobFacts, deployment: Deployment, behind: Chain | None) -> Chain:

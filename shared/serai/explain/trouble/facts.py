@@ -37,6 +37,8 @@ class JobFacts:
     records: Records = Records()
     sampled: bool = False
     """The job has more allocations in trouble than `allocations` holds."""
+    brief: bool = False
+    """Only the symptoms of now are wanted, and not what led to them."""
 
     def version(self, number: int) -> StoredJob | None:
         return self.records.version(self.entry.key, number)

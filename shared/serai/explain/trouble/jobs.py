@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from serai.explain.trouble import deployments, moves, placement, secrecy, steps
 from serai.explain.trouble.facts import JobFacts
 from serai.explain.trouble.ranking import worst_first
-from serai.explain.trouble.symptoms import Symptom
+from serai.explain.trouble.symptoms import STREAK_GAP_S, Symptom
 from serai.explain.trouble.tasks import JobSymptoms, task_chain
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain, Output
@@ -23,9 +23,10 @@ def job_chains(facts: JobFacts, node_id: str = "") -> list[Chain]:
     """What is wrong with the job's placed work, or with that on one node, and what happened to it lately."""
     job, standing = JobSymptoms(facts), [] if node_id else deployments.standing(facts)
     versions = {each.job_version for each in standing}
+    since = facts.now - (STREAK_GAP_S if facts.brief else RECENT_S)
 
     def matters(each: Symptom) -> bool:
-        current = each.ongoing or each.latest > facts.now - RECENT_S or each.allocation.job_version in versions
+        current = each.ongoing or each.latest > since or each.allocation.job_version in versions
         return current and node_id in ("", each.allocation.node_id)
 
     chains = _task_chains(job, matters)
@@ -43,7 +44,7 @@ def job_chains(facts: JobFacts, node_id: str = "") -> list[Chain]:
                     if (each.allocation_id, each.task) != (chain.allocation_id, chain.task) or not each.task
                 ),
             ]
-    recent = [each for each in facts.allocations if each.modified_at > facts.now - RECENT_S and not node_id]
+    recent = [each for each in facts.allocations if each.modified_at > since and not (node_id or facts.brief)]
     stopped = [moves.move_chain(facts, each) for each in moves.stopped_alike(recent)[:MAX_CHAINS]]
     # A chain that has the new version among its changes says more than that copies were replaced by it.
     tells_version = any(change.kind == "version" for each in chains for change in each.changes)
@@ -61,8 +62,14 @@ def allocation_chains(facts: JobFacts, allocation: Allocation) -> list[Chain]:
             job, lambda each: each.allocation.id == allocation.previous_id and each.kind != "restarted"
         )
     chains += [moves.move_chain(facts, [each]) for each in (allocation, *previous) if moves.reason_of(each)]
-    alone = JobFacts(facts.entry, facts.now, [allocation])
-    return _finished(facts, [*chains, *placement.waiting_chains(alone)])
+    chains += placement.waiting_chains(JobFacts(facts.entry, facts.now, [allocation]))
+    if allocation.unknown:
+        chains += filter(None, [placement.unknown_chain(facts)])
+    elif (
+        allocation.live and allocation.client_status == "pending" and all(each.severity == "notice" for each in chains)
+    ):
+        chains.append(placement.pending_chain(facts, allocation))
+    return _finished(facts, chains)
 
 
 def deployment_chains(facts: JobFacts, deployment: Deployment) -> list[Chain]:
@@ -82,7 +89,7 @@ def _is_behind(chain: Chain, deployment: Deployment) -> bool:
 
 def _task_chains(job: JobSymptoms, matters: Callable[[Symptom], bool]) -> list[Chain]:
     """The chains that have a symptom which matters, each told by that one; the worst first."""
-    chains = []
+    chains: list[Chain] = []
     for alike in job.alike():
         if len(chains) < MAX_CHAINS and (own := next(filter(matters, alike), None)):
             chains.append(task_chain(job, [own, *(each for each in alike if each is not own)]))

@@ -98,11 +98,7 @@ def move_chain(facts: JobFacts, stopped: Sequence[Allocation]) -> Chain:
         node_id=one.node_id,
         links=tuple(links),
         changes=tuple(_changes(facts, one, reason, successor)),
-        next=(
-            steps.on_record(f"See how {one.node} is now", "why", one.node_id)
-            if on_node
-            else steps.status(successor or one),
-        ),
+        next=(steps.why_node(one.node, one.node_id) if on_node else steps.status(successor or one),),
     )
 
 

@@ -2,12 +2,14 @@
 
 from serai.explain.trouble import steps
 from serai.explain.trouble.facts import JobFacts
-from serai.explain.trouble.wording import capitalized, on_nodes
+from serai.explain.trouble.wording import capitalized, in_sentence, on_nodes
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain, Link, Severity, Trouble
 from serai.model.evaluation import Failure
 from serai.model.need import Need
 from serai.model.wording import counted
+
+SLOW_START_S = 300.0
 
 
 def _chain(facts: JobFacts, kind: Trouble, severity: Severity, summary: str, cause: str, since: float) -> Chain:
@@ -73,6 +75,22 @@ def unknown_chain(facts: JobFacts) -> Chain | None:
     return _chain(facts, "unknown", _severity(facts), summary, cause, facts.entry.state.modified_at).changed(
         allocations=count
     )
+
+
+def before_start(allocation: Allocation) -> str:
+    """What a pending allocation was last known to do."""
+    events = [each for task in allocation.state.tasks.values() if task.state == "pending" for each in task.events[-1:]]
+    if events:
+        return in_sentence(events[-1].message)
+    return (
+        "its runner has yet to report on it" if allocation.with_runner else "its node had no runner when it was placed"
+    )
+
+
+def pending_chain(facts: JobFacts, allocation: Allocation) -> Chain:
+    severity: Severity = "warning" if facts.now - allocation.created_at > SLOW_START_S else "notice"
+    chain = _chain(facts, "waiting", severity, "It has yet to start", before_start(allocation), allocation.created_at)
+    return chain.changed(allocation_id=allocation.id, next=(steps.why_node(allocation.node, allocation.node_id),))
 
 
 def waiting_chains(facts: JobFacts) -> list[Chain]:

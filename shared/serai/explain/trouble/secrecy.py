@@ -9,8 +9,11 @@ from serai.model.task_output import MIN_SECRET_BYTES, REDACTED
 
 _NAME = r"pass(?:word|wd|phrase|\b|_)|pwd|secret|token|credential|private|auth|cookie|dsn|salt|signature|key(?:\b|_)"
 _SECRET_NAME = re.compile(_NAME, re.IGNORECASE)
-_ASSIGNED = re.compile(rf"""(?:{_NAME})[\w-]*["']?\s*[=:]\s*["']?(?:Bearer |Basic )?([^\s"'&;]+)""", re.IGNORECASE)
-_AFTER_FLAG = re.compile(rf"""(?<!\S)-[\w-]*(?:{_NAME})[\w-]*\s+["']?([^\s"'&;]+)""", re.IGNORECASE)
+# Each repeat is bounded, so that no job can make a search take long.
+_ASSIGNED = re.compile(
+    rf"""(?:{_NAME})[\w-]{{0,40}}["']?\s{{0,40}}[=:]\s{{0,9}}["']?(?:Bearer |Basic )?([^\s"'&;]+)""", re.IGNORECASE
+)
+_AFTER_FLAG = re.compile(rf"""(?<!\S)-[\w-]{{0,40}}(?:{_NAME})[\w-]{{0,40}}\s{{1,9}}["']?([^\s"'&;]+)""", re.IGNORECASE)
 _IN_URL = re.compile(r"://(?:[^/\s:@]*:)?([^/\s@]+)@")
 _RANDOM = re.compile(r"(?<!sha256:)(?<![\w+=-])(?=[\w+=-]*\d)(?=[\w+=-]*[A-Za-z])[\w+=-]*[A-Za-z0-9]{20}[\w+=-]*")
 _MARK = REDACTED.decode()

@@ -26,7 +26,7 @@ def why_job(facts: JobFacts, purpose: str = "Follow it to its cause") -> Step:
 
 
 def why_node(node: str, node_id: str) -> Step:
-    return on_record(f"See what is wrong with {node}", "why", node_id)
+    return on_record(f"See how {node} is", "why", node_id)
 
 
 def revert(facts: JobFacts, version: int) -> Step:

@@ -2,8 +2,10 @@
 
 from collections.abc import Sequence
 
+from serai.explain.trouble.attention import shows_trouble
 from serai.explain.trouble.deployments import progress_text
 from serai.explain.trouble.facts import JobFacts
+from serai.explain.trouble.placement import waiting_chains
 from serai.explain.trouble.wording import in_sentence
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain
@@ -14,7 +16,8 @@ from serai.model.wording import counted
 
 def of_job(facts: JobFacts, chains: Sequence[Chain]) -> str:
     running = sum(each.client_status == "running" for each in facts.allocations)
-    return f'Job "{facts.entry.job.id}" has {counted(running, "running allocation")}{_verdict(chains)}'
+    verdict = "" if shows_trouble(facts.entry) or waiting_chains(facts) else _verdict(chains)
+    return f'Job "{facts.entry.job.id}" has {counted(running, "running allocation")}{verdict}'
 
 
 def of_allocation(allocation: Allocation, chains: Sequence[Chain]) -> str:

@@ -33,7 +33,7 @@ class Symptom(NamedTuple):
     since: float
     latest: float
     ongoing: bool
-    count: int = 1
+    failures: int = 1
     exit_code: int | None = None
     ran_s: float | None = None
     """How long the run lasted that ended at `latest`."""

@@ -75,9 +75,11 @@ def task_chain(job: JobSymptoms, symptoms: Sequence[Symptom]) -> Chain:
     """The chain of like symptoms, told by the first of them."""
     facts, one = job.facts, symptoms[0]
     allocation, allocations = one.allocation, list({each.allocation.id: each.allocation for each in symptoms}.values())
-    failures, ongoing = sum(each.count for each in symptoms), _is_ongoing(facts, symptoms)
+    failures, ongoing = sum(each.failures for each in symptoms), _is_ongoing(facts, symptoms)
     kind, healthy = _kind(facts, symptoms, ongoing), job.healthy_beside(symptoms)
-    if one.kind == "restarted" and one.trigger:
+    if facts.brief:
+        found = Causes()
+    elif one.kind == "restarted" and one.trigger:
         found = Causes((changes.trigger_change(facts.records, allocation, one.trigger, changes.RECORDED),))
     else:
         found = causes(facts, symptoms, healthy, job.failing)
@@ -100,7 +102,7 @@ def task_chain(job: JobSymptoms, symptoms: Sequence[Symptom]) -> Chain:
         node=allocation.node,
         node_id=allocation.node_id,
         exit_code=one.exit_code,
-        links=(*_links(facts, one, failures), *_scope(job, one, healthy)),
+        links=() if facts.brief else (*_links(facts, one, failures), *_scope(job, one, healthy)),
         output=Output() if has_output else None,
         differences=found.differences,
         changes=found.changes,
@@ -122,7 +124,7 @@ def _kind(facts: JobFacts, symptoms: Sequence[Symptom], ongoing: bool) -> Troubl
     one = symptoms[0]
     if one.kind != "failed":
         return one.kind
-    repeats = one.count > 1 or one.allocation.failure_streak > 0
+    repeats = one.failures > 1 or one.allocation.failure_streak > 0
     if ongoing and repeats and not (facts.is_batch and one.allocation.state.finished):
         return "crash-loop"
     return "failed" if ongoing or one.allocation.state.status == "failed" else "restarted"
@@ -162,7 +164,7 @@ def _links(facts: JobFacts, one: Symptom, failures: int) -> Iterator[Link]:
     if failures > 1 and not one.check and one.kind != "unhealthy":
         yield Link(
             text=f"It has failed {failures:,} times"
-            + (f", {one.count:,} of them here" if 1 < one.count < failures else "")
+            + (f", {one.failures:,} of them here" if 1 < one.failures < failures else "")
         )
     if one.check and state and state.state == "running":
         yield Link(text="The task itself is running")

@@ -1,6 +1,7 @@
 """The version of a job as a change: what it altered, who submitted it, and whether failures follow it."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping
+from itertools import islice
 from typing import Any
 
 from serai.explain.trouble import secrecy
@@ -41,8 +42,8 @@ def version_change(facts: JobFacts, number: int, group: str = "", base: int | No
         return None
     between = (facts.version(each) for each in range(max(base + 1, number - MAX_LOOK_BACK), number + 1))
     actors = sorted({each.submitted_by for each in between if each and each.submitted_by})
-    lines = _diff_lines(facts, old, new, group)
-    more = [f"and {len(lines) - MAX_LINES:,} more"] * (len(lines) > MAX_LINES)
+    lines = list(islice(_diff_lines(facts, old, new, group), MAX_LINES + 1))
+    more = ["and more"] * (len(lines) > MAX_LINES)
     text = "The job was stopped" if new.stop else f"Version {number} was submitted"
     return Change(
         kind="version",
@@ -57,21 +58,21 @@ def only_scales(change: Change) -> bool:
     return all(": Count: " in line for line in change.details)
 
 
-def _diff_lines(facts: JobFacts, old: StoredJob, new: StoredJob, group: str) -> list[str]:
+def _diff_lines(facts: JobFacts, old: StoredJob, new: StoredJob, group: str) -> Iterator[str]:
     diff, secrets = facts.records.diff(old.job, new.job), secrecy.secrets_in(old.job) | secrecy.secrets_in(new.job)
-    lines = []
     for each in diff.get("TaskGroups", ()):
         if group in ("", each["Name"]):
             for task in each["Tasks"]:
-                lines += _lines(task, f'task "{task["Name"]}": ', secrets)
-            lines += _lines(each, f'group "{each["Name"]}": ', secrets)
-    return [*lines, *_lines(diff, "job: ", secrets)]
+                yield from _lines(task, f'task "{task["Name"]}": ', secrets)
+            yield from _lines(each, f'group "{each["Name"]}": ', secrets)
+    yield from _lines(diff, "job: ", secrets)
 
 
-def _lines(block: Mapping[str, Any], place: str, secrets: Collection[str]) -> Sequence[str]:
+def _lines(block: Mapping[str, Any], place: str, secrets: Collection[str]) -> Iterator[str]:
     if block.get("Type") in ("Added", "Deleted"):
-        return [f"{place}{'added' if block['Type'] == 'Added' else 'removed'}"]
-    return [place + line for line in _fields(block, "", secrets)]
+        yield f"{place}{'added' if block['Type'] == 'Added' else 'removed'}"
+    else:
+        yield from (place + line for line in _fields(block, "", secrets))
 
 
 def _fields(block: Mapping[str, Any], path: str, secrets: Collection[str]) -> Iterator[str]:

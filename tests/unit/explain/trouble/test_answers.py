@@ -124,6 +124,30 @@ def test_an_allocation_that_an_operator_stopped_names_them_from_either_end(site)
         assert (chain.cause, chain.changes[0].actor) == ("an operator stopped it", "ann")
 
 
+def test_an_allocation_that_has_not_started_or_is_unknown_is_not_called_well(site):
+    (pending,) = site.pipeline.run(job("web")).placements
+    assert site.client.why(allocation=pending.id).chains[0].cause == "its runner has yet to report on it"
+    site.settle()
+    site.set_runner(pending.node, "silent")
+    answer = site.client.why(allocation=pending.id)
+    assert [each.kind for each in answer.chains] == ["runner-silent", "unknown"] and answer.summary.endswith(
+        "is unknown"
+    )
+
+
+def test_an_eviction_and_a_lost_node_are_named(site):
+    site.client.configure_scheduler(preempting=["service"])
+    site.submit(job("low", count=2, memory_mb=3000, head="priority = 10"))
+    site.submit(job("high", memory_mb=3000, head="priority = 90"))
+    (evicted,) = (each for each in site.client.why("low").chains if each.kind == "moved")
+    assert "higher priority" in evicted.cause and evicted.links[-1].text == "Its replacement has found no node"
+
+    site.set_runner(site.live("high")[0].node, "silent")
+    site.set_runner(site.live("high")[0].node, "lost")
+    (lost,) = (each for each in site.client.why("high").chains if each.kind == "moved")
+    assert "fell silent" in lost.changes[0].text and lost.changes[0].evidence
+
+
 def test_a_paused_deployment_is_resumed_by_its_next_command(site):
     site.submit(with_env("web", "a", count=2))
     site.pipeline.run(with_env("web", "b", count=2))
@@ -175,11 +199,11 @@ def test_parked_work_comes_with_the_command_that_retries_it(site):
 
 def test_runs_of_one_job_with_the_same_trouble_are_one_concern(site):
     site.submit(job("render", memory_mb=10**5, head='type = "batch"\n parameterized {}'))
-    for _ in range(9):
+    for _ in range(14):
         site.client.dispatch("render")
     site.settle()
     (concern,) = site.client.why().attention.concerns
-    assert (concern.kind, concern.alike) == ("blocked", 8)
+    assert (concern.kind, concern.alike) == ("blocked", 13)
 
 
 def test_attention_reads_no_allocation_that_is_well(site, monkeypatch):

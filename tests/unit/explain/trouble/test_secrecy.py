@@ -35,3 +35,8 @@ def test_a_secret_in_the_job_is_known_by_its_place(fields):
 )
 def test_a_diff_shows_a_value_only_as_far_as_it_looks_harmless(name, value, shown):
     assert secrecy.shown_value({HUSH}, name, value) == shown
+
+
+def test_a_long_text_full_of_secret_names_is_searched_to_its_end():
+    text = f"-{'secret' * 20_000} password={HUSH}"
+    assert secrecy.secrets_in(job(group(tasks=[task(env={"A": text})]))) == {HUSH}

@@ -80,12 +80,12 @@ def test_a_loop_goes_on_between_two_crashes_and_is_over_once_the_task_has_lasted
 
 def test_failures_whose_events_were_dropped_still_count_and_date_from_the_placement():
     (symptom,) = symptoms_of(allocation(AGAIN, STARTED, ended(1), AGAIN, restarts=40, created_at=-500), 20)
-    assert (symptom.count, symptom.since) == (39, -500)
+    assert (symptom.failures, symptom.since) == (39, -500)
 
 
 def test_the_restart_just_before_the_first_crash_is_its_trigger():
     (symptom,) = symptoms_of(allocation(STARTED, TEMPLATE, ended(130), AS_ASKED, STARTED, ended(5), AGAIN), 20)
-    assert (symptom.count, symptom.exit_code, symptom.trigger.message) == (1, 5, TEMPLATE[1])
+    assert (symptom.failures, symptom.exit_code, symptom.trigger.message) == (1, 5, TEMPLATE[1])
 
 
 def test_a_failed_allocation_is_a_trouble_until_it_is_replaced():

@@ -76,7 +76,9 @@ def _show_output(written: Output) -> None:
 
 
 def _change_lines(change: Change) -> list[str]:
-    when = ", ".join(filter(None, (change.time and output.ago(change.time), change.actor and f"by {change.actor}")))
+    when = ", ".join(
+        filter(None, (output.ago(change.time) if change.time else "", change.actor and f"by {change.actor}"))
+    )
     evidence = [f"  Evidence: {change.evidence}."] * bool(change.evidence)
     return [f"* {change.text}" + (f" [{when}]" if when else ""), *(f"    {each}" for each in change.details), *evidence]
 
