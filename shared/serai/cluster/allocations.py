@@ -71,7 +71,7 @@ class AllocationOperations(OperationsBase):
         if not re.fullmatch(r"[A-Z][A-Z0-9]{1,11}", name := signal.strip().upper().removeprefix("SIG")):
             raise SeraiError("Give a signal by its name, such as SIGHUP.")
         check_unicode(task, "The task's name")
-        self._order(allocation, "signal a task", task=task, signal=f"SIG{name}")
+        self._ask_newer_runner(allocation, "signal a task", task=task, signal=f"SIG{name}")
         interventions.log_signal(self._store, allocation, task, f"SIG{name}")
 
     @query(in_some_namespace("read-logs", "read-fs"), cost="waits")
@@ -131,7 +131,7 @@ class AllocationOperations(OperationsBase):
     def _ask_runner(self, allocation: Allocation, request: RunnerRequest) -> RunnerReply:
         return _unless_failed(runner_requests.ask(self._store, allocation.node_id, allocation.node, request))
 
-    def _order(self, allocation: Allocation, aim: str, task: str = "", **order: Any) -> RunnerReply:
+    def _ask_newer_runner(self, allocation: Allocation, aim: str, task: str = "", **order: Any) -> RunnerReply:
         """Sends what a runner of an earlier release may not know: see `RunnerRequest.files`."""
         request = RunnerRequest(action="logs", allocation_id=allocation.id, target=task, **order)
         reply = runner_requests.ask(self._store, allocation.node_id, allocation.node, request)

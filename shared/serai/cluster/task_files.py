@@ -48,4 +48,4 @@ class TaskFileOperations(AllocationOperations):
         if len(order.path) > MAX_PATH_LENGTH or "\0" in order.path:
             raise SeraiError(f"A path has at most {MAX_PATH_LENGTH:,} characters, and no NUL.")
         check_unicode(order.path, "The path")
-        return self._order(self._with_runner(allocation), "read files", files=order)
+        return self._ask_newer_runner(self._with_runner(allocation), "read files", files=order)

@@ -75,7 +75,7 @@ class TaskSessionOperations(AllocationOperations):
     def _about_session(self, allocation: Allocation, order: SessionOrder, task: str = "") -> RunnerReply:
         check_unicode(order.id, "The session's ID")
         order = order.changed(on_node=self.rights.in_namespace(allocation.namespace, "alloc-node-exec"))
-        return self._order(allocation, "run commands in a task", task=task, session=order)
+        return self._ask_newer_runner(allocation, "run commands in a task", task=task, session=order)
 
 
 def _action_command(task: Task, name: str) -> list[str]:

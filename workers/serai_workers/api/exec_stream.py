@@ -62,8 +62,12 @@ async def _in_thread(backend: Backend, call: Callable[[], T]) -> T:
     return await to_thread.run_sync(call, limiter=backend.session_threads, abandon_on_cancel=True)
 
 
+def _is_open(websocket: WebSocket) -> bool:
+    return WebSocketState.DISCONNECTED not in (websocket.client_state, websocket.application_state)
+
+
 async def _fail(websocket: WebSocket, reason: str) -> None:
-    if WebSocketState.DISCONNECTED not in (websocket.client_state, websocket.application_state):
+    if _is_open(websocket):
         if len(whole := reason.encode(errors="replace")) > _MAX_REASON_BYTES:
             await websocket.send_json({"stderr": {"data": base64.b64encode(whole + b"\r\n").decode()}})
         await websocket.close(FAILED, whole.decode())
@@ -117,4 +121,6 @@ class _Stream:
             await self._send({})
 
     async def _send(self, frame: Json) -> None:
+        if not _is_open(self._websocket):
+            raise WebSocketDisconnect
         await self._websocket.send_json(frame)

@@ -10,6 +10,10 @@ import psutil
 import pytest
 
 import serai
+from serai.host.docker import Endpoint
+from serai_workers.runner.drivers.docker import command as command_in_container
+from serai_workers.runner.drivers.docker.engine import Engine
+from serai_workers.runner.supervisor.handle import Launcher
 from tests.integration.runner.containers import container_task
 from tests.integration.runner.inspection import commands
 from tests.integration.runner.inspection.commands import Sleepers, run
@@ -84,7 +88,10 @@ def test_a_command_has_the_tasks_user_environment_isolation_and_limits(fleet, al
     assert run(fleet.client, allocation, "echo $GREETING $NOMAD_TASK_NAME $CLOUD_KEY") == (0, "hello main\n", "")
     with fleet.client.execute(allocation.id, ["sh", "-c", sleepers.script]):
         command = sleepers.await_start()[0]
-        assert standing(command) ^ standing(task) == set()
+        # Podman adds a group for a user that the image lacks, and gives it only to later processes.
+        assert standing(command) ^ standing(task) <= (
+            {"Groups:\t0 ", "Groups:\t1234 "} if driver == "podman" else set()
+        )
         assert command.uids().effective != 0
         own = commands.cgroups_of(command)
         assert {name: re.sub(r"/exec\.\w+$", "", path) for name, path in own.items()} == commands.cgroups_of(task)
@@ -111,6 +118,20 @@ def test_a_program_that_is_not_there_is_named(fleet, allocations, driver):
     except serai.SeraiError as error:
         said = str(error)
     assert "no-such-program" in said
+
+
+def test_a_runner_that_cannot_reach_a_containers_processes_has_them_ended_from_inside(
+    engines, allocations, monkeypatch
+):
+    monkeypatch.setattr(command_in_container, "SessionSpec", lambda mark: {"mark": "another mark"})
+    monkeypatch.setattr(command_in_container.ContainerCommand, "_point_out", lambda *_: False)
+    engine, sleepers = Engine(Endpoint("Docker", engines["DOCKER_HOST"])), Sleepers()
+    (container,) = engine.api.containers(filters={"label": f"serai.allocation={allocations['docker'].id}"})
+    argv = ["sh", "-c", sleepers.script.replace("env -i ", "")]
+    with closing(Launcher()) as launcher:
+        with closing(command_in_container.ContainerCommand(engine, launcher, container["Id"], argv, None)):
+            sleepers.await_start()
+        sleepers.await_end()
 
 
 def test_a_killed_runner_takes_its_commands_along_and_the_next_runs_new_ones(fleet, allocations):

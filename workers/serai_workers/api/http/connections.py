@@ -116,13 +116,22 @@ class Connection(H11Protocol):
         super().connection_lost(exc)
 
     def pause_writing(self) -> None:
-        (self._websocket or super()).pause_writing()
+        if self._websocket:
+            self._websocket.pause_writing()
+        else:
+            super().pause_writing()
 
     def resume_writing(self) -> None:
-        (self._websocket or super()).resume_writing()
+        if self._websocket:
+            self._websocket.resume_writing()
+        else:
+            super().resume_writing()
 
     def shutdown(self) -> None:
-        (self._websocket or super()).shutdown()
+        if self._websocket:
+            self._websocket.shutdown()
+        else:
+            super().shutdown()
 
     def on_response_complete(self) -> None:
         self.idle_since = self.last_active_at = time.monotonic()

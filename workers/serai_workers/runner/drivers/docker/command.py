@@ -1,6 +1,7 @@
 """An operator's command in a container."""
 
 import json
+import os
 import socket
 import time
 from collections.abc import Sequence
@@ -122,7 +123,8 @@ class ContainerCommand:
         self._socket.close()
         api = self._engine.api
         with suppress(*FAILURES):
-            if not self._within_reach and not _has_ended(self._state()):
+            # To root, a command is also out of reach if it ended before it was looked for.
+            if not self._within_reach and (os.geteuid() or not _has_ended(self._state())):
                 killer = api.exec_create(self._container, ["sh", "-c", _KILL_MARKED, "sh", self._mark])
                 api.exec_start(killer["Id"], detach=True)
 
@@ -133,7 +135,7 @@ def _has_ended(state: dict[str, Any]) -> bool:
 
 
 def _connect(address: str) -> socket.socket:
-    url = urlsplit(parse_host(address))
+    url = urlsplit(str(parse_host(address)))
     if url.scheme != "http+unix":
         return socket.create_connection((url.hostname, url.port or 0), START_TIMEOUT_S)
     with ExitStack() as on_failure:
