@@ -72,6 +72,12 @@ def test_a_run_too_short_to_be_read_gets_its_peaks_from_its_supervisor():
     assert (ending.peak_memory_bytes, ending.peak_cpu_mhz) == (77, 500)
 
 
+def test_a_burst_between_the_last_reading_and_the_end_counts():
+    meter = Meter(100, 2000, 5, in_container=False)
+    meter.take(Reading(1, 5), 200)
+    assert meter.with_peaks(Exit(202, 0, cpu_s=2), 64).peak_cpu_mhz == 1000
+
+
 def test_a_container_that_was_killed_for_memory_has_reached_its_limit():
     meter = Meter(100, 2000, 5, in_container=True)
     assert meter.with_peaks(Exit(101, 137, out_of_memory=True), 64).peak_memory_bytes == 64 << 20

@@ -1,5 +1,6 @@
 """Each node's latest sample of CPU and memory. It is no record: it has no event, moves no index, and expires."""
 
+import json
 import math
 from collections.abc import Sequence
 from contextlib import suppress
@@ -16,8 +17,10 @@ NODES_PER_COMMAND = 500
 
 
 def put(store: Store, node_id: str, sample: NodeSample) -> None:
+    """A full Redis takes it too, or a joined machine would back off, and hold back its heartbeats as well."""
     life_ms = math.ceil(1000 * INTERVALS_UNTIL_STALE * sample.interval_s)
-    store.call("SET", keys.usage_sample(node_id), sample.model_dump_json(), "PX", life_ms)
+    command = ["SET", keys.usage_sample(node_id), sample.model_dump_json(), "PX", str(life_ms)]
+    store.script("transient", json.dumps([command]))
 
 
 def load(store: Store, node_ids: Sequence[str]) -> dict[str, NodeSample]:

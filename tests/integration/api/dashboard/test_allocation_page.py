@@ -83,7 +83,7 @@ def test_a_service_shows_its_tasks_checks_ports_and_use_against_what_it_asked_fo
 
     memory = tab.locator("figure", has_text="Memory")
     expect(memory.locator("polyline")).to_have_attribute("points", re.compile(r"(\S+ ){3}"))
-    expect(memory.locator(".legend.asked")).to_contain_text("64 MiB")
+    expect(memory.locator(".series.asked")).to_contain_text("64 MiB")
     # The line of use stands to that of the request as the runner's figures do.
     used = site.operations.usage_history(allocation.id)["server"][1].memory_bytes
     used_y = float(memory.locator("polyline").get_attribute("points").split()[1].partition(",")[2])

@@ -63,8 +63,16 @@ class Meter:
         cpu_mhz = self.peak_cpu_mhz
         if ending.cpu_s is not None or self.peak_memory_bytes:
             cpu_s, ran_s = max(ending.cpu_s or 0, self.cpu_s), ending.time - self._started_at
-            cpu_mhz = highest(cpu_mhz, self._mhz(cpu_s, max(SHORTEST_SPAN_S, ran_s)))
+            cpu_mhz = highest(cpu_mhz, self._mhz(cpu_s, max(SHORTEST_SPAN_S, ran_s)), self.last_cpu_mhz(ending))
         return replace(ending, peak_memory_bytes=memory, peak_cpu_mhz=cpu_mhz)
+
+    def last_cpu_mhz(self, ending: Exit) -> int:
+        """The mean from the last point to the run's end, or else that of the last point."""
+        if ending.cpu_s is None:
+            return self.latest.cpu_mhz if self.latest else 0
+        since, cpu_s = self._span_start
+        # The supervisor misses any child that was not waited for, so the readings may have counted more.
+        return self._mhz(max(ending.cpu_s, self.cpu_s) - cpu_s, max(SHORTEST_SPAN_S, ending.time - since))
 
     def _mhz(self, cpu_s: float, span_s: float) -> int:
         return math.ceil(self._core_mhz * cpu_s / span_s)

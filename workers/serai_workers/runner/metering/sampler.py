@@ -100,9 +100,8 @@ class Sampler:
                 earlier = [*self.recent_kills().items()][1 - MOST_ENDED :]
                 self._kills = dict(earlier) | {key: OomKill(ending.time, watch.context, watch.task)}
                 # The rise that killed it may lie wholly between two readings.
-                last = UsagePoint(ending.time, ending.peak_cpu_mhz or 0, ending.peak_memory_bytes or 0)
-                cpu_mhz = watch.meter.latest.cpu_mhz if watch.meter.latest else last.cpu_mhz
-                self._histories.setdefault(key, History()).add(last._replace(cpu_mhz=cpu_mhz))
+                last = UsagePoint(ending.time, watch.meter.last_cpu_mhz(ending), ending.peak_memory_bytes or 0)
+                self._histories.setdefault(key, History()).add(last)
             if key in self._histories:
                 self._histories[key] = self._histories.pop(key)
                 for old in [each for each in self._histories if each not in self._watches][:-MOST_ENDED]:

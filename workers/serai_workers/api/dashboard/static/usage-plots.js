@@ -33,15 +33,17 @@ function whyNone({ state, started_at: started }) {
 
 function plot(label, { asked, limit, now, peak }, history, none) {
   const hasOwnLimit = limit && limit.value !== asked.value;
+  // The runner's last point is newer than what the cluster has heard.
+  const last = history?.points.at(-1) ?? now;
   const legend = [
-    now && ["used", "Now", now],
+    last && ["used", now ? "Now" : "Last", last],
     peak && ["peak", "Peak", peak],
     asked && ["asked", limit && !hasOwnLimit ? "Asked for, and its limit" : "Asked for", asked],
     hasOwnLimit && ["limit", "Limit", limit],
   ].filter(Boolean);
   const levels = [["asked", asked], ["limit", hasOwnLimit && limit]].filter(([, level]) => level);
   return h("figure.card.plot", { "data-key": label },
-    h("figcaption", h("h3", label), legend.map(([kind, name, { text }]) => h(`span.legend.${kind}`, muted(name), " ", text))),
+    h("figcaption", h("h3", label), legend.map(([kind, name, { text }]) => h(`span.series.${kind}`, muted(name), " ", text))),
     history ? drawing(label, history, levels) : none,
   );
 }
