@@ -15,6 +15,7 @@ from serai.model.node import Node
 from serai.model.pace import MAX_HEARTBEAT_INTERVAL_S
 from serai.model.pool import SysctlReport
 from serai.model.record import new_id
+from serai.model.usage import AllocationSample, MachineSample, NodeSample, TaskSample
 from serai.node_api import wire
 from serai.node_api.access import TIMEOUT_S
 from serai.node_api.backoff import Backoff, connect_timeout_s
@@ -26,6 +27,8 @@ from serai_workers.probe.sysctls.follower import LOOK_EVERY_S
 
 ATTRIBUTES = {f"simulated.attribute-{number}": f"value {number}" for number in range(99)} | {"driver.docker": "1"}
 JOINING_AT_ONCE = 8
+TASK_SAMPLES = {"main": TaskSample(100, 300, 300, 0, None, 1.5, 10, 1 << 20, 20, 2 << 20)}
+MACHINE_SAMPLE = MachineSample(1.5, 0.1, 1 << 30, 4 << 30)
 
 asyncio.sslproto.SSLProtocol.max_size = 17_000  # It keeps this much for each connection.
 
@@ -154,6 +157,7 @@ class SimulatedNode:
                 await asyncio.sleep(PAUSE_AFTER_CHANGE_S)
 
     async def _run(self):
+        samples, sample_at = {}, 0.0
         call, running, beat_at = self._runner.call, set(), time.monotonic() + self._runner.interval_s
         await call("report_services", [], keep=[])
         while True:
@@ -162,8 +166,16 @@ class SimulatedNode:
                 if allocation.live and allocation.id not in running:
                     await call("report_allocations", {allocation.id: AllocationState(status="running")})
                     running.add(allocation.id)
+                    owner = allocation.namespace, allocation.job_id, allocation.group
+                    samples[allocation.id] = AllocationSample(*owner, TASK_SAMPLES)
             if time.monotonic() >= beat_at:
                 await call("runner_heartbeat")
                 beat_at = time.monotonic() + self._runner.interval_s
+                if time.monotonic() >= sample_at:
+                    interval_s = max(10, self._runner.interval_s)
+                    await call(
+                        "report_usage", NodeSample(interval_s=interval_s, machine=MACHINE_SAMPLE, allocations=samples)
+                    )
+                    sample_at = time.monotonic() + 0.9 * interval_s
             with suppress(TimeoutError):
                 await asyncio.wait_for(self._changed.wait(), beat_at - time.monotonic())

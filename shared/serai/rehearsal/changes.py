@@ -92,7 +92,7 @@ def _overfull(changed: Mapping[str, Node], simulation: Simulation) -> Iterator[s
         for node in changed.values()
         if (old := table.get(node.id))
         and any(
-            new < used <= had for new, used, had in zip(node.usable, table.usage(node.id), old.usable, strict=False)
+            new < used <= had for new, used, had in zip(node.usable, table.usage(node.id)[:3], old.usable, strict=True)
         )
     )
     if names:

@@ -6,6 +6,7 @@ A rack holds a few copies of many large jobs. Reading and planning all the other
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 from serai.model.allocation import Allocation
 from serai.model.stored_job import JobState
@@ -45,7 +46,7 @@ def split(view: JobView, state: JobState, outlines: Sequence[AllocationOutline])
     job, version = view.stored.job, view.stored.version
 
     def places(some: Iterable[AllocationOutline]) -> list[tuple[str, str | int]]:
-        return [(each.group, each.node_id if job.is_system else each.index) for each in some]
+        return list(map(attrgetter("group", "node_id" if job.is_system else "index"), some))
 
     wanted = [each for each in outlines if each.desired_status == "run"]
     taken, counts = set(places(wanted)), Counter(each.group for each in wanted)

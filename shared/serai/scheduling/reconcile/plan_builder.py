@@ -119,14 +119,15 @@ class PlanBuilder:
         if self._placer is None or version != self._placer_version:
             job = self.view.job_at(version) or self.job
             context = self._context_after_evictions() if self.plan.evictions else self.context
-            self._placer, self._placer_version = Placer(job, self.table, context, self.live()), version
+            live: list[Placed] = [*self.live(), *self.settled.live.values()]
+            self._placer, self._placer_version = Placer(job, self.table, context, live), version
             if job is not self.job:
                 self.older_jobs[version] = job
         return self._placer
 
-    def live(self) -> list[Placed]:
-        in_view = (each for group in self.groups.values() for each in group.values() if each.live)
-        return [*in_view, *self.settled.live.values()]
+    def live(self) -> list[Allocation]:
+        """Without the settled ones, of which a job has none while it has copies to update."""
+        return [each for group in self.groups.values() for each in group.values() if each.live]
 
     def _context_after_evictions(self) -> EvaluationContext:
         """The context without this plan's victims, which the store still lists although their room is given away."""
