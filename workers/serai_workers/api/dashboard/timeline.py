@@ -84,22 +84,18 @@ def _deployments(deployments: Sequence[Deployment]) -> Iterator[Json]:
 
 
 def _placements(evaluations: Sequence[Evaluation], allocations: Sequence[Allocation]) -> Iterator[Json]:
-    """An entry for each evaluation that replaced allocations, other than by a new version's, or that a change woke."""
+    """An entry for each evaluation that a change woke, or that replaced allocations for another cause than an update."""
     by_id, by_evaluation = {each.id: each for each in allocations}, {each.id: each for each in evaluations}
-    replaced: dict[float, list[tuple[Allocation, Allocation]]] = {}
+    replaced: dict[str, list[tuple[Allocation, Allocation]]] = {}
     for new in allocations:
         if (old := by_id.get(new.previous_id)) and old.desired_description != UPDATED:
-            replaced.setdefault(new.created_at, []).append((old, new))
-    told = set()
-    for pairs in replaced.values():
+            replaced.setdefault(new.eval_id, []).append((old, new))
+    for eval_id, pairs in replaced.items():
         old, new = pairs[0]
-        # An update in place names its own evaluation in the allocation.
-        made_by = by_evaluation.get(new.eval_id)
-        cause = made_by.woken_by if made_by and made_by.created_at <= new.created_at else None
-        told.add(cause and new.eval_id)
+        cause = by_evaluation[eval_id].woken_by if eval_id in by_evaluation else None
         kind = "moved" if any(old.node_id != new.node_id for old, new in pairs) else "replaced"
         yield _entry(
-            new.id,
+            eval_id,
             new.created_at,
             kind,
             f"{counted(len(pairs), 'allocation')} {kind if kind == 'moved' else 'placed again'}",
@@ -108,7 +104,7 @@ def _placements(evaluations: Sequence[Evaluation], allocations: Sequence[Allocat
             moves=[_move(*pair) for pair in pairs[:MAX_NAMED]],
         )
     for each in evaluations:
-        if each.woken_by and each.id not in told and (work := _work(each)):
+        if each.woken_by and each.id not in replaced and (work := _work(each)):
             yield _entry(each.id, each.modified_at, "woken", f"A change {work}", event=event_row(each.woken_by))
 
 
