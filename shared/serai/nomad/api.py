@@ -57,7 +57,8 @@ class NomadApi:
         seen = set()
         while True:
             body, headers = self._read(path, per_page=PAGE_SIZE, **parameters, **position)
-            page = self._decoded(path, body) or []
+            if (page := self._decoded(path, body)) is None:
+                page = []
             if not (isinstance(page, list) and all(isinstance(entry, dict) for entry in page)):
                 raise self._not_nomad(path)
             entries += page
@@ -119,7 +120,11 @@ class NomadApi:
         if re.search("WRONG_VERSION_NUMBER|RECORD_LAYER_FAILURE", cause):
             return UnavailableError(f"Nomad at {self.address} serves no TLS: write http://.")
         was_cut = isinstance(error, httpx.ReadError | httpx.WriteError | httpx.RemoteProtocolError)
-        return (FailedRequestError if was_cut else UnavailableError)(f"Cannot reach Nomad at {self.address} ({cause}).")
+        # With TLS 1.3, a server that misses a client's certificate may just close the connection.
+        lacks_certificate = was_cut and self.address.startswith("https:") and not self.settings.client_cert
+        hint = " If it wants a client certificate, set NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY." * lacks_certificate
+        kind = FailedRequestError if was_cut else UnavailableError
+        return kind(f"Cannot reach Nomad at {self.address} ({cause}).{hint}")
 
     def _refusal(self, path: str, reply: httpx.Response, body: bytes) -> SeraiError:
         status, plain = reply.status_code, reply.headers.get("content-type", "").startswith("text/plain")

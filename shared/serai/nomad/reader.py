@@ -42,7 +42,7 @@ class NomadReader:
         """Each of the documents that can be converted."""
         found = []
         for document in documents:
-            name = str(document.get("ID") or document.get("Name") or "?")
+            name = str(document.get("Name") or document.get("ID") or "?")
             try:
                 found.append(convert(document))
             except SeraiError as error:

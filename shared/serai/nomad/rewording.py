@@ -66,7 +66,8 @@ PHRASES = {
 }
 """What stands in the place of advice about serai's own workers."""
 
-_PHRASE = re.compile("|".join(map(re.escape, sorted(PHRASES, key=len, reverse=True))))
+_IN_EITHER_CASE = {ours[0].upper() + ours[1:]: text[0].upper() + text[1:] for ours, text in PHRASES.items()} | PHRASES
+_PHRASE = re.compile("|".join(map(re.escape, sorted(_IN_EITHER_CASE, key=len, reverse=True))))
 _BUILTIN_PROXY = re.compile(r', or (?:meta\.connect\.proxy = "builtin"|run `[^`]* connect\.proxy=builtin`)')
 _COMMAND = re.compile(r"`(serai [^`]*)`")
 _ONLY_OF_SERAI = "serai's runner has only the drivers"
@@ -84,7 +85,7 @@ class Rewording:
         return cast(T, self._reworded(value))
 
     def text(self, text: str) -> str:
-        text = _PHRASE.sub(lambda found: PHRASES[found[0]], _BUILTIN_PROXY.sub("", text))
+        text = _PHRASE.sub(lambda found: _IN_EITHER_CASE[found[0]], _BUILTIN_PROXY.sub("", text))
         return _COMMAND.sub(lambda found: f"`{self.command(found[1]) or found[1]}`", text)
 
     def command(self, line: str) -> str:

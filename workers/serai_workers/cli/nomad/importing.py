@@ -76,7 +76,7 @@ def import_from_nomad(
         if not dry_run:
             if warning := consequence(report, stopped=stopped):
                 output.line(f"Warning: {warning}", err=True)
-                if not yes and sys.stdin.isatty() and not click.confirm("Import?", err=True):
+                if not yes and _on_terminal() and not click.confirm("Import?", err=True):
                     raise SeraiError("Nothing was imported.")
             plan, report = report, importing.carry_out()
             if not as_json:
@@ -86,6 +86,10 @@ def import_from_nomad(
     if as_json:
         output.print_json(report)
     return 0 if dry_run or report.complete else EXIT_INCOMPLETE
+
+
+def _on_terminal() -> bool:
+    return sys.stdin.isatty()
 
 
 @contextmanager

@@ -1,0 +1,105 @@
+"""`why -from` on a real Nomad that runs tasks, behind mutual TLS."""
+
+import json
+import shlex
+import ssl
+from contextlib import closing
+
+import httpx
+import pytest
+
+from tests.support.certificates import Certificates
+from tests.support.cluster import Cluster
+from tests.support.fleet import job, shell
+from tests.support.programs import free_ports, require_root, wait_for
+
+CHECKED = """network {
+  port "http" {}
+}
+service {
+  provider = "nomad"
+  port = "http"
+  check {
+    type = "tcp"
+    interval = "1s"
+    timeout = "1s"
+  }
+}
+"""
+SLEEPER = shell("app", "exec sleep 600")
+
+
+@pytest.fixture(scope="module")
+def site(tmp_path_factory):
+    require_root()
+    with closing(Cluster(tmp_path_factory.mktemp("nomad"))) as cluster:
+        files, ports = (
+            Certificates(cluster.folder / "tls"),
+            dict(zip(("http", "rpc", "serf"), free_ports(3), strict=True)),
+        )
+        tls = {"ca_file": files.authority, "cert_file": files.certificate, "key_file": files.key}
+        options = {
+            "fingerprint.denylist": "env_aws,env_gce,env_azure,env_digitalocean,consul,vault",
+            "driver.allowlist": "raw_exec",
+        }
+        config = {
+            "bind_addr": "127.0.0.1",
+            "name": "local",
+            "ports": ports,
+            "log_level": "warn",
+            "disable_update_check": True,
+            "consul": {"auto_advertise": False, "server_auto_join": False, "client_auto_join": False},
+            "client": {"options": options, "cpu_total_compute": 4000},
+            "tls": tls | {"http": True, "verify_https_client": True},
+        }
+        (cluster.folder / "nomad.json").write_text(json.dumps(config, default=str))
+        cluster.start("nomad", "agent", "-dev", "-config=nomad.json")
+        cluster.nomad = f"https://127.0.0.1:{ports['http']}"
+        cluster.env |= {"NOMAD_CACERT": str(files.authority), "NOMAD_CLIENT_CERT": str(files.certificate)}
+        cluster.env["NOMAD_CLIENT_KEY"] = str(files.key)
+        context = ssl.create_default_context(cafile=files.authority)
+        context.load_cert_chain(files.certificate, files.key)
+        with httpx.Client(base_url=f"{cluster.nomad}/v1", verify=context, trust_env=False, timeout=60) as http:
+            fill(http)
+            yield cluster
+            http.delete("/job/deaf")
+            wait_for("the stop", lambda: allocation_of(http, "deaf")["ClientStatus"] == "complete")
+
+
+def allocation_of(http, name):
+    return next(iter(http.get(f"/job/{name}/allocations").json()), {})
+
+
+def fill(http):
+    wait_for("a node", lambda: http.get("/nodes").json(), timeout_s=120, ignore=(httpx.HTTPError, ValueError))
+    for text in (job("crash", shell("app", "echo no-config >&2; exit 3")), job("deaf", CHECKED, SLEEPER)):
+        parsed = http.post("/jobs/parse", json={"JobHCL": text}).raise_for_status().json()
+        http.put("/jobs", json={"Job": parsed}).raise_for_status()
+    wait_for("the crash", lambda: allocation_of(http, "crash").get("ClientStatus") == "failed", timeout_s=120)
+    wait_for("the start", lambda: allocation_of(http, "deaf").get("ClientStatus") == "running", timeout_s=120)
+    checks = f"/client/allocation/{allocation_of(http, 'deaf')['ID']}/checks"
+    wait_for("the check", lambda: "failure" in http.get(checks).text)
+
+
+def test_a_failed_task_is_followed_to_its_exit_code_and_output(site):
+    code, text = site.run("why", "-from", site.nomad, "-json", "crash")
+    assert code == 0, text
+    chain = next(each for each in json.loads(text)["chains"] if each["task"] == "app")
+    assert (chain["node"], chain["exit_code"], chain["output"]["stderr"]) == ("local", 3, ["no-config"])
+    program, *arguments = shlex.split(next(step["command"] for step in chain["next"] if " logs " in step["command"]))
+    assert (program, site.run(*arguments, program=program)) == ("nomad", (0, "no-config\n"))
+
+
+def test_a_failing_check_is_named(site):
+    code, text = site.run("why", "-from", site.nomad, "deaf")
+    assert code == 0 and "connection refused" in text, text
+
+
+def test_without_the_ca_the_error_names_its_variable(site):
+    code, text = site.run("why", "-from", site.nomad, env={"NOMAD_CACERT": ""})
+    assert code == 1 and "is not trusted" in text and "NOMAD_CACERT" in text
+
+
+def test_without_a_client_certificate_the_error_names_its_variable(site):
+    code, text = site.run("why", "-from", site.nomad, env={"NOMAD_CLIENT_CERT": "", "NOMAD_CLIENT_KEY": ""})
+    assert code == 1 and "NOMAD_CLIENT_CERT" in text, text
