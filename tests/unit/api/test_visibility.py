@@ -74,7 +74,7 @@ def every_answer(http, pipeline, secret):
     values = {"job_id": "web", "node_id": box.id, "eval_id": evaluation.id, "name": "default"}
     queries = [{}, {"namespace": "*"}, {"job": "default/web"}, {"node": "box"}, {"nodes": "box"}]
     for route in (route for router in ROUTERS for route in iter_route_contexts(router.routes)):
-        if "GET" in route.methods and route.path != "/v1/event/stream":
+        if "GET" in (route.methods or ()) and route.path != "/v1/event/stream":
             path = re.sub(r"\{(\w+)(:path)?\}", lambda found: values.get(found[1], "absent"), route.path)
             for query in queries:
                 yield http.get(path, params=query, headers={"X-Nomad-Token": secret}).text
