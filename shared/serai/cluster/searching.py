@@ -115,7 +115,8 @@ class SearchOperations(NodeOperations, NamespaceOperations, VariableOperations):
         if context == "host_volumes":
             volumes = (each for each in self._in_namespace(context, namespace, "") if isinstance(each, DynamicVolume))
             return (Match(kind=context, name=each.name, scope=(each.namespace, each.id)) for each in volumes)
-        return (Match(kind=context, name=name) for name in self._plain_names(context))
+        in_use = {node.node_pool for node in self._nodes().values()} if context == "node_pools" else ()
+        return (Match(kind=context, name=name) for name in self._plain_names(context, in_use))
 
     def _job_parts(self, namespace: str) -> Iterator[Match]:
         for stored in self._stored_jobs(self._listed_jobs(namespace)):
@@ -129,10 +130,11 @@ class SearchOperations(NodeOperations, NamespaceOperations, VariableOperations):
                 for each in allocations.of_job(self._store, stored.key):
                     yield Match(kind="allocs", name=each.name, scope=(each.namespace, each.id))
 
-    def _plain_names(self, context: Context) -> list[str]:
+    def _plain_names(self, context: Context, undeclared_pools: Iterable[str] = ()) -> list[str]:
+        """A search by prefix leaves out the pools that only nodes name, since finding those reads every node."""
         if context == "namespaces":
             return [each.name for each in self.namespaces()]
-        pools = {DEFAULT, *self._store.names(keys.POOLS, ""), *(node.node_pool for node in self._nodes().values())}
+        pools = {DEFAULT, *self._store.names(keys.POOLS, ""), *undeclared_pools}
         return sorted(name for name in pools if self.rights.on_node_pool(name, "read"))
 
     def _listed_jobs(self, namespace: str) -> list[str]:

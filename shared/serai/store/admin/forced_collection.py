@@ -45,7 +45,7 @@ def _collect_jobs(store: Store, names: Sequence[str], counts: Counter[str]) -> l
             garbage = collection.collect_job(store, transaction, snapshot, _KEEP_NOTHING, time.time())
             transaction.advance_index()
             kinds = ("versions", "evaluations", "allocations", "deployments")
-            found = +Counter({kind: len(getattr(garbage, kind)) for kind in kinds}, jobs=int(garbage.job))
+            found = +Counter({kind: len(getattr(garbage, kind)) for kind in kinds} | {"jobs": int(garbage.job)})
             if found:
                 commit(store, transaction)
                 counts.update(found)

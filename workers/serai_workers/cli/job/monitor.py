@@ -41,8 +41,15 @@ def warn_if_no_workers(client: Client, *, detach: bool) -> None:
             f"The request is queued, but no {' or '.join(idle)} worker is running. Waiting for one to start...",
             err=True,
         )
-    elif not detach and operations_of(client).placement_is_paused():
+    elif not detach and _is_paused(client):
         output.line(f"The request is queued, but placement is paused. Waiting for {RESUME_COMMAND}...", err=True)
+
+
+def _is_paused(client: Client) -> bool:
+    try:
+        return operations_of(client).placement_is_paused()
+    except SeraiError:  # An api worker of an earlier release cannot be asked.
+        return False
 
 
 def report(client: Client, *handles: Handle, detach: bool, verbose: bool, as_json: bool) -> int:
