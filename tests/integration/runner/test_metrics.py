@@ -5,6 +5,7 @@ import re
 import subprocess
 import tempfile
 from contextlib import closing
+from functools import partial
 from pathlib import Path
 
 import httpx
@@ -15,6 +16,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from serai.client import operations_of
 from serai.host.docker import Endpoint
+from serai.model.problem import SeraiError
 from serai_workers.runner.metering import readings
 from tests.integration.runner.containers import container_task
 from tests.support import docker_engine, podman
@@ -27,7 +29,9 @@ EXAMPLES = ROOT / "examples/monitoring"
 # A child that has ended does the work, and then the shell holds 6 MB in silence.
 WORK = """(i=0; while [ $i -lt 60000 ]; do i=$((i+1)); done); held=$(head -c 6000000 /dev/zero | tr '\\0' a)
 echo ready; sleep 600; true"""
-GREEDY = "sleep 2; exec awk 'BEGIN { text = \"x\"; while (1) text = text text }'"
+GROWS = "awk 'BEGIN { text = \"x\"; while (1) text = text text }'"
+# Docker can miss a kill for memory that ends the container at once, so the shell outlives its child.
+GREEDY = f"{GROWS}; sleep 3; exit 137"
 DRIVERS = ["raw_exec", "exec", "exec2", "docker", "podman"]
 LIMIT = 32 << 20
 
@@ -181,7 +185,7 @@ def alert_rules():
 
 
 def test_prometheus_finds_every_metric_that_the_rules_and_the_dashboard_name(fleet, idle):
-    fleet.submit(job("crashing", shell("main", GREEDY.removeprefix("sleep 2; ")), attempts=1000, delay="1s"))
+    fleet.submit(job("crashing", shell("main", GROWS), attempts=1000, delay="1s"))
     fleet.submit(job("blocked", shell("main", "true", memory=10**7)))
     cluster, (port,) = fleet.cluster, free_ports(1)
     config = (EXAMPLES / "prometheus.yml").read_text().replace("15s", "1s").replace(":4646", f":{cluster.api_port}")
@@ -219,3 +223,12 @@ def test_a_stopped_task_s_series_vanish_and_its_peak_stays(fleet, idle, scrape):
     assert fleet.finished(idle["docker"]).state.tasks["main"].peak_memory_bytes >= peak
     wait_for("no series", lambda: not scrape(job="docker"))
     assert operations_of(fleet.client).usage_history(idle["docker"].id)["main"]
+
+
+def test_a_new_runner_measures_the_tasks_that_it_takes_over(fleet, idle):
+    machine = fleet.machines["one"]
+    machine.kill_runner()
+    machine.start_runner()
+    for driver in ("exec", "podman"):
+        history = partial(operations_of(fleet.client).usage_history, idle[driver].id)
+        assert wait_for("a point", history, ignore=SeraiError)["main"][-1].memory_bytes > 6_000_000
