@@ -84,7 +84,7 @@ def _deployments(deployments: Sequence[Deployment]) -> Iterator[Json]:
 
 
 def _placements(evaluations: Sequence[Evaluation], allocations: Sequence[Allocation]) -> Iterator[Json]:
-    """An entry for each evaluation that a change woke, or that replaced allocations for another cause than an update."""
+    """An entry for each evaluation that a change woke, or that replaced allocations other than to update them."""
     by_id, by_evaluation = {each.id: each for each in allocations}, {each.id: each for each in evaluations}
     replaced: dict[str, list[tuple[Allocation, Allocation]]] = {}
     for new in allocations:

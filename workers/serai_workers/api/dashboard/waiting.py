@@ -3,7 +3,9 @@
 import time
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
+from contextlib import suppress
 from functools import partial
+from importlib import import_module
 
 from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
@@ -12,6 +14,7 @@ from serai.cluster.troubles import MAX_CONCERNS
 from serai.model import figures
 from serai.model.chain import Attention, Concern
 from serai.model.job_entry import JobEntry
+from serai.model.problem import NotFoundError
 from serai.model.record import job_key
 from serai.model.stored_job import JobState
 from serai.security.rules import READ_JOBS, READ_NODES, READ_SOMETHING
@@ -95,6 +98,8 @@ def _first_view(
 @router.get("/why", dependencies=needs(READ_JOBS))
 async def why(backend: BackendDep, job: str) -> Response:
     state, index = await run_in_threadpool(lambda: (backend.cluster.job_state(job), backend.cluster.index()))
+    # Or the first answer would count the import as its own cost, and be reused for 20 times that.
+    await run_in_threadpool(import_module, "serai.cluster.simulation")
     work = partial(backend.cluster.why, job, output=False)
     found = await backend.dashboard.explanations.get((backend.caller.key, job), _fingerprint(state), index, work)
     return reply(
@@ -163,6 +168,9 @@ def _concern_rows(backend: Backend, concerns: Sequence[Concern], blocked: Mappin
             return offers.for_parked(rights, concern.item)
         if concern.kind == "drain" and (node := records.nodes.get(concern.node_id)):
             return offers.for_node(rights, node)
+        if concern.kind in ("deployment-failed", "failed"):
+            with suppress(NotFoundError):  # It has been purged since the survey.
+                return _second_tries(backend, concern)
         deployment = records.deployments.get(concern.deployment_id)
         return offers.for_deployment(rights, deployment) if deployment else []
 
@@ -172,3 +180,16 @@ def _concern_rows(backend: Backend, concerns: Sequence[Concern], blocked: Mappin
         | (blocked[_job_of(each)] if each.kind == "blocked" else {})
         for each in concerns
     ]
+
+
+def _second_tries(backend: Backend, concern: Concern) -> list[offers.Offer]:
+    """A retry of batch work, or of all the failed runs that the concern stands for; else the last stable version."""
+    found, rights = backend.cluster.job(_job_of(concern)), backend.caller.rights
+    stored = found.stored
+    if stored.job.is_batch:
+        retried = backend.cluster.job(stored.parent_key).stored if concern.alike and stored.parent_key else stored
+        return offers.for_failures(rights, retried) if found.state.outcome == "failed" else []
+    stable = max((each for each in found.state.stable_versions if each < stored.version), default=None)
+    if stable is None or stored.version in found.state.stable_versions:
+        return []
+    return offers.for_version(rights, stored, stable, f"Revert to version {stable}")

@@ -22,7 +22,7 @@ def promote(backend: Backend, request: ActionRequest) -> Proposal:
         f"Promote version {deployment.job_version} of {deployment.job_id}",
         [
             f'Group "{name}" has {group.healthy_canaries:,} of {group.desired_canaries:,} canaries healthy. '
-            f"Its old allocations are replaced, until {group.desired:,} run version {deployment.job_version}."
+            f"Version {deployment.job_version} then replaces the rest of its allocations."
             for name, group in waiting.items()
         ],
         command_line("deployment promote", deployment.id, namespace=deployment.namespace),

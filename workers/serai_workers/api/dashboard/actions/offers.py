@@ -55,16 +55,16 @@ def for_group(rights: Rights, stored: StoredJob, group: str, count: int) -> list
     return [_offer(rights, job_rule(stored, "scale"), "Scale", "scale", stored.key, group=group, count=count)]
 
 
-def for_version(rights: Rights, stored: StoredJob, version: int) -> list[Offer]:
+def for_version(rights: Rights, stored: StoredJob, version: int, label: str = "Revert") -> list[Offer]:
     if version == stored.version:
         return []
-    return [_offer(rights, job_rule(stored, "revert"), "Revert", "revert", stored.key, version=version)]
+    return [_offer(rights, job_rule(stored, "revert"), label, "revert", stored.key, version=version)]
 
 
 def for_deployment(rights: Rights, deployment: Deployment) -> list[Offer]:
     if not deployment.active:
         return []
-    fail = _offer(rights, fail_rule(deployment), "Fail", "fail", deployment.id)
+    fail = _offer(rights, fail_rule(deployment), "Fail the deployment", "fail", deployment.id)
     if not any(group.awaits_promotion for group in deployment.groups.values()):
         return [fail]
     return [_offer(rights, promote_rule(deployment), "Promote", "promote", deployment.id), fail]

@@ -18,6 +18,7 @@ let asked = null;
 dialog.addEventListener("close", () => dialog.open || (asked = null));
 // Once a change is sent, its outcome is not to be missed.
 dialog.addEventListener("cancel", (event) => asked?.sending && event.preventDefault());
+addEventListener("hashchange", () => asked?.sending || dialog.close());
 
 /** Buttons for the offers of a view. One whose right the token lacks does nothing, and is followed by that right. */
 export function actions(offers) {
@@ -34,6 +35,7 @@ export function actions(offers) {
 }
 
 function open({ label, request }) {
+  asked = null;
   dialog.replaceChildren();
   ask(label, request);
   dialog.showModal();

@@ -12,7 +12,8 @@ const KINDS = {
 };
 
 export const kindText = (kind) => KINDS[kind] ?? kind.replaceAll("-", " ");
-export const sentence = (text) => text && `${text[0].toUpperCase()}${text.slice(1)}`;
+/** With a capital first letter, unless it starts with a name such as meta.rack or web-1. */
+export const sentence = (text) => text.replace(/^[a-z](?=[a-z]*(?:[ ,]|$))/, (letter) => letter.toUpperCase());
 export const severityTone = (severity) => TONES[severity];
 
 export function kindBadge({ kind, severity }) {
