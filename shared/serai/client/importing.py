@@ -64,20 +64,20 @@ class Import:
     def carry_out(self) -> ImportReport:
         """Does what `dry_run` reported. What has changed here since then is refused, not overwritten."""
         assert self._target is not None
-        steps = [step for step in self._steps if step.item.is_written]
         with self._reader.expecting_nomad():
-            unread = [(step.item.namespace, step.item.name) for step in steps if step.item.kind == "variable"]
-            self._items |= self.inventory.variable_items([name for name in unread if name not in self._items])
+            names = {step.item: _name_of(step.item) for step in self._steps if step.item.kind == "variable"}
+            unread = [name for item, name in names.items() if item.is_written and name not in self._items]
+            self._items |= self.inventory.variable_items(unread)
             sources = concurrently(self.inventory.source_of, self._sources_wanted)
         self._sources = dict(zip(map(key_of, self._sources_wanted), sources, strict=True))
-        refusals = dict(_write(self._target, steps))
-        items = [
-            step.item.changed(action="refused", outlook="", reasons=refusals[step.item])
-            if step.item in refusals
-            else step.item
-            for step in self._steps
-        ]
-        return self._report(items).changed(dry_run=False)
+        outcomes = {
+            item: item.changed(action="skip", reasons=("it has no items, and is only a lock",))
+            for item, name in names.items()
+            if item.is_written and self._items.get(name) == {}
+        }
+        steps = [step for step in self._steps if step.item.is_written and step.item not in outcomes]
+        outcomes |= dict(_write(self._target, steps))
+        return self._report([outcomes.get(step.item, step.item) for step in self._steps]).changed(dry_run=False)
 
     @cached_property
     def _steps(self) -> list[_Step]:
@@ -173,9 +173,7 @@ class Import:
     def _put_variable(self, name: tuple[str, str], check_index: int, target: ClusterOperations) -> None:
         if name not in self._items:
             raise SeraiError("it could not be read from Nomad")
-        # One with no items is only a lock, which its holder has on Nomad.
-        if self._items[name]:
-            applied(target.put_variable(*name, self._items[name], check_index))
+        applied(target.put_variable(*name, self._items[name], check_index))
 
     def _jobs(self) -> Iterator[_Step]:
         stubs = self.inventory.job_stubs
@@ -226,16 +224,16 @@ def _put_pool(pool: Pool, target: ClusterOperations) -> None:
     target.apply_pools([pool])
 
 
-def _reasons(error: SeraiError) -> tuple[str, ...]:
-    return tuple(str(error).splitlines())
+def _name_of(variable: ImportItem) -> tuple[str, str]:
+    return variable.namespace, variable.name
 
 
 def _refused(item: ImportItem, error: SeraiError) -> ImportItem:
-    return item.changed(action="refused", reasons=_reasons(error))
+    return item.changed(action="refused", outlook="", reasons=tuple(str(error).splitlines()))
 
 
-def _write(target: ClusterOperations, steps: Sequence[_Step]) -> Iterator[tuple[ImportItem, tuple[str, ...]]]:
-    """Carries out the steps, and yields each item that was refused, with the reasons."""
+def _write(target: ClusterOperations, steps: Sequence[_Step]) -> Iterator[tuple[ImportItem, ImportItem]]:
+    """Carries out the steps, and yields each item that was refused, as it was planned and as it ended."""
     queued = []
     try:
         for item, write in steps:
@@ -245,11 +243,11 @@ def _write(target: ClusterOperations, steps: Sequence[_Step]) -> Iterator[tuple[
             except UnavailableError:
                 raise
             except SeraiError as error:
-                yield item, _reasons(error)
+                yield item, _refused(item, error)
         for item, handle in queued:
             try:
                 handle.accepted()
             except InputError as error:
-                yield item, _reasons(error)
+                yield item, _refused(item, error)
     except UnavailableError as error:
         raise UnavailableError(f"{error} The import stopped partway: run it again, which repeats nothing.") from None

@@ -1,13 +1,16 @@
 """The operations that explain and rehearse, on a copy of a running Nomad."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import partial, wraps
 from typing import Any
 
 from serai.cluster.operations import ClusterOperations
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain
+from serai.model.evaluation import Evaluation
+from serai.model.explanation import Explanation
 from serai.model.task_output import TaskOutput
+from serai.model.wording import listed
 from serai.nomad import tasks
 from serai.nomad.api import concurrently
 from serai.nomad.copying import copy_cluster
@@ -28,6 +31,12 @@ def _reworded(operation: Callable[..., Any]) -> Any:
     return answer
 
 
+def _refusals(evaluations: Iterable[Evaluation]) -> list[str]:
+    failures = [failure for each in evaluations for failure in each.failures.values()]
+    filtered = {label for failure in failures for label in failure.constraint_filtered}
+    return sorted(filtered | {f"{name} exhausted" for failure in failures for name in failure.dimension_exhausted})
+
+
 class NomadOperations(ClusterOperations):
     """Copies the Nomad as it is made. An operation that would change anything raises SeraiError."""
 
@@ -36,12 +45,19 @@ class NomadOperations(ClusterOperations):
         super().__init__(store_with(copy, reader.api.address))
         self._reader, self.rewording = reader, Rewording(reader.api.settings, copy.nodes)
 
-    why = _reworded(ClusterOperations.why)
     findings = _reworded(ClusterOperations.findings)
     remedies = _reworded(ClusterOperations.remedies)
     drift = _reworded(ClusterOperations.drift)
     rehearse = _reworded(ClusterOperations.rehearse)
     rehearse_each = _reworded(ClusterOperations.rehearse_each)
+
+    def why(self, job: str, shown_as: str = "", output: bool = True) -> Explanation:
+        explanation = super().why(job, shown_as, output)
+        # Nomad checks some things that the scheduler here does not, such as CSI volumes and quotas.
+        if explanation.status == "placeable" and (reasons := _refusals(self.job_evaluations(job))):
+            summary = f"serai's scheduler finds room for it, but Nomad's last did not: {listed(reasons)}"
+            explanation = explanation.changed(status="blocked", summary=summary)
+        return self.rewording.answer(explanation)
 
     def _outputs_of(self, chains: Sequence[Chain]) -> list[TaskOutput | str]:
         return concurrently(partial(tasks.output_of, self._reader.api), chains)

@@ -23,14 +23,15 @@ Versions = Mapping[str, Sequence[StoredJob]]
 def copy_cluster(reader: NomadReader) -> ClusterCopy:
     """Nomad cannot be read at one instant. Allocations come first, so that the versions which they run are found."""
     with reader.expecting_nomad():
+        if reader.namespaces and reader.node_stubs is None:
+            raise reader.denial("nodes", 'node { policy = "read" }')
         placed = read_allocations(reader)
         stubs = {key_of(stub): stub for stub in reader.in_namespaces("jobs", "jobs")}
         # Without the right to list jobs, a token may still read those that it knows of.
         named = {job_key(each["Namespace"], each["JobID"]): each | {"ID": each["JobID"]} for each in placed}
         histories = [each["Versions"][::-1] for each in reader.jobs((named | stubs).values(), "/versions")]
         versions = _versions(reader, histories)
-        if (found_nodes := reader.nodes()) is None:
-            raise reader.denial("nodes", 'node { policy = "read" }')
+        found_nodes = reader.nodes()
         fleet = read_fleet(reader, found_nodes, with_volumes=any(_has_volumes(each[-1]) for each in versions.values()))
         pools = reader.converted("pool", nodes.pool_of, reader.pools(node.node_pool for node in fleet.values()))
         deployments = reader.converted("deployment", deployment_of, reader.in_namespaces("deployments", "deployments"))
@@ -81,7 +82,7 @@ def converted_allocations(
 
     def convert(found: Json) -> Allocation:
         job = by_version.get((job_key(found["Namespace"], found["JobID"]), found["JobVersion"]))
-        return allocation_of(found, job and job.group(found["TaskGroup"]), fleet.get(found["NodeID"]))
+        return allocation_of(found, job.group(found["TaskGroup"]) if job else None, fleet.get(found["NodeID"]))
 
     return reader.converted("allocation", convert, placed)
 

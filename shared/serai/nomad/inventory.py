@@ -54,7 +54,7 @@ class Inventory:
 
     @cached_property
     def _all_pools(self) -> list[Pool]:
-        in_use = (each.get("NodePool") or "" for each in (*self.job_stubs, *self._nodes))
+        in_use = (each.get("NodePool") or "" for each in (*self.job_stubs, *self._node_stubs))
         return self._reader.converted("pool", nodes.pool_of, self._reader.pools(in_use))
 
     @cached_property
@@ -69,19 +69,19 @@ class Inventory:
         return nodes.scheduler_of(self._reader.scheduler(), self._all_pools)
 
     @cached_property
-    def _nodes(self) -> list[Json]:
-        if (found := self._reader.nodes()) is None:
+    def _node_stubs(self) -> list[Json]:
+        if (found := self._reader.node_stubs) is None:
             self._reader.leave_out("the {}", "nodes", 'the token lacks node { policy = "read" }')
         return found or []
 
     @property
     def node_names(self) -> list[str]:
-        return sorted({each["Name"] for each in self._nodes})
+        return sorted({each["Name"] for each in self._node_stubs})
 
     @cached_property
     def fleet(self) -> SavedFleet:
         """Nomad's nodes, with what it has placed on them."""
-        fleet = read_fleet(self._reader, self._nodes, with_volumes=True)
+        fleet = read_fleet(self._reader, self._reader.nodes(), with_volumes=True)
         placed = read_allocations(self._reader, task_states=False) if fleet else []
         return SavedFleet(
             saved_at=time.time(),

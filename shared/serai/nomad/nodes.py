@@ -21,7 +21,7 @@ def node_of(found: Json, volumes: Mapping[str, Json]) -> Node:
     resources, kept = found["NodeResources"], found.get("ReservedResources") or {}
     addresses = [each for network in resources.get("NodeNetworks") or () for each in network.get("Addresses") or ()]
     by_network = _by_network(addresses)
-    default = next((each for each in addresses if each["Alias"] == "default"), {})
+    default: Json = next((each for each in addresses if each["Alias"] == "default"), {})
     ports = f"{_field(kept, 'Networks', 'ReservedHostPorts') or ''},{default.get('ReservedPorts') or ''}"
     starting = Note(probe="status", message="its client is still initializing", blocks_placement=True)
     return Node(

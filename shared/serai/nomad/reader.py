@@ -161,13 +161,19 @@ class NomadReader:
         names = ((stub["Namespace"], stub["ID"]) for stub in stubs)
         return self.details("job", [(job_key(*name), f"job/{segment(name[1])}{suffix}", name[0]) for name in names])
 
-    def nodes(self) -> list[Json] | None:
-        """None if the token may not read them."""
+    @cached_property
+    def node_stubs(self) -> list[Json] | None:
+        """None if the token may not read nodes."""
         try:
-            stubs = self.api.get_list("nodes")
+            return self.api.get_list("nodes")
         except PermissionDeniedError:
             return None
-        return self.details("node", [(stub["Name"], f"node/{segment(stub['ID'])}", "") for stub in stubs])
+
+    def nodes(self) -> list[Json]:
+        """Each takes a request, since the list has no attributes."""
+        return self.details(
+            "node", [(stub["Name"], f"node/{segment(stub['ID'])}", "") for stub in self.node_stubs or ()]
+        )
 
     def pools(self, in_use: Iterable[str]) -> list[Json]:
         """Nomad filters this list in silence, so `in_use`, the pools that jobs and nodes name, shows what it lacks."""

@@ -4,12 +4,14 @@ import json
 import re
 import shlex
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
 from serai import Node
 from serai.nomad import api
 from serai.nomad.copying import copy_cluster
+from serai.nomad.inventory import Inventory, Selection
 from serai.nomad.reader import NomadReader
 from serai.nomad.settings import NomadSettings
 from tests.support.cluster import Cluster
@@ -17,6 +19,7 @@ from tests.support.fleet import job, shell
 from tests.support.nomad import ROOT_TOKEN, Nomad, recording_proxy
 from tests.support.programs import wait_for
 
+PAGE = Path(__file__).parents[3] / "docs/start/beside-nomad.md"
 SECRET = "marked-s3cret"
 APP = shell("app", "exec sleep 600")
 GPU = {"Vendor": "nvidia", "Type": "gpu", "Name": "T4", "Instances": [{"ID": "GPU-1", "Healthy": True}]}
@@ -163,12 +166,14 @@ def reader_of(nomad, token):
     return NomadReader(api.NomadApi(NomadSettings.read(nomad.address, {"NOMAD_TOKEN": token})))
 
 
-def test_a_token_that_reads_everything_gets_no_warning_and_every_page(nomad, monkeypatch):
+def test_the_documented_policy_gets_no_warning_and_every_page(nomad, monkeypatch):
     monkeypatch.setattr(api, "PAGE_SIZE", 1)
-    reader = reader_of(nomad, nomad.token(READER + 'operator { policy = "read" }\nnode_pool "*" { policy = "read" }'))
+    reader = reader_of(nomad, nomad.token(re.search(r"(?s)```hcl\n(.*?)```", PAGE.read_text())[1]))
     with closing(reader.api):
         copy = copy_cluster(reader)
-    assert (reader.left_out, reader.doubts) == ([], [])
+        assert (reader.left_out, reader.doubts) == ([], [])
+        inventory = Inventory(reader, Selection())
+        assert list(inventory.variable_items(inventory.variable_names()).values()) == [{"key": SECRET}]
     assert copy.versions.keys() == {
         f"{each['Namespace']}/{each['ID']}" for each in nomad.request("GET", "/v1/jobs", namespace="*")
     }

@@ -8,6 +8,9 @@ from contextlib import closing
 import httpx
 import pytest
 
+from serai.model.problem import UnavailableError
+from serai.nomad.api import NomadApi
+from serai.nomad.settings import NomadSettings
 from tests.support.certificates import Certificates
 from tests.support.cluster import Cluster
 from tests.support.fleet import job, shell
@@ -95,11 +98,23 @@ def test_a_failing_check_is_named(site):
     assert code == 0 and "connection refused" in text, text
 
 
-def test_without_the_ca_the_error_names_its_variable(site):
-    code, text = site.run("why", "-from", site.nomad, env={"NOMAD_CACERT": ""})
-    assert code == 1 and "is not trusted" in text and "NOMAD_CACERT" in text
+def nodes_of(site, **environ):
+    with closing(NomadApi(NomadSettings.read(site.nomad, site.env | environ))) as api:
+        return [node["Name"] for node in api.get_list("nodes")]
 
 
-def test_without_a_client_certificate_the_error_names_its_variable(site):
-    code, text = site.run("why", "-from", site.nomad, env={"NOMAD_CLIENT_CERT": "", "NOMAD_CLIENT_KEY": ""})
-    assert code == 1 and "NOMAD_CLIENT_CERT" in text, text
+@pytest.mark.parametrize(
+    ("environ", "named"),
+    [
+        ({"NOMAD_CACERT": ""}, "NOMAD_CACERT"),
+        ({"NOMAD_TLS_SERVER_NAME": "other.test"}, "NOMAD_TLS_SERVER_NAME"),
+        ({"NOMAD_CLIENT_CERT": "", "NOMAD_CLIENT_KEY": ""}, "NOMAD_CLIENT_CERT"),
+    ],
+)
+def test_a_failure_of_tls_names_the_variable_to_set(site, environ, named):
+    with pytest.raises(UnavailableError, match=named):
+        nodes_of(site, **environ)
+
+
+def test_the_check_of_the_certificate_can_be_turned_off(site):
+    assert nodes_of(site, NOMAD_CACERT="", NOMAD_SKIP_VERIFY="true") == ["local"]

@@ -114,16 +114,19 @@ def test_named_jobs_come_stopped_with_their_file_and_their_variables(client):
     assert [(each.stored.job.id, each.stored.stop) for each in client.jobs()] == [("a", True)]
     assert [each.path for each in client.variables()] == ["nomad/jobs", "nomad/jobs/a/g"]
     assert client._cluster.job_source("default/a", None).text == "# mine"
+    client.start("a").wait(timeout=60)
+    assert not client.job("a").stored.stop
 
 
 def test_what_cannot_be_brought_is_named_and_the_rest_comes(client):
-    variables = {"hidden": {"k": MARK}, "large": {"k": MARK * 10_000}, "fine": {"k": MARK}}
+    variables = {"hidden": {"k": MARK}, "large": {"k": MARK * 10_000}, "fine": {"k": MARK}, "leader": None}
     with fake_nomad(jobs=[job("a"), job("bad", Priority=900)], variables=variables) as nomad:
         nomad.answers["/v1/var/hidden"] = (403, "")
         result = run(nomad)
     assert result.return_value == importing.EXIT_INCOMPLETE
     assert re.search("bad +is refused .*priority", result.stdout, re.I)
     assert "Left out variable default/hidden" in result.stdout and "Variable large was refused" in result.stdout
+    assert "Variable leader was skipped" in result.stdout
     assert "Imported 1 job and 1 variable" in result.stdout and MARK not in result.output
 
 

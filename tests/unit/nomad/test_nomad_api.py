@@ -135,7 +135,7 @@ def test_one_record_that_cannot_be_had_is_left_out_by_name():
 
 
 def test_without_nodes_nothing_is_explained():
-    with fake_nomad() as nomad, pytest.raises(PermissionDeniedError, match="nodes"):
+    with fake_nomad() as nomad, pytest.raises(PermissionDeniedError, match="one that has node "):
         nomad.answers["/v1/nodes"] = (403, "")
         copy_cluster(nomad.reader)
 

@@ -114,6 +114,29 @@ def test_what_serais_runner_cannot_do_is_not_held_against_a_job_on_nomad():
     assert nomad.reader.left_out[0].startswith("the CSI volumes of default/web")
 
 
+def test_where_only_nomad_refuses_a_job_its_own_reason_is_given():
+    blocked = {"ID": "e" * 36, "Namespace": "default", "JobID": "web", "Type": "service", "Priority": 50}
+    blocked |= {"TriggeredBy": "queued-allocs", "Status": "blocked", "CreateIndex": 8}
+    blocked["FailedTGAllocs"] = {"g": {"ConstraintFiltered": {"missing CSI Volume ebs": 1}}}
+    with fake_nomad(jobs=[job("web")]) as nomad:
+        nomad.answers["/v1/evaluations"] = (200, [blocked])
+        answer = NomadOperations(nomad.reader).why("default/web")
+    assert answer.status == "blocked" and answer.summary.endswith("missing CSI Volume ebs")
+
+
+def test_a_sticky_volume_keeps_its_copy_from_moving():
+    volume = {"ID": "v1", "Name": "data", "Namespace": "default"}
+    volume["RequestedCapabilities"] = [{"AccessMode": "single-node-single-writer"}]
+    nodes = [node(HostVolumes={"data": {"ID": "v1"}}), node(ID="2" * 36, Name="n2", HostVolumes={"data": {}})]
+    sticky = job("db", VOLUME.replace("{", "{\nsticky = true"))
+    for claims, outcome in (([], "placed"), ([{"ID": "c1", "VolumeID": "v1"}], "waits")):
+        with fake_nomad(jobs=[sticky], allocations=[allocation("db")], nodes=nodes) as nomad:
+            nomad.answers |= {"/v1/volumes": (200, [volume]), "/v1/volume/host/v1": (200, volume)}
+            nomad.answers["/v1/volumes/claims"] = (200, claims)
+            (move,) = NomadOperations(nomad.reader).rehearse(Scenario(lose=("n1",))).moves
+        assert move.outcome == outcome
+
+
 def test_the_copy_cannot_be_changed():
     with fake_nomad() as nomad, pytest.raises(SeraiError, match="cannot be changed"):
         NomadOperations(nomad.reader).set_eligibility("n1", False)

@@ -60,7 +60,8 @@ def show_outcome(plan: ImportReport, report: ImportReport) -> None:
     output.line(f"Imported {listed(done, most=len(done)) or 'nothing'} into {report.target}.")
     for planned, item in zip(plan.items, report.items, strict=True):
         if planned != item:
-            output.line(f"  * {item.kind.capitalize()} {_name(item)} was refused: {'; '.join(item.reasons)}")
+            fate = _ACTIONS[item.action]
+            output.line(f"  * {item.kind.capitalize()} {_name(item)} was {fate}: {'; '.join(item.reasons)}")
     _show_gaps([gap for gap in report.left_out if gap not in plan.left_out], ())
 
 
