@@ -22,7 +22,6 @@ from serai.security.submissions import CHANGE_A_JOB
 from serai.security.visibility import reads_job, visible_evaluation
 from serai.store.admin import events
 from serai.store.jobs import allocations, deployments, evaluations, jobs
-from serai.store.jobs.job_index import JobIndex
 from serai.store.nodes import nodes, pools, runner_requests
 from serai.store.redis import keys
 
@@ -37,7 +36,6 @@ class CachedOperations(PagedOperations):
         self.watch = IndexWatch(store)
         # A connection of its own, so that a new one means a lost one, and not that the shared pool grew.
         self._node_cache = NodeCache(store.clone())
-        self._job_index = JobIndex(store)
 
     @query(ANYONE)
     def nonzero_index(self) -> int:

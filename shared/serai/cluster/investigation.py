@@ -48,7 +48,7 @@ class Investigation:
         self._records = Records(
             nodes=lambda node_ids: self._nodes(node_ids) if rights.may("node", "read") else {},
             history=cache(lambda node_id: self._visible(nodes.history(store, node_id))),
-            logged=cache(lambda event_type: self._visible(search.of_type(event_type))),
+            logged=cache(lambda event_type: self._visible(search.logged(event_type))),
             version=cache(partial(jobs.version, store)),
             diff=job_diff,
         )

@@ -14,6 +14,7 @@ from serai.model.deployment import Deployment
 from serai.model.job_entry import JobEntry
 from serai.model.node import Node
 from serai.security.rights import Rights
+from serai.store.admin import config
 from serai.store.jobs import allocations, jobs, troubled
 from serai.store.nodes import rollouts
 from serai.store.queues import inbox
@@ -39,9 +40,9 @@ class Survey:
     def concerns(self, nodes: Mapping[str, Node]) -> list[Concern]:
         found = [*self._of_jobs(), *self._of_nodes(nodes)]
         if self._rights.may("operator", "read"):
-            found += [
-                each for name in inbox.NAMES for each in attention.queue_concerns(inbox.status(self._store, name))
-            ]
+            paused = config.scheduler(self._store).paused
+            for name in inbox.NAMES:
+                found += attention.queue_concerns(inbox.status(self._store, name), paused and name == inbox.PLACEMENT)
         halted = (each for each in rollouts.load(self._store).values() if each.status == "halted")
         return found + [
             attention.rollout_concern(each) for each in halted if self._rights.on_node_pool(each.pool, "read")

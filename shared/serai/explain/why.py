@@ -15,6 +15,7 @@ from serai.explain.task_needs import lacks
 from serai.explain.verification import verified_fixes
 from serai.model.commands import command_line
 from serai.model.explanation import Explanation, Fix, GroupExplanation, NearNode
+from serai.model.scheduler_config import RESUME_COMMAND
 from serai.model.wording import counted, listed
 from serai.scheduling.feasibility.failure import OVER_LIMIT
 from serai.scheduling.fleet.table import NodeTable
@@ -67,8 +68,7 @@ def why(
         missing = counted(len(diagnosis.plan.placements), "allocation")
         summary = f"there is room for the {missing} that it lacks. If that lasts, check that a placement worker runs"
         if context.config.paused:
-            resume = command_line("operator scheduler set-config", flags=["-pause-eval-broker=false"])
-            summary = f"there is room for the {missing} that it lacks, but placement is paused: run `{resume}`"
+            summary = f"there is room for the {missing} that it lacks, but placement is paused: run {RESUME_COMMAND}"
         return answer(status="placeable", summary=summary)
     if lacking and not lacking[0].running:
         return answer(status="waiting", summary=str(lacking[0].need.changed(detail="")))

@@ -13,6 +13,7 @@ from serai.model.commands import command_line
 from serai.model.job_entry import JobEntry
 from serai.model.pool import SysctlRollout
 from serai.model.queue_status import QueueStatus
+from serai.model.scheduler_config import RESUME_COMMAND
 from serai.model.wording import counted
 
 UNSERVED_S = 10.0
@@ -85,9 +86,9 @@ def in_brief(chain: Chain) -> Concern:
     return Concern(**{name: getattr(chain, name) for name in Concern.model_fields} | {"next": chain.next[:1]})
 
 
-def queue_concerns(queue: QueueStatus) -> Iterator[Concern]:
-    if queue.paused and queue.due:
-        command = command_line("operator scheduler set-config", flags=("-pause-eval-broker=false",))
+def queue_concerns(queue: QueueStatus, paused: bool) -> Iterator[Concern]:
+    if paused and queue.due:
+        command = RESUME_COMMAND.strip("`")
         cause = f"an operator paused it, and {counted(queue.due, 'item')} of work must wait"
         yield Concern(
             kind="no-worker",

@@ -102,7 +102,7 @@ def _wait(facts: JobFacts, deployment: Deployment) -> tuple[Severity, str, str, 
             (step("Go on with it", "resume"),),
         )
     if _awaits_operator(deployment):
-        cause = "its canaries are healthy, and `auto_promote` is off"
+        cause = "its canaries are healthy, and auto_promote is off"
         return (
             "warning",
             "waits to be promoted",
@@ -127,7 +127,7 @@ def _what_it_does(allocation: Allocation) -> str:
     if allocation.unknown:
         return f"{lead}, on which no runner reports"
     if allocation.client_status == "running":
-        return f"{lead} to stay healthy for its `min_healthy_time`"
+        return f"{lead} to stay healthy for its min_healthy_time"
     return f"{lead} to start: {before_start(allocation)}"
 
 

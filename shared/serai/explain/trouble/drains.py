@@ -84,7 +84,7 @@ def _hold(node: Node, facts: JobFacts | None, own: Sequence[Allocation], now: fl
     if not one.live:
         if node.runner_trouble:
             return _Hold(f"{job} was told to stop, and the node's runner is {node.runner_trouble.status}", True)
-        text = f"allocation {one.id[:8]} of {job} is stopping, for up to its `shutdown_delay` and `kill_timeout`"
+        text = f"allocation {one.id[:8]} of {job} is stopping, for up to its shutdown_delay and kill_timeout"
         return _Hold(text, False, steps.status(one))
     if facts.is_batch:
         stop = steps.on_record("Run it elsewhere, from its start", "alloc stop", one.id, one.namespace)
@@ -92,7 +92,7 @@ def _hold(node: Node, facts: JobFacts | None, own: Sequence[Allocation], now: fl
         return _Hold(f"{job} is batch work, which stays until it ends or the deadline comes", endless, stop)
     if one.job_type == "system":
         return _Hold(f"{job} is a system job, which leaves last")
-    lead = f"{job} moves only as fast as its `migrate` block allows, and"
+    lead = f"{job} moves only as fast as its migrate block allows, and"
     if blocked := placement.blocked_chain(facts):
         return _Hold(f"{lead} {in_sentence(blocked.summary)}: {blocked.cause}", True, blocked.next[0])
     elsewhere = [each for each in facts.allocations if each.group == one.group and each.node_id != node.id]

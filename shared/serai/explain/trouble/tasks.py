@@ -160,7 +160,7 @@ def _links(facts: JobFacts, one: Symptom, failures: int) -> Iterator[Link]:
     if one.kind == "failed" and one.exit_code in _EXIT_CODES and not (facts.is_batch and one.exit_code == 0):
         yield Link(text=_EXIT_CODES[one.exit_code or 0])
     if one.kind == "out-of-memory" and state and state.peak_memory_bytes:
-        yield Link(text=f"Its peak was {size(state.peak_memory_bytes)}; `resources` in the job sets its limit")
+        yield Link(text=f"Its peak was {size(state.peak_memory_bytes)}; the task's resources block sets its limit")
     if failures > 1 and not one.check and one.kind != "unhealthy":
         yield Link(
             text=f"It has failed {failures:,} times"
@@ -190,7 +190,7 @@ def _fate(facts: JobFacts, one: Symptom) -> str:
         return "The allocation is not replaced, since its deployment has failed"
     due_at = rescheduling.due_at(allocation, rescheduling.policy_of(stored.job, allocation.group))
     if due_at is None:
-        return "The allocation is not replaced: its `reschedule` block allows no more attempts"
+        return "The allocation is not replaced: its reschedule block allows no more attempts"
     return (
         f"The allocation is to be replaced in {duration(due_at - facts.now)}"
         if due_at > facts.now
@@ -212,7 +212,9 @@ def _scope(job: JobSymptoms, one: Symptom, healthy: Sequence[Allocation]) -> Ite
 
 def _steps(facts: JobFacts, one: Symptom, has_output: bool, ongoing: bool) -> Iterator[Step]:
     if one.kind == "out-of-memory":
-        yield steps.on_job(facts, "Compare its use with its limit, then raise `memory` in the job file", "job status")
+        yield steps.on_job(
+            facts, "Compare its use with its limit, then raise resources.memory in the job file", "job status"
+        )
     yield (
         steps.logs(one.allocation.id, one.allocation.namespace, one.task)
         if has_output

@@ -15,7 +15,7 @@ class EventSearch:
         self._store = store
         self._texts: list[str] | None = None
 
-    def of_type(self, event_type: str) -> list[Event]:
+    def logged(self, event_type: str) -> list[Event]:
         """Oldest first."""
         if self._texts is None:
             entries = self._store.call("XREVRANGE", keys.EVENTS, "+", "-", "COUNT", MAX_SEARCHED)

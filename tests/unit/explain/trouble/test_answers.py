@@ -191,6 +191,17 @@ def test_attention_is_worst_first_and_follows_recovery_and_collection(site):
     assert operations_of(site.client).fsck() == []
 
 
+def test_paused_placement_is_named_for_the_cluster_and_for_a_job_that_it_holds_up(site):
+    site.serai("operator", "scheduler", "set-config", "-pause-eval-broker=true")
+    site.client.submit(job("web"))
+    site.pipeline.settle()
+    (concern,) = site.client.why().attention.concerns
+    assert "placement is paused" in site.client.why("web").summary and concern.summary == "Placement is paused"
+    site.serai(*concern.next[0].command.split()[1:])
+    site.settle()
+    assert site.live("web")
+
+
 def test_parked_work_comes_with_the_command_that_retries_it(site):
     site.pipeline.store.call("ZADD", keys.inbox("placement", "parked"), 1, "job:default/a b")
     (concern,) = site.client.why().attention.concerns
