@@ -1,7 +1,6 @@
 """The first view, a job's page and batch work, on real runners."""
 
 import re
-import signal
 
 import pytest
 from playwright.sync_api import expect
@@ -156,17 +155,14 @@ def test_the_namespace_filter_is_exact_among_500_jobs(site, tab):
 
 
 def test_a_silent_runner_and_the_drain_that_it_holds_up_are_listed(site, client, tab):
-    node = site.machine("n2", SERAI_HEARTBEAT_TTL_S="4")
+    node = site.machine("n2")
     deploy(client, service("held", on="n2"))
-    site.runner("n2").send_signal(signal.SIGSTOP)
-    try:
-        tab.goto("/ui/#/waiting?q=n2")
-        silent = tab.locator("article", has_text="silent runner")
-        expect(silent.get_by_role("link", name="n2")).to_have_attribute("href", f"#/node?node={node.id}")
-        expect(silent.locator(".step")).to_be_visible()
-        client.drain("n2")
-        tab.locator("article", has_text="stuck drain").get_by_role("button", name="End the drain").click()
-        tab.get_by_role("dialog").get_by_role("button", name="End the drain").click()
-        wait_for("the end of the drain", lambda: client.node("n2").eligible)
-    finally:
-        site.runner("n2").send_signal(signal.SIGCONT)
+    site.runner("n2").kill()
+    tab.goto("/ui/#/waiting?q=n2")
+    silent = tab.locator("article", has_text="silent runner")
+    expect(silent.get_by_role("link", name="n2")).to_have_attribute("href", f"#/node?node={node.id}")
+    expect(silent.locator(".step")).to_be_visible()
+    client.drain("n2")
+    tab.locator("article", has_text="stuck drain").get_by_role("button", name="End the drain").click()
+    tab.get_by_role("dialog").get_by_role("button", name="End the drain").click()
+    wait_for("the end of the drain", lambda: client.node("n2").eligible)

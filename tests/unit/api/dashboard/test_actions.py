@@ -139,3 +139,12 @@ def test_only_the_failed_runs_of_that_job_are_retried(pipeline, http):
     answer = http.post("/dashboard/action", json=confirmed(http, action="retry-job", subject="default/resize"))
     assert answer.json() == {"outcome": "Retrying 1 job."}
     assert [name for name, run in runs.items() if pipeline.live(run)] == [("resize", 1)]
+
+
+def test_the_first_view_offers_one_retry_for_the_runs_that_share_a_row(pipeline, view):
+    add_node(pipeline)
+    pipeline.run(parameterized(rules=""))
+    for run in pipeline.client.dispatch_many("resize", [{}, {}]):
+        end(pipeline, run.job_id, 1)
+    (row,) = view("waiting")["cards"]["rows"]
+    assert [each["request"] for each in row["actions"]] == [{"action": "retry-job", "subject": "default/resize"}]

@@ -1,5 +1,6 @@
 """Why a job's placed work, an allocation, a node or a deployment is in trouble."""
 
+import time
 from collections.abc import Hashable
 from functools import partial
 
@@ -13,6 +14,9 @@ from serai.security.rules import READ_SOMETHING
 from serai_workers.api.backend import Backend, BackendDep
 from serai_workers.api.dashboard.replies import Json, reply
 from serai_workers.api.http.rules import needs
+
+RENEW_S = 10
+"""An answer counts down to deadlines, and may lack the output of a runner that was slow."""
 
 router = APIRouter()
 
@@ -28,12 +32,13 @@ async def chains(
     kind, name = named[0]
     fingerprint, index = await run_in_threadpool(lambda: (_fingerprint(backend, kind, name), backend.cluster.index()))
     work = partial(backend.cluster.findings, kind, name)
+    fingerprint = fingerprint, time.time() // RENEW_S
     found = await backend.dashboard.findings.get((backend.caller.key, kind, name), fingerprint, index, work)
     return reply(chains=[_row(each) for each in found.chains])
 
 
 def _fingerprint(backend: Backend, kind: SubjectKind, name: str) -> Hashable:
-    """What outdates the answer at once. An answer that had to wait for a runner is otherwise reused for long."""
+    """What outdates the answer at once."""
     match kind:
         case "job":
             state = backend.cluster.job_state(name)

@@ -3,7 +3,6 @@
 import time
 from collections import Counter
 from collections.abc import Hashable, Mapping, Sequence
-from contextlib import suppress
 from functools import partial
 from importlib import import_module
 
@@ -14,12 +13,11 @@ from serai.cluster.troubles import MAX_CONCERNS
 from serai.model import figures
 from serai.model.chain import Attention, Concern
 from serai.model.job_entry import JobEntry
-from serai.model.problem import NotFoundError
 from serai.model.record import job_key
 from serai.model.stored_job import JobState
 from serai.security.rules import READ_JOBS, READ_NODES, READ_SOMETHING
 from serai_workers.api.backend import Backend, BackendDep
-from serai_workers.api.dashboard.actions import offers
+from serai_workers.api.dashboard.actions.for_concerns import for_concerns
 from serai_workers.api.dashboard.replies import Json, event_row, figure, matching, paged, reply
 from serai_workers.api.http.rules import needs
 from serai_workers.api.monitoring.reasons import unplaced
@@ -159,37 +157,9 @@ def _text_of(concern: Concern) -> str:
 
 
 def _concern_rows(backend: Backend, concerns: Sequence[Concern], blocked: Mapping[str, Json]) -> list[Json]:
-    deployment_ids = {each.deployment_id for each in concerns if each.deployment_id}
-    node_ids = {each.node_id for each in concerns if each.kind == "drain"}
-    records, rights = backend.cluster.records((), (), deployment_ids, node_ids, ()), backend.caller.rights
-
-    def offered(concern: Concern) -> list[offers.Offer]:
-        if concern.kind == "parked":
-            return offers.for_parked(rights, concern.item)
-        if concern.kind == "drain" and (node := records.nodes.get(concern.node_id)):
-            return offers.for_node(rights, node)
-        if concern.kind in ("deployment-failed", "failed"):
-            with suppress(NotFoundError):  # It has been purged since the survey.
-                return _second_tries(backend, concern)
-        deployment = records.deployments.get(concern.deployment_id)
-        return offers.for_deployment(rights, deployment) if deployment else []
-
     return [
         each.model_dump()
-        | {"job": _job_of(each), "actions": offered(each)}
+        | {"job": _job_of(each), "actions": actions}
         | (blocked[_job_of(each)] if each.kind == "blocked" else {})
-        for each in concerns
+        for each, actions in zip(concerns, for_concerns(backend, concerns), strict=True)
     ]
-
-
-def _second_tries(backend: Backend, concern: Concern) -> list[offers.Offer]:
-    """A retry of batch work, or of all the failed runs that the concern stands for; else the last stable version."""
-    found, rights = backend.cluster.job(_job_of(concern)), backend.caller.rights
-    stored = found.stored
-    if stored.job.is_batch:
-        retried = backend.cluster.job(stored.parent_key).stored if concern.alike and stored.parent_key else stored
-        return offers.for_failures(rights, retried) if found.state.outcome == "failed" else []
-    stable = max((each for each in found.state.stable_versions if each < stored.version), default=None)
-    if stable is None or stored.version in found.state.stable_versions:
-        return []
-    return offers.for_version(rights, stored, stable, f"Revert to version {stable}")

@@ -79,7 +79,8 @@ class EndingsCache:
 
     def of(self, job: Job, with_logs: bool) -> Endings:
         name = job_key(job.namespace, job.id), with_logs
-        self._by_job[name] = self._by_job.pop(name, None) or Endings(job.namespace, with_logs)
+        known = self._by_job.pop(name, None)
+        self._by_job[name] = known or Endings(job.namespace, with_logs)
         if len(self._by_job) > MAX_REMEMBERED_JOBS:
             del self._by_job[next(iter(self._by_job))]
         return self._by_job[name]

@@ -100,7 +100,7 @@ function blocker(condition, shownDetails) {
     ...condition.details.filter((detail) => shownDetails && !shownDetails.has(detail) && shownDetails.add(detail)).map(withCode),
   ];
   return h("li",
-    key ? h("a.key", { href: href("attribute", { key }) }, condition.wanted) : h("code", condition.wanted),
+    key ? h("a.key", { href: href("attribute", { key }) }, condition.wanted) : h("code", withCode(condition.wanted)),
     h("span.passing", { "data-none": condition.passing === 0 },
       `${number(condition.passing)} of ${counted(condition.nodes, "node")}`,
       meter(condition.passing / condition.nodes),

@@ -61,6 +61,7 @@ function nothing({ concerns, blocked, jobs, nodes }, { q, namespace, kind, reaso
   if (concerns + blocked > 0 && (q || namespace || kind || reason)) return empty("Nothing matches");
   if (nodes === 0) return empty("No node has joined yet", "Run `serai agent -join TOKEN` on a machine, with a token from `serai node token create`.");
   if (!jobs) return empty("No jobs yet", "Write one with `serai job init` and start it with `serai job run example.nomad.hcl`.");
+  if (blocked) return empty("Nothing needs attention", "The blocked jobs wait for other jobs or for their turn, or this token may only list them.");
   return empty("Nothing needs attention", "Work that finds no node, crashes or gets stuck shows up here at once, with its cause and the next step.");
 }
 
@@ -83,7 +84,7 @@ function concernCard(row, want) {
   return h(`article.card.concern.${severityTone(row.severity)}`, { "data-key": [row.kind, row.job || row.node_id, row.group, row.task, row.item, row.pool].join(" ") },
     h("div.top", h("h2", subjectLink(row)), kindBadge(row), h("span", sentence(row.summary)), alike(row), where(row, subject || {})),
     EXPLAINED.includes(row.kind)
-      ? why(want("why", subject, row.kind), { brief: true })
+      ? [why(want("why", subject, row.kind), { brief: true }), actions(row.actions)]
       : chainBody((subject && chainOf(row, want("chains", subject).value)) || row, { brief: true, more: actions(row.actions) }),
   );
 }
