@@ -45,6 +45,7 @@ PHRASES = {
     "or its probe has stopped": "or the client has stopped",
     "a node is down, or its runner is silent": "a node is disconnected",
     "on which no runner reports": "whose node is disconnected",
+    "its runner has yet to report": "its Nomad client has yet to report",
     "so a keeper is about to end the drain": "so the drain is about to end",
     "the runner recorded it": "Nomad's client recorded it",
     "start its probe": "start its Nomad client",
