@@ -145,12 +145,12 @@ def test_a_killed_runner_takes_its_commands_along_and_the_next_runs_new_ones(fle
     for each in sleepers.values():
         each.await_end()
     fleet.machines["one"].start_runner()
-    for session in sessions:
-        with session, pytest.raises(serai.NotFoundError, match="its runner restarted"):
-            list(session)
     for driver in sleepers:
         attempt = lambda: run(fleet.client, allocations[driver], "echo $GREETING")  # noqa: B023, E731
         assert wait_for("a command", attempt, ignore=serai.SeraiError) == (0, "hello\n", "")
+    for session in sessions:
+        with session, pytest.raises(serai.NotFoundError, match="its runner restarted"):
+            list(session)
 
 
 @pytest.mark.parametrize("driver", ["raw_exec", "exec", "docker"])

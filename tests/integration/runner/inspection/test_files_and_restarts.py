@@ -126,6 +126,18 @@ def test_a_job_is_rescheduled_in_batches(operator, fleet, program):
     fleet.client.stop(name)
 
 
+def test_the_operator_is_asked_between_batches_and_can_halt(operator, fleet):
+    slow_to_stop(fleet, "asking")
+    with operator.on_terminal("serai", "job", "restart", "-batch-wait=ask", "ask") as shown:
+        for question, answer in (('Restart "asking"', "y"), ("Batch 1 of 3.*Go on", ""), ("Batch 2 of 3.*Go on", "n")):
+            shown.expect(question)
+            shown.sendline(answer)
+        assert b"halted, with 1 allocation left" in shown.read()
+    assert shown.exitstatus == 1
+    assert sorted(each.state.tasks["main"].restarts for each in fleet.running("asking", 3)) == [0, 1, 1]
+    fleet.client.stop("asking")
+
+
 def test_a_system_job_is_rescheduled(fleet):
     source = re.sub(r"reschedule \{[^}]*\}", "", job("everywhere", shell("main", "exec sleep 900"), kind="system"))
     before = fleet.start(source)

@@ -159,7 +159,8 @@ class Connection(H11Protocol):
 
     @property
     def buffered_bytes(self) -> int:
-        return self.transport.get_write_buffer_size() + (self._received if self.phase == "body" else 0)
+        unfinished = self._websocket.buffer.length if self._websocket else self._received * (self.phase == "body")
+        return self.transport.get_write_buffer_size() + unfinished
 
     def stalled_s(self, now: float) -> float:
         """How long it has waited for its client. A slow request counts as stalled, and a slow read does not."""

@@ -4,7 +4,6 @@ import fcntl
 import os
 import termios
 import time
-from collections.abc import Sequence
 from contextlib import ExitStack
 
 from serai.model.problem import SeraiError
@@ -12,7 +11,7 @@ from serai.model.record import new_id
 from serai.model.task_session import PIECE_BYTES, SessionOutput, TerminalSize
 from serai_workers.runner.drivers import streams
 from serai_workers.runner.supervisor import cgroup
-from serai_workers.runner.supervisor.handle import Launcher, SessionSupervisor
+from serai_workers.runner.supervisor.handle import Launcher, SessionSupervisor, Supervisor
 from serai_workers.runner.supervisor.spec import CgroupSpec, ProcessSpec, SessionSpec
 
 _UNLOCK_TERMINAL, _OPEN_PEER = 0x40045431, 0x5441  # TIOCSPTLCK and TIOCGPTPEER
@@ -21,8 +20,11 @@ _TERMINAL_FLAGS = os.O_RDWR | os.O_NOCTTY | os.O_CLOEXEC
 
 class HostCommand:
     def __init__(
-        self, launcher: Launcher, process: ProcessSpec, task_cgroups: Sequence[str], terminal: TerminalSize | None
+        self, launcher: Launcher, task: Supervisor, process: ProcessSpec, terminal: TerminalSize | None
     ) -> None:
+        if not (started := task.started()):
+            raise SeraiError("The task is not running")
+        self._task, task_cgroups = task, started["cgroups"]
         self._own_cgroups = [f"{folder}/exec.{new_id()[:8]}" for folder in task_cgroups[:1]]
         joined = (*self._own_cgroups, *task_cgroups[1:])
         process["cgroups"] = [CgroupSpec(folder=folder, limits={}, join="cgroup.procs") for folder in joined]
@@ -108,6 +110,6 @@ class HostCommand:
         self._supervisor.close()
         for descriptor in self._open:
             os.close(descriptor)
-        # It is still there only if the supervisor was killed.
+        # Its own is left only if its supervisor was killed. The task's is left by a supervisor of an earlier release.
         for folder in self._own_cgroups:
-            cgroup.destroy(folder)
+            cgroup.destroy(folder if self._task.alive() else folder.rpartition("/")[0])

@@ -113,9 +113,8 @@ class Supervised(ABC):
     def open_command(
         self, run: Run, task_config: Callable[[], TaskConfig], argv: Sequence[str], terminal: TerminalSize | None
     ) -> Command:
-        if not (started := Supervisor(run.state_dir).started()):
-            raise SeraiError("The task is not running")
-        return HostCommand(self._launcher, self.command_process(run, task_config(), argv), started["cgroups"], terminal)
+        process = self.command_process(run, task_config(), argv)
+        return HostCommand(self._launcher, Supervisor(run.state_dir), process, terminal)
 
     def pid(self, run: Run) -> int | None:
         started = Supervisor(run.state_dir).started()
