@@ -35,7 +35,7 @@ def job_chains(facts: JobFacts, node_id: str = "") -> list[Chain]:
         if chain := deployments.deployment_chain(facts, deployment, behind):
             # What keeps the job from a node or from starting is told by itself, and in full.
             if [each.command for each in chain.next] == [steps.why_job(facts).command]:
-                chain = chain.changed(severity="notice", next=())
+                continue
             chains = [
                 chain,
                 *(

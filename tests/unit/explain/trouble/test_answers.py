@@ -162,6 +162,13 @@ def test_a_paused_deployment_is_resumed_by_its_next_command(site):
     assert site.client.deployment(deployment.id).status == "running"
 
 
+def test_a_deployment_whose_copies_find_no_node_leads_to_the_job_which_does_not_repeat_it(site):
+    site.submit(job("big", memory_mb=10**5))
+    (chain,) = site.client.why(deployment=site.client.deployments("big")[0].id).chains
+    assert "memory is exhausted" in chain.cause and chain.next[0].command == "serai why big"
+    assert site.client.why("big").chains == ()
+
+
 def test_batch_work_holds_a_drain_that_has_no_deadline(site):
     site.submit(job("crunch", head='type = "batch"'))
     home = site.live("crunch")[0].node
