@@ -59,8 +59,8 @@ def test_the_lock_covers_every_dependency_and_theirs():
 
 
 def test_the_source_imports_exactly_what_it_declares():
-    # pydantic pins its own core to one version.
-    assert imported_by("shared", "workers") - {"pydantic-core"} == names(RUNTIME)
+    # pydantic pins its own core to one version, and it is uvicorn that imports wsproto.
+    assert imported_by("shared", "workers") - {"pydantic-core"} == names(RUNTIME) - {"wsproto"}
 
 
 def test_every_development_dependency_is_used():
