@@ -17,12 +17,12 @@ class RolloutProgress(NamedTuple):
     reasons: list[str]
 
     @property
-    def count(self) -> str:
+    def reach(self) -> str:
         return f"{self.applied:,} of {self.nodes:,} applied" if self.nodes else "no nodes to show"
 
     @property
     def summary(self) -> str:
-        return self.count if self.state in ("incomplete", "not applied") else f"{self.state}, {self.count}"
+        return self.reach if self.state in ("incomplete", "not applied") else f"{self.state}, {self.reach}"
 
 
 def rollout_progress(status: PoolStatus) -> RolloutProgress | None:

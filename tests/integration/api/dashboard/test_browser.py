@@ -67,15 +67,17 @@ def test_names_and_attributes_stay_text_in_every_view(client, page):
     note = Note(probe=MARKUP, message=MARKUP, failed=True)
     hostile = node(MARKUP, {MARKUP: MARKUP, "turned": "a\u202eb"}, meta={"k": MARKUP}, node_class=MARKUP, notes=[note])
     client.report_nodes([hostile, node("plain")])
-    client.submit(job(MARKUP, count=2, memory_mb=3000, wants={"meta.k": MARKUP})).wait(60)
+    evaluation = client.submit(job(MARKUP, count=2, memory_mb=3000, wants={"meta.k": MARKUP})).wait(60)
     client.apply_node_meta(MARKUP, {"k": f"{MARKUP}!"})
 
-    views = ["waiting", "jobs", "fleet", "attributes", "pools", "queues"]
+    views = ["waiting", "jobs", "fleet", "attributes", "pools", "queues", "evaluations"]
     views += [
         f"{view}?{urlencode({name: value})}"
         for view, name, value in (
             ("job", "job", f"default/{MARKUP}"),
             ("job", "job", f"missing/{MARKUP}"),
+            ("evaluation", "evaluation", evaluation.id),
+            ("link", "job", f"no {MARKUP}"),
             ("attribute", "key", MARKUP),
             ("compare", "nodes", f"{MARKUP},plain"),
             ("node", "node", MARKUP),

@@ -47,7 +47,8 @@ def test_fixes_outside_the_default_namespace_work_as_pasted(site, shop, tab):
     site.client.set_eligibility("n1", False)
     try:
         shop.stop_allocation(first.id)
-        paste_fix(site, tab, "shop/db", "volume claim delete")
+        blocker = tab.locator(".blockers li", has_text="volume claim delete").first.text_content()
+        assert site.paste(re.search(r"serai volume claim delete \S+ [0-9a-f]{8}", blocker)[0])[0] == 0
         assert site.operations.volume_claims("shop") == []
     finally:
         site.client.set_eligibility("n1", True)
@@ -73,7 +74,7 @@ def test_each_link_that_the_nomad_cli_prints_leads_to_its_subject(site, shop, ta
     def link(*words):
         env = {"NOMAD_ADDR": site.origin, "NOMAD_TOKEN": site.secret, "NOMAD_NAMESPACE": "shop"}
         _, said = site.cluster.run(*words, program="nomad", env=env | {"NOMAD_CLI_SHOW_HINTS": "1"})
-        found = re.search(r"http://\S+/ui/[^\s\x1b]*", said)
+        found = re.search(r'http://\S+/ui/[^\s\x1b"]*', said)
         assert found, said
         return found[0]
 
@@ -96,7 +97,9 @@ def test_each_link_that_the_nomad_cli_prints_leads_to_its_subject(site, shop, ta
     check_view(tab)
     opens(link("node", "status", allocation.node_id), "n1", allocation.node_id)
     opens(link("node", "status"), "Fleet")
-    opens(link("job", "status"), "Jobs")
+    opens(link("job", "status"), "Jobs", "cart")
+    check_view(tab)
+    opens(link("ui", "-show-url", "cart"), "cart", "shop")
     opens(link("server", "members"), "Queues and workers")
     opens(link("var", "put", "cart/db", "password=hunter2"), "Variables")
     assert "hunter2" in site.paste(tab.locator("main .command").inner_text())[1]
@@ -119,7 +122,7 @@ def test_an_evaluation_says_what_it_could_not_place(shop, tab):
     expect(tab.locator(".heading .badge")).to_have_text("blocked")
 
 
-def test_a_nodes_page_says_why_its_drain_is_stuck_and_can_end_it(site, shop, tab):
+def test_a_nodes_page_drains_it_says_what_is_left_and_ends_the_drain(site, shop, tab):
     shop.submit(sleeper("report", kind="batch")).wait(60)
     wait_for("the report", lambda: is_running(shop, "report"))
     tab.goto(f"/ui/#/node?node={site.machine('n1').id}")

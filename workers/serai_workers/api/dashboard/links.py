@@ -81,5 +81,6 @@ def variable_link(name: str = "") -> Response:
     """The dashboard is never sent a variable, so this is the command that shows it."""
     kind, _, rest = name.partition("/")
     path, _, namespace = rest.partition("@")
-    verb = "get" if kind == "var" and path else "list"
-    return reply(command=command_line(f"var {verb}", *filter(None, [path]), namespace=namespace or "*"))
+    if kind == "var" and path:
+        return reply(command=command_line("var get", path, namespace=namespace))
+    return reply(command=command_line("var list", *filter(None, [path]), namespace=namespace or "*"))

@@ -50,5 +50,5 @@ def _row(status: "PoolStatus") -> Json:
         "nodes": len(status.nodes),
         "up": len(up),
         "matching": sum(node.matches for node in up),
-        "rollout": progress and progress._asdict() | {"count": progress.count},
+        "rollout": progress and progress._asdict() | {"reach": progress.reach},
     }

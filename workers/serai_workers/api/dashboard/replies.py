@@ -18,17 +18,6 @@ Json = dict[str, Any]
 
 PAGE_SIZE = 50
 
-_ALLOCATION_ORDERS: dict[str, Callable[[Allocation], Any]] = {
-    "": lambda each: 0,
-    "job": lambda each: natural_key(each.job_key),
-    "node": lambda each: natural_key(each.node),
-    "status": lambda each: each.client_status,
-    "version": lambda each: -each.job_version,
-    "cpu": lambda each: -each.claim.cpu_mhz,
-    "memory": lambda each: -each.claim.memory_mb,
-    "created": lambda each: -each.created_at,
-}
-
 
 def reply(**fields: object) -> Response:
     """The fields as a JSON response. FastAPI's own encoder would take longer than the route itself."""
@@ -71,6 +60,18 @@ def natural_key(name: str) -> str:
 def event_row(event: Event) -> Json:
     brief = {key: value for key, value in event.data.items() if not isinstance(value, list | dict)}
     return event.model_dump(exclude={"data"}) | {"data": brief}
+
+
+_ALLOCATION_ORDERS: dict[str, Callable[[Allocation], Any]] = {
+    "": lambda each: 0,
+    "job": lambda each: natural_key(each.job_key),
+    "node": lambda each: natural_key(each.node),
+    "status": lambda each: each.client_status,
+    "version": lambda each: -each.job_version,
+    "cpu": lambda each: -each.claim.cpu_mhz,
+    "memory": lambda each: -each.claim.memory_mb,
+    "created": lambda each: -each.created_at,
+}
 
 
 def allocation_page(allocations: Sequence[Allocation], page: int, sort: str = "") -> Json:

@@ -168,7 +168,7 @@ def _show_details(client: Client, node: Node, live: Sequence[Allocation], verbos
     claims = [(each.claim.cpu_mhz, each.claim.memory_mb, each.claim.disk_mb) for each in live]
     used = [sum(claim[each] for claim in claims) for each in range(3)]
     shares = figures.allocated(used, node.usable)
-    rows_of_use = [[*(share.amounts for share in shares), len(live)], [*(share.text for share in shares), " "]]
+    rows_of_use = [[*(share.amounts for share in shares), str(len(live))], [*(share.text for share in shares), " "]]
     output.heading("Allocated Resources")
     output.table(["CPU", "Memory", "Disk", "Alloc Count"], rows_of_use)
 

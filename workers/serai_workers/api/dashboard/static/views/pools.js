@@ -61,7 +61,7 @@ function matching(pool) {
 function rollout({ rollout: progress }) {
   if (!progress) return muted("none");
   return [
-    h("span.run", badge(progress.state, ROLLOUT_TONES[progress.state]), progress.count),
+    h("span.run", badge(progress.state, ROLLOUT_TONES[progress.state]), progress.reach),
     progress.reasons.slice(0, MAX_REASONS).map((reason) => h("p.reason.muted", reason)),
   ];
 }
