@@ -2,10 +2,14 @@
 
 import re
 import socket
+import time
 
 import pytest
 from playwright.sync_api import expect
 
+from serai.model.usage import UsagePoint
+from serai_workers.api.dashboard.allocation.plots import plots_of
+from serai_workers.runner.metering.history import History
 from tests.integration.runner.containers import container_task
 from tests.support.browser import check_view, sign_in
 from tests.support.docker_engine import docker_engine
@@ -98,6 +102,22 @@ def test_a_service_shows_its_tasks_checks_ports_and_use_against_what_it_asked_fo
     expect(part(tab, "Logs of setup").get_by_role("status")).to_have_text("The task has ended.")
 
 
+def test_a_long_history_shows_its_last_half_hour_until_all_of_it_is_asked_for(tab, site, fleet):
+    task = shell("main", "sleep 600").replace("memory = 32", "memory = 32\n memory_max = 96")
+    allocation, day = fleet.start(job("old", task)), History()
+    for step in range(17_280):
+        day.add(UsagePoint(time.time() - 86_400 + 5 * step, 10 + step % 700 // 25, (80 << 20) - 3000 * step))
+    plots = plots_of(day.points(), site.operations.allocation_usage(allocation.id)[0])
+    tab.route("**/dashboard/allocation/usage?*", lambda route: route.fulfill(json=plots))
+    open_page(tab, allocation)
+    memory = tab.locator("figure", has_text="Memory")
+    expect(memory.get_by_role("img")).to_have_attribute("aria-label", re.compile("at most 32 MiB, and last 31 MiB"))
+    tab.get_by_role("link", name="All that is kept").click()
+    expect(memory.get_by_role("img")).to_have_attribute("aria-label", re.compile("at most 80 MiB, and last 31 MiB"))
+    expect(memory.locator(".series.limit")).to_have_text("Limit 96 MiB")
+    check_view(tab)
+
+
 def test_the_log_follows_stays_text_and_stays_bounded(tab, fleet):
     allocation = fleet.start(job("talker", shell("main", RELAY)))
     open_page(tab, allocation)
@@ -176,7 +196,7 @@ def test_a_container_that_fails_to_start_shows_the_engine_s_reason(tab, fleet):
     failure = part(tab, "Events").get_by_role("row", name="Driver Failure")
     expect(failure).to_contain_text(re.compile("/bin/missing.*no such file"))
     expect(tab.locator("article.concern")).to_contain_text("/bin/missing")
-    expect(part(tab, "CPU and memory")).to_contain_text("It has not run.")
+    expect(tab.locator("figure p")).to_have_text(["It has not run."] * 2)
     expect(tab.get_by_role("button", name="Restart")).to_have_count(0)
     check_view(tab)
 

@@ -17,7 +17,7 @@ const CHECK_TONES = { passing: "good", warning: "warn", critical: "bad", pending
 
 const when = (time) => (time ? ago(time) : null);
 const exitCode = (code) => code !== null && badge(code, code ? "bad" : "good");
-const peak = (use) => use && [use.peak?.text ?? muted("not measured"), muted(` of ${use.asked.text}`)];
+const peak = (use) => (use?.peak ? [use.peak.text, muted(` of ${use.asked.text}`)] : muted("not measured"));
 
 const taskColumns = (chosen) => [
   ["Task", (task) => h("a.name", { href: hrefWith({ task: task.name }), "aria-current": task === chosen && "true" }, task.name)],
