@@ -1,5 +1,8 @@
 """Trying a change to the fleet on a copy of the cluster."""
 
+import gc
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import cache, partial
 from typing import TYPE_CHECKING
@@ -20,7 +23,8 @@ class RehearsalOperations(ExplainOperations):
 
     @query(READ_NODES, cost="computes", max_bytes=LARGE_BYTES)
     def rehearse(self, scenario: Scenario) -> Rehearsal:
-        return self._rehearser(scenario).rehearse(scenario)
+        with _collector_paused():
+            return self._rehearser(scenario).rehearse(scenario)
 
     @query(READ_NODES, cost="computes", max_bytes=LARGE_BYTES)
     def rehearse_each(self, key: str, scenario: Scenario) -> SingleFailures:
@@ -52,3 +56,18 @@ class RehearsalOperations(ExplainOperations):
         fleet = ExplainedFleet(table, context, records)
         reports = rollouts.reports(self._store) if scenario.pools or scenario.set else {}
         return Rehearser(fleet, reports, cache(partial(reads_job, self.rights)))
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """A rehearsal makes many records and few cycles. In a large fleet, looking for those takes a fifth of its time.
+
+    Of calls that overlap, the first resumes it, so that a stream of them cannot keep it off.
+    """
+    was_on = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_on:
+            gc.enable()

@@ -67,6 +67,10 @@ class NodeTable:
     def row_of(self, node_id: str) -> int | None:
         return self._rows.get(node_id)
 
+    def rows_of(self, node_ids: Iterable[str]) -> list[int]:
+        """The row of each that the table has."""
+        return [row for row in map(self._rows.get, node_ids) if row is not None]
+
     def at(self, row: int) -> Node:
         node = self._nodes[row]
         assert node is not None

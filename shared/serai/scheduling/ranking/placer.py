@@ -76,10 +76,11 @@ class Placer:
         self._job, self._table, self._context = job, table, context
         self._copies: defaultdict[str, Counter[int]] = defaultdict(Counter)
         self._evictable = PreemptionCandidates(job, table, context)
+        node_ids = defaultdict(list)
         for each in live:
-            if (row := table.row_of(each.node_id)) is not None:
-                copies = self._copies[each.group]
-                copies[row] = copies.get(row, 0) + 1
+            node_ids[each.group].append(each.node_id)
+        for group, some in node_ids.items():
+            self._copies[group].update(table.rows_of(some))
 
     def release(self, allocations: Iterable[Allocation]) -> None:
         """Gives back the claims of allocations of the job that are stopping."""

@@ -70,10 +70,9 @@ class Ranking:
         if copies:
             by_row = np.zeros(len(table.present))
             by_row[list(copies)] = list(copies.values())
-            here = by_row[rows]
-            self._fit_scores = np.where(
-                here > 0, _with_anti_affinity(self._fit_scores, here, self._count), self._fit_scores
-            )
+            here = by_row.take(rows)
+            shared = here.nonzero()[0]
+            self._fit_scores[shared] = _with_anti_affinity(self._fit_scores[shared], here[shared], self._count)
         self._prefers_devices = any(block.affinities for block in demand.devices)
         if self._prefers_devices:
             # Kept with the fit, since both change with each copy that the node takes.
