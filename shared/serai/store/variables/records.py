@@ -6,6 +6,7 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from serai.events.catalogue import EventType
+from serai.model.commands import command_line
 from serai.model.event import Event
 from serai.model.keyring import Sealed
 from serai.model.problem import JobError, SeraiError
@@ -136,7 +137,8 @@ def _admit(store: Store, transaction: Transaction, namespace: str) -> None:
     try:
         NamespaceGate(store, [namespace], None).admit(transaction, namespace)
     except JobError:
-        raise SeraiError(f'There is no namespace "{namespace}": create it with `serai namespace apply`.') from None
+        command = command_line("namespace apply", namespace)
+        raise SeraiError(f'There is no namespace "{namespace}": create it with `{command}`.') from None
 
 
 def _index_of(store: Store, before: Found, change_id: str) -> int:

@@ -9,6 +9,7 @@ from serai.client.handle import awaited_by
 from serai.client.submitting import send
 from serai.client.waiting import Awaited, Watch
 from serai.cluster.outcomes import MAX_JOBS
+from serai.model import figures
 from serai.model.commands import command_line
 from serai.model.outcome import Outcome, TaskResult
 from serai.model.problem import JobError, NotFoundError, SeraiError
@@ -172,6 +173,6 @@ def _cells(task: TaskResult) -> tuple[object, ...]:
         "-" if task.exit_code is None else task.exit_code,
         task.attempts,
         took,
-        "-" if peak is None else f"{peak / 2**20:,.1f} MiB",
+        "-" if peak is None else figures.size(peak),
         last if len(last) <= OUTPUT_CELL_LENGTH or last == task.error else f"{last[: OUTPUT_CELL_LENGTH - 3]}...",
     )
