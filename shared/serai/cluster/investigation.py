@@ -81,17 +81,20 @@ class Investigation:
 
     def node(self, node: Node) -> Findings:
         on_node, now = allocations.on_node(self._store, node.id), self._now
-        found = [*node_chains.node_chains(node, self._records, now)]
-        found += filter(None, [drains.drain_chain(node, on_node, self._facts, self._records, now)])
+        own, found = [*node_chains.node_chains(node, self._records, now)], list[Chain]()
+        own += filter(None, [drains.drain_chain(node, on_node, self._facts, self._records, now)])
         readable = [each for each in on_node if reads_job(self._rights, each.job_key)]
         symptoms = sorted(
             (one for each in readable for one in symptoms_of(each, now)), key=lambda one: (not one.ongoing, -one.latest)
         )
         for job in list(dict.fromkeys(each.allocation.job_key for each in symptoms))[:MAX_JOBS_OF_NODE]:
             found += job_chains.job_chains(facts, node.id) if (facts := self._facts(job)) else ()
-        chains = self._with_outputs(sorted(found, key=worst_first)[: job_chains.MAX_CHAINS])
+        # What is wrong with the node itself was asked about, so it comes before any job's trouble.
+        found = [*sorted(own, key=worst_first), *sorted(found, key=worst_first)][: job_chains.MAX_CHAINS]
+        chains = self._with_outputs(sorted(found, key=lambda each: each.severity == "notice"))
         subject = Subject(kind="node", id=node.id, name=node.name)
-        return Findings(subject=subject, summary=summaries.of_node(node, readable, chains), chains=chains)
+        summary = summaries.of_node(node, readable, chains, hides_some=len(readable) < len(on_node))
+        return Findings(subject=subject, summary=summary, chains=chains)
 
     def _required(self, job: str) -> JobFacts:
         if (facts := self._facts(job)) is None:

@@ -95,6 +95,10 @@ def _settled(view: JobView, table: NodeTable) -> Iterator[str]:
 
 def _progress(view: JobView, table: NodeTable) -> Iterator[str]:
     live = [allocation for allocation in view.allocations if allocation.live]
+    last = [each for each in view.allocations if each.desired_status == "run" and not each.next_id]
+    if view.stored.job.is_batch and last and all(each.client_status == "complete" for each in last):
+        yield f"its {counted(len(last), 'allocation')} {'has' if len(last) == 1 else 'have'} completed"
+        return
     yield f"nothing waits for a node, and {counted(len(live), 'allocation')} {'is' if len(live) == 1 else 'are'} placed"
     if idle := [each for each in live if each.state.status == "pending" and not table.expects_runner(each.node_id)]:
         nodes = listed(sorted({each.node for each in idle}))

@@ -1,5 +1,6 @@
 """The changes and differences behind a group of like symptoms, each with what ties it to them."""
 
+import re
 from collections.abc import Collection, Iterator, Sequence
 from typing import NamedTuple
 
@@ -12,7 +13,6 @@ from serai.model.allocation import Allocation
 from serai.model.chain import Change, Difference, Step
 from serai.model.commands import command_line
 from serai.model.event import Event
-from serai.model.job import Task
 
 MAX_COMPARED_NODES = 200
 MAX_COINCIDENCES = 4
@@ -48,15 +48,17 @@ def causes(
     nodes = facts.records.nodes({*bad, *good}) if good else {}
     bad_nodes, good_nodes = ([nodes[each] for each in side if each in nodes] for side in (bad, good))
     differing = differences(bad_nodes, good_nodes, events)
+    # The copies of a batch job each do other work, so that one which fails says little about its node.
+    telling = [] if facts.entry.job.type == "batch" and len(symptoms) == 1 else differing
     suspects = [
         *_inputs(facts, symptoms, first),
         *_version(facts, first, bool(healthy), failing),
-        *_attributes(facts, first, events, {each.attribute for each in differing}),
+        *_attributes(facts, first, events, {each.attribute for each in telling}),
     ]
     tied = [each for each in suspects if each.change.evidence]
     others = sorted((each.change for each in suspects if not each.change.evidence), key=lambda each: -each.time)
     undo = [each.undo for each in tied if each.undo]
-    if differing and not undo:
+    if telling and not undo:
         worst = symptoms[0].allocation
         purpose = f"Keep new work off {worst.node}, if the node is at fault"
         undo.append(steps.on_record(purpose, "node eligibility", worst.node_id, flags=("-disable",)))
@@ -72,18 +74,12 @@ def _earliest(first: Symptom) -> float:
     return began - changes.JUST_BEFORE_S
 
 
-def _task(facts: JobFacts, symptom: Symptom) -> Task | None:
-    stored = facts.version(symptom.allocation.job_version)
-    group = stored and stored.job.group(symptom.allocation.group)
-    return group.task(symptom.task) if group else None
-
-
 def _inputs(facts: JobFacts, symptoms: Sequence[Symptom], first: Symptom) -> Iterator[_Suspect]:
     if told := next((each for each in symptoms if each.trigger), None):
         assert told.trigger
         evidence = f"the task was running until then, and failed {lapse(max(0, told.since - told.trigger.time))} later"
         yield _Suspect(changes.trigger_change(facts.records, told.allocation, told.trigger, evidence))
-    elif task := _task(facts, first):
+    elif task := facts.task(first.allocation, first.task):
         yield from map(
             _Suspect, changes.variable_changes(facts.records, first.allocation, task, _earliest(first), first.since)
         )
@@ -108,18 +104,37 @@ def _version(facts: JobFacts, first: Symptom, has_healthy: bool, failing: Collec
 def _attributes(
     facts: JobFacts, first: Symptom, events: dict[str, list[Event]], differing: Collection[str]
 ) -> Iterator[_Suspect]:
-    task = _task(facts, first) if events else None
-    spec = task.model_dump_json(exclude_defaults=True) if task else ""
+    if not events:
+        return
+    task, stored = facts.task(first.allocation, first.task), facts.version(first.allocation.job_version)
+    task_spec = task.model_dump_json(exclude_defaults=True) if task else ""
+    job_spec = stored.job.model_dump_json(exclude_defaults=True) if stored else ""
     for key, found in events.items():
         found.sort(key=lambda each: each.time)
         last, recent = found[-1], found[-1].time >= _earliest(first)
         evidence = ""
-        if key in differing:
+        if key in differing and _can_reach(key, job_spec) and not _was_well_with(first, last):
             evidence = "the copies fail only on nodes that have the new value"
-        elif recent and (f"${{{key}}}" in spec or f"${{attr.{key}}}" in spec):
+        elif recent and _reads(task_spec, key):
             evidence = "the task reads it"
         if evidence or recent:
             yield _Suspect(changes.attribute_change(facts.records, found, evidence), _undo(facts, last))
+
+
+def _reads(spec: str, key: str) -> bool:
+    """Whether the JSON of a job or task has the key as `${KEY}`, or as `env "KEY"` in a template."""
+    return bool(re.search(rf"""(?:\$\{{|\\"|`)(?:attr\.)?{re.escape(key)}(?:\}}|\\"|`)""", spec))
+
+
+def _can_reach(key: str, job_spec: str) -> bool:
+    """Meta is only a label, so it acts on a job that names it. The runner reads that of Connect by itself."""
+    return not key.startswith("meta.") or key.startswith("meta.connect.") or _reads(job_spec, key)
+
+
+def _was_well_with(first: Symptom, change: Event) -> bool:
+    """Whether the allocation was healthy with the new value for longer than counts as just before."""
+    healthy_at = first.allocation.state.healthy_at if first.allocation.healthy else None
+    return bool(healthy_at) and max(healthy_at or 0, change.time) < _earliest(first)
 
 
 def _undo(facts: JobFacts, event: Event) -> Step | None:

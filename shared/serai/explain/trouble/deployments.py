@@ -153,9 +153,10 @@ def _failed(facts: JobFacts, deployment: Deployment, behind: Chain | None) -> Ch
     stable = max((each for each in facts.entry.state.stable_versions if each < number), default=None)
     if back_to is None and is_standing and stable is not None:
         next_steps.insert(0, steps.revert(facts, stable))
-    history = steps.on_job(
-        facts, f"See all that version {number} changed", "job history", flags=("-p", f"-version={number}")
-    )
+    if number:
+        purpose = f"See all that version {number} changed"
+        next_steps.append(steps.on_job(facts, purpose, "job history", flags=("-p", f"-version={number}")))
+    status = steps.on_record("See how far it got", "deployment status", deployment.id, deployment.namespace)
     is_down = behind is not None and behind.severity == "critical" and back_to is None
     return chain.changed(
         kind="deployment-failed" if back_to is None else "rolled-back",
@@ -167,5 +168,5 @@ def _failed(facts: JobFacts, deployment: Deployment, behind: Chain | None) -> Ch
         since=deployment.modified_at,
         deployment_id=deployment.id,
         links=tuple(links),
-        next=(*next_steps, history),
+        next=tuple(next_steps) or (status,),
     )

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
-from serai.explain.trouble import moves, placement, steps
+from serai.explain.trouble import moves, placement, secrecy, steps
 from serai.explain.trouble.facts import JobFacts, Records
 from serai.explain.trouble.symptoms import symptoms_of
 from serai.explain.trouble.wording import capitalized, in_sentence, named
@@ -98,11 +98,8 @@ def _hold(node: Node, facts: JobFacts | None, own: Sequence[Allocation], now: fl
     elsewhere = [each for each in facts.allocations if each.group == one.group and each.node_id != node.id]
     for other in elsewhere:
         if symptom := next((each for each in symptoms_of(other, now) if each.ongoing), None):
-            return _Hold(
-                f"{lead} its copy {named(other)} is not healthy: {in_sentence(symptom.cause)}",
-                True,
-                steps.why_job(facts),
-            )
+            cause = secrecy.without(facts.secrets(other.job_version), in_sentence(symptom.cause))
+            return _Hold(f"{lead} its copy {named(other)} is not healthy: {cause}", True, steps.why_job(facts))
     if waiting := placement.waiting_chains(facts):
         return _Hold(f"{lead} {in_sentence(waiting[0].summary)}: {waiting[0].cause}", True, waiting[0].next[0])
     unready = next((f"its copy {named(each)}" for each in elsewhere if each.live and not each.healthy), "a new copy")

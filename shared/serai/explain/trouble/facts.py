@@ -4,10 +4,11 @@ from collections.abc import Callable, Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from serai.explain.trouble.secrecy import secrets_in
 from serai.model.allocation import Allocation
 from serai.model.deployment import Deployment
 from serai.model.event import Event
-from serai.model.job import Job
+from serai.model.job import Job, Task
 from serai.model.job_entry import JobEntry
 from serai.model.node import Node
 from serai.model.stored_job import StoredJob
@@ -42,6 +43,17 @@ class JobFacts:
 
     def version(self, number: int) -> StoredJob | None:
         return self.records.version(self.entry.key, number)
+
+    def task(self, allocation: Allocation, name: str) -> Task | None:
+        """The task as the allocation's version has it."""
+        stored = self.version(allocation.job_version)
+        group = stored and stored.job.group(allocation.group)
+        return group.task(name) if group else None
+
+    def secrets(self, number: int | None) -> set[str]:
+        """What looks secret in that version of the job, or else in the current one."""
+        stored = self.version(self.entry.job.version if number is None else number)
+        return secrets_in(stored.job) if stored else set()
 
     @property
     def is_batch(self) -> bool:

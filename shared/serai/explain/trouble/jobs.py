@@ -1,6 +1,7 @@
 """All the chains of a job, and of one of its allocations or deployments."""
 
 from collections.abc import Callable, Sequence
+from functools import cache
 
 from serai.explain.trouble import deployments, moves, placement, secrecy, steps
 from serai.explain.trouble.facts import JobFacts
@@ -44,6 +45,8 @@ def job_chains(facts: JobFacts, node_id: str = "") -> list[Chain]:
                     if (each.allocation_id, each.task) != (chain.allocation_id, chain.task) or not each.task
                 ),
             ]
+    if not (standing or facts.brief):
+        chains += placement.slow_start_chains(facts, job.failing, node_id)
     recent = [each for each in facts.allocations if each.modified_at > since and not (node_id or facts.brief)]
     stopped = [moves.move_chain(facts, each) for each in moves.stopped_alike(recent)[:MAX_CHAINS]]
     # A chain that has the new version among its changes says more than that copies were replaced by it.
@@ -98,17 +101,12 @@ def _task_chains(job: JobSymptoms, matters: Callable[[Symptom], bool]) -> list[C
 
 def _finished(facts: JobFacts, chains: Sequence[Chain]) -> list[Chain]:
     """In order, and without the secrets that a runner's message may quote from the job."""
-    found = []
+    found, secrets_of = [], cache(facts.secrets)
     for chain in sorted(chains, key=worst_first):
-        secrets = _secrets(facts, chain)
+        secrets = secrets_of(chain.job_version)
         links = tuple(each.changed(text=secrecy.without(secrets, each.text)) for each in chain.links)
         found.append(chain.changed(cause=secrecy.without(secrets, chain.cause), links=links))
     return found
-
-
-def _secrets(facts: JobFacts, chain: Chain) -> set[str]:
-    stored = facts.version(chain.job_version) if chain.job_version is not None and chain.task else None
-    return secrecy.secrets_in(stored.job) if stored else set()
 
 
 def with_output(facts: JobFacts, chain: Chain, written: TaskOutput | str) -> Chain:
@@ -118,7 +116,7 @@ def with_output(facts: JobFacts, chain: Chain, written: TaskOutput | str) -> Cha
     if isinstance(written, str):
         output = Output(missing=written)
     else:
-        secrets = _secrets(facts, chain)
+        secrets = facts.secrets(chain.job_version)
         stdout, stderr = (
             _last_lines(secrecy.without(secrets, each.text), each.cut) for each in (written.stdout, written.stderr)
         )

@@ -1,5 +1,7 @@
 """In brief, what `serai.explain.why` explains in full: a job that waits for a node, or for its tasks' inputs."""
 
+from collections.abc import Collection
+
 from serai.explain.trouble import steps
 from serai.explain.trouble.facts import JobFacts
 from serai.explain.trouble.wording import capitalized, in_sentence, on_nodes
@@ -51,7 +53,8 @@ def _obstacle(failure: Failure) -> str:
     # A node that lacks only room came nearer than any that was filtered out.
     if exhausted := failure.dimension_exhausted:
         label = max(exhausted, key=exhausted.__getitem__)
-        return f"{label} is exhausted on {counted(exhausted[label], 'node')}"
+        nodes = counted(exhausted[label], "node")
+        return f"{label} on {nodes}" if " " in label else f"{label} is exhausted on {nodes}"
     if filtered := failure.constraint_filtered:
         label = max(filtered, key=filtered.__getitem__)
         return f"{counted(filtered[label], 'node')} ruled out by {label}"
@@ -90,7 +93,27 @@ def before_start(allocation: Allocation) -> str:
 def pending_chain(facts: JobFacts, allocation: Allocation) -> Chain:
     severity: Severity = "warning" if facts.now - allocation.created_at > SLOW_START_S else "notice"
     chain = _chain(facts, "waiting", severity, "It has yet to start", before_start(allocation), allocation.created_at)
-    return chain.changed(allocation_id=allocation.id, next=(steps.why_node(allocation.node, allocation.node_id),))
+    next_steps = steps.why_node(allocation.node, allocation.node_id), steps.status(allocation)
+    return chain.changed(allocation_id=allocation.id, job_version=allocation.job_version, next=next_steps)
+
+
+def slow_start_chains(facts: JobFacts, failing: Collection[str], node_id: str = "") -> list[Chain]:
+    """At most one, for the allocations that a runner has been long in starting, with no failure and no lack."""
+    slow = [
+        each
+        for each in facts.allocations
+        if each.live
+        and each.with_runner
+        and each.client_status == "pending"
+        and facts.now - each.created_at > SLOW_START_S
+        and each.id not in failing
+        and node_id in ("", each.node_id)
+        and not any(task.started_at or task.needs for task in each.state.tasks.values())
+    ]
+    if not slow:
+        return []
+    summary = f"{counted(len(slow), 'allocation')} {'has' if len(slow) == 1 else 'have'} yet to start {on_nodes(slow)}"
+    return [pending_chain(facts, slow[0]).changed(summary=summary, allocations=len(slow))]
 
 
 def waiting_chains(facts: JobFacts) -> list[Chain]:

@@ -16,6 +16,8 @@ _ASSIGNED = re.compile(
 _AFTER_FLAG = re.compile(rf"""(?<!\S)-[\w-]{{0,40}}(?:{_NAME})[\w-]{{0,40}}\s{{1,9}}["']?([^\s"'&;]+)""", re.IGNORECASE)
 _IN_URL = re.compile(r"://(?:[^/\s:@]*:)?([^/\s@]+)@")
 _RANDOM = re.compile(r"(?<!sha256:)(?<![\w+=-])(?=[\w+=-]*\d)(?=[\w+=-]*[A-Za-z])[\w+=-]*[A-Za-z0-9]{20}[\w+=-]*")
+_VARIABLE = re.compile(r"\$[{(]|\{\{|\$[A-Z_][A-Z0-9_]*(?:$|/)")
+_PATH = re.compile(r"/[\w./${}-]*")
 _MARK = REDACTED.decode()
 
 
@@ -26,7 +28,12 @@ def is_secret_name(name: str) -> bool:
 def secrets_in(job: Job) -> set[str]:
     """What the job gives under a name such as `password`, after such a flag, or as the password of a URL."""
     found = _secrets(job.model_dump(exclude_defaults=True), "")
-    return {each for each in found if len(each) >= MIN_SECRET_BYTES and not each.startswith(("$", "/", "{{"))}
+    return {each for each in found if len(each) >= MIN_SECRET_BYTES and not _is_reference(each)}
+
+
+def _is_reference(value: str) -> bool:
+    """Whether it only says where a secret is: in a variable or a file."""
+    return bool(_VARIABLE.match(value) or (_PATH.fullmatch(value) and not _RANDOM.search(value)))
 
 
 def _secrets(value: object, name: str) -> Iterator[str]:

@@ -33,10 +33,11 @@ def of_deployment(deployment: Deployment, now: float) -> str:
     return f"{lead}, {verb} {deployment.status}: {progress_text(deployment, now)}"
 
 
-def of_node(node: Node, allocations: Sequence[Allocation], chains: Sequence[Chain]) -> str:
+def of_node(node: Node, allocations: Sequence[Allocation], chains: Sequence[Chain], hides_some: bool) -> str:
+    """`hides_some`: the node has allocations besides these, of which nothing can be said."""
     state = "draining" if node.drain and node.status != "down" else node.status
     held = counted(sum(each.live for each in allocations), "allocation")
-    return f"Node {node.name} is {state}, with {held}{_verdict(chains)}"
+    return f"Node {node.name} is {state}, with {held}{' that this token may read' if hides_some else _verdict(chains)}"
 
 
 def _verdict(chains: Sequence[Chain]) -> str:

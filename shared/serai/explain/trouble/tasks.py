@@ -86,10 +86,14 @@ def task_chain(job: JobSymptoms, symptoms: Sequence[Symptom]) -> Chain:
     has_output = one.task in allocation.state.tasks and one.kind not in ("cannot-start", "restarted")
     copies = f"{'at least ' * facts.sampled}{counted(len(allocations), 'allocation')} " * (len(allocations) > 1)
     subject = f'Task "{one.task}"' if one.task else f'Group "{allocation.group}"'
+    where = f"{'in ' * bool(copies)}{copies}{on_nodes(allocations)}"
+    state = f"{_state(kind, one, ongoing)} {where}"
+    if kind == "crash-loop" and all(_why_given_up(facts, each) for each in allocations):
+        state = f"kept crashing {where}, and is not tried again"
     return Chain(
         kind=kind,
         severity=_severity(facts, one, ongoing),
-        summary=f"{subject} {_state(kind, one, ongoing)} {'in ' * bool(copies)}{copies}{on_nodes(allocations)}",
+        summary=f"{subject} {state}",
         cause=in_sentence(one.cause),
         since=min(each.since for each in symptoms),
         namespace=allocation.namespace,
@@ -166,6 +170,10 @@ def _links(facts: JobFacts, one: Symptom, failures: int) -> Iterator[Link]:
             text=f"It has failed {failures:,} times"
             + (f", {one.failures:,} of them here" if 1 < one.failures < failures else "")
         )
+    elif state and state.restarts > one.failures and not one.check:
+        yield Link(text=f"It has been restarted {state.restarts:,} times in this allocation")
+    if one.ongoing and _holds_up_its_group(facts, one):
+        yield Link(text="It is a prestart task, so the group's main tasks do not start")
     if one.check and state and state.state == "running":
         yield Link(text="The task itself is running")
     events = state.events if state else ()
@@ -177,6 +185,11 @@ def _links(facts: JobFacts, one: Symptom, failures: int) -> Iterator[Link]:
         yield Link(text=fate)
 
 
+def _holds_up_its_group(facts: JobFacts, one: Symptom) -> bool:
+    task = facts.task(one.allocation, one.task)
+    return bool(task and task.lifecycle and task.lifecycle.hook == "prestart" and not task.lifecycle.sidecar)
+
+
 def _fate(facts: JobFacts, one: Symptom) -> str:
     """What becomes of a failed allocation."""
     allocation = one.allocation
@@ -184,18 +197,31 @@ def _fate(facts: JobFacts, one: Symptom) -> str:
         successor = next((each for each in facts.allocations if each.id == allocation.next_id), None)
         now_is = f"{named(successor)}, which is {successor.client_status}" if successor else allocation.next_id[:8]
         return f"The allocation was replaced by {now_is}"
-    if not (one.ongoing and (stored := facts.version(allocation.job_version))):
+    if not one.ongoing:
         return ""
-    if any(each.id == allocation.deployment_id and each.status == "failed" for each in facts.deployments):
-        return "The allocation is not replaced, since its deployment has failed"
-    due_at = rescheduling.due_at(allocation, rescheduling.policy_of(stored.job, allocation.group))
-    if due_at is None:
-        return "The allocation is not replaced: its reschedule block allows no more attempts"
+    if reason := _why_given_up(facts, allocation):
+        return f"The allocation is not replaced: {reason}"
+    if (due_at := _replacement_due_at(facts, allocation)) is None:
+        return ""
     return (
         f"The allocation is to be replaced in {duration(due_at - facts.now)}"
         if due_at > facts.now
         else "Its replacement is due"
     )
+
+
+def _why_given_up(facts: JobFacts, allocation: Allocation) -> str:
+    """Why nothing takes the place of an allocation that has failed. Empty if something has, or will."""
+    if allocation.state.status != "failed" or allocation.next_id or not facts.version(allocation.job_version):
+        return ""
+    if any(each.id == allocation.deployment_id and each.status == "failed" for each in facts.deployments):
+        return "its deployment has failed"
+    return "its reschedule block allows no more attempts" if _replacement_due_at(facts, allocation) is None else ""
+
+
+def _replacement_due_at(facts: JobFacts, allocation: Allocation) -> float | None:
+    stored = facts.version(allocation.job_version)
+    return rescheduling.due_at(allocation, rescheduling.policy_of(stored.job, allocation.group)) if stored else None
 
 
 def _scope(job: JobSymptoms, one: Symptom, healthy: Sequence[Allocation]) -> Iterator[Link]:

@@ -280,3 +280,116 @@ def test_a_name_that_means_several_things_or_none_says_so(site):
     assert "No node matches" in refusal("-kind", "node", "")
     with pytest.raises(serai.SeraiError, match="one job"):
         site.client.why("api", node="n1")
+
+
+APART = "constraint { distinct_hosts = true }"
+NO_REPLACEMENT = "reschedule {\n attempts = 0\n unlimited = false\n}"
+
+
+def on_n1(site, name):
+    return next(each for each in site.live(name) if each.node == "n1")
+
+
+def later(monkeypatch, seconds):
+    now = time.time
+    monkeypatch.setattr(time, "time", lambda: now() + seconds)
+
+
+@pytest.mark.parametrize(
+    ("reads", "is_evidence"),
+    [
+        ("", False),
+        ('env { RACKS = "${meta.racks}" }', False),
+        ('env { RACK = "${meta.rack}" }', True),
+        ('template {\n data = "{{ env \\"meta.rack\\" }}"\n destination = "local/x"\n}', True),
+    ],
+)
+def test_meta_is_blamed_only_if_the_job_names_it(site, reads, is_evidence):
+    site.submit(job("web", count=2, group=APART).replace("resources", f"{reads}\n resources"))
+    site.client.apply_node_meta("n1", {"rack": "r9"})
+    crash(site, on_n1(site, "web"))
+    (chain,) = site.client.why("web").chains
+    assert chain.differences[0].attribute == "meta.rack"
+    assert (bool(chain.changes[0].evidence), "meta apply" in chain.next[0].command) == (is_evidence, is_evidence)
+
+
+def test_a_change_with_which_the_copy_was_long_healthy_is_not_blamed(site, monkeypatch):
+    site.client.apply_node_meta("n1", {"rack": "r9"})
+    site.submit(with_env("web", "${meta.rack}", count=2, group=APART))
+    later(monkeypatch, 86400)
+    crash(site, on_n1(site, "web"))
+    (chain,) = site.client.why("web").chains
+    assert chain.differences and chain.changes == ()
+
+
+def test_one_failed_copy_of_batch_work_does_not_put_its_node_at_fault(site):
+    site.submit(job("crunch", count=2, head='type = "batch"', group=f"{APART}\n{NO_REPLACEMENT}"))
+    done = {each.id: AllocationState(status="complete") for each in site.live("crunch") if each.node == "n2"}
+    allocations.report_states(site.pipeline.store, done)
+    crash(site, on_n1(site, "crunch"), for_good=True)
+    (chain,) = site.client.why("crunch").chains
+    assert chain.differences and not any(each.command.startswith("serai node") for each in chain.next)
+
+
+def test_a_task_that_is_never_tried_again_is_not_said_to_be_in_a_loop(site):
+    site.submit(job("web", group=NO_REPLACEMENT))
+    crash(site, site.live("web")[0], for_good=True)
+    for each in (*site.client.why("web").chains, *site.client.why().attention.concerns):
+        assert f"kept crashing on {each.node}, and is not tried again" in each.summary
+
+
+def test_a_prestart_task_that_fails_is_said_to_hold_up_the_others(site):
+    main = 'task "main" {\n driver = "docker"\n config { image = "app" }\n}'
+    site.submit(job("web", group=main).replace("resources", 'lifecycle { hook = "prestart" }\n resources'))
+    crash(site, site.live("web")[0])
+    assert "the group's main tasks do not start" in site.serai("why", "web")
+
+
+def test_batch_work_that_is_long_in_starting_or_has_completed_says_so(site, monkeypatch):
+    (pending,) = site.pipeline.run(job("crunch", head='type = "batch"')).placements
+    pull = TaskEvent(time=time.time(), type="Driver", message="Downloading the image")
+    allocations.report_states(
+        site.pipeline.store, {pending.id: AllocationState(tasks={"server": TaskState(events=[pull])})}
+    )
+    assert site.client.why("crunch").chains == ()
+    later(monkeypatch, 600)
+    (chain,) = site.client.why("crunch").chains
+    assert (chain.summary, chain.cause) == (f"1 allocation has yet to start on {pending.node}", "downloading the image")
+
+    allocations.report_states(site.pipeline.store, {pending.id: AllocationState(status="complete")})
+    assert site.client.why("crunch").summary == "its 1 allocation has completed"
+
+
+def test_a_stuck_drain_does_not_quote_a_secret_of_the_job_that_holds_it(site):
+    site.submit(job("web", count=2, group=APART).replace("resources", 'env { DB_PASSWORD = "hunter2x" }\n resources'))
+    crash(site, on_n1(site, "web"), message="The task said hunter2x")
+    site.client.drain("n2")
+    site.pipeline.settle()
+    (chain,) = site.client.why(node="n2").chains
+    assert "the task said [redacted]" in chain.cause and "hunter2x" not in site.serai("why", "-json")
+
+
+def test_a_node_is_not_called_well_to_a_caller_who_cannot_see_its_work(site):
+    site.submit(job("web"))
+    crash(site, sick := site.live("web")[0])
+    caller = Caller(rights=parse_policy('node { policy = "read" }').rights)
+    answer = client_on(operations_of(site.client).as_caller(caller)).why(node=sick.node)
+    assert answer.summary.endswith("with 0 allocations that this token may read")
+
+
+def test_a_first_version_that_fails_is_not_asked_what_it_changed(site):
+    site.pipeline.run(job("web"))
+    site.serai("deployment", "fail", "-detach", site.client.deployments("web")[0].id)
+    site.pipeline.settle()
+    (chain,) = site.client.why("web").chains
+    assert [each.command.split()[1:3] for each in chain.next] == [["deployment", "status"]]
+
+
+def test_a_nodes_own_trouble_comes_before_that_of_its_jobs(site):
+    site.submit(job("web", count=2, group=APART))
+    site.submit(job("crunch", count=2, head='type = "batch"', group=APART))
+    site.submit(job("agent", head='type = "system"'))
+    crash(site, on_n1(site, "agent"))
+    operations_of(site.client).drain("n1", None, False)
+    site.pipeline.settle()
+    assert [each.kind for each in site.client.why(node="n1").chains] == ["drain", "crash-loop"]

@@ -40,3 +40,17 @@ def test_a_diff_shows_a_value_only_as_far_as_it_looks_harmless(name, value, show
 def test_a_long_text_full_of_secret_names_is_searched_to_its_end():
     text = f"-{'secret' * 20_000} password={HUSH}"
     assert secrecy.secrets_in(job(group(tasks=[task(env={"A": text})]))) == {HUSH}
+
+
+@pytest.mark.parametrize(
+    ("value", "is_secret"),
+    [
+        ("$up3rS3cret", True),
+        ("/Xk3q9Zr7Lm2Vb8Nc4Tw6Yh1", True),
+        ("${NOMAD_META_pass}", False),
+        ("$DB_PASS", False),
+        ("/run/secrets/db", False),
+    ],
+)
+def test_a_password_may_start_like_a_variable_or_a_path(value, is_secret):
+    assert bool(secrecy.secrets_in(job(group(tasks=[task(env={"PASSWORD": value})])))) == is_secret
