@@ -9,6 +9,7 @@ from serai.explain.fleet import ExplainedFleet
 from serai.explain.harm import newly_unmet
 from serai.explain.simulation import Simulation
 from serai.model.explanation import Drift
+from serai.model.job import Job
 from serai.model.problem import SeraiError
 from serai.model.record import job_key
 from serai.model.rehearsal import ChangedNode, Move, Rehearsal, Scenario, Shortfall, SingleFailure, SingleFailures
@@ -20,6 +21,8 @@ from serai.rehearsal.playout import PlayedJob, play_out
 from serai.rehearsal.shortfalls import copies_of, shortfalls_of
 from serai.rehearsal.summary import summary_of
 from serai.scheduling import wake
+from serai.scheduling.feasibility.demand import ports_of
+from serai.scheduling.feasibility.ports import PORT_COLLISION
 
 MAX_SINGLE_FAILURES = 2500
 EACH_NODE = "node.unique.name"
@@ -203,13 +206,21 @@ def _caveats(
     played: Mapping[str, PlayedJob], moves: Sequence[Move], shortfalls: Sequence[Shortfall], moved: Collection[str]
 ) -> Iterator[str]:
     jobs = {key: job.before.stored.job for key, job in played.items()}
-    lacking_room = [each.job for each in shortfalls if each.failure and each.failure.dimension_exhausted]
-    if any(other != key and jobs[other].priority == jobs[key].priority for key in lacking_room for other in moved):
+    if any(_competes(each, jobs[each.job], jobs[other]) for each in shortfalls for other in moved if other != each.job):
         yield _COMPETING
     if any(
         move.cause == "drained" and move.outcome in ("placed", "waits") and jobs[move.job].is_batch for move in moves
     ):
         yield _BATCH
+
+
+def _competes(shortfall: Shortfall, waiting: Job, other: Job) -> bool:
+    """Whether the other job, which moves, may have taken what the waiting one lacks."""
+    if waiting.priority != other.priority or not shortfall.failure:
+        return False
+    its_ports = tuple(f"={port.static}" for group in other.groups for port in ports_of(group))
+    lacking = shortfall.failure.dimension_exhausted
+    return any(not label.startswith(PORT_COLLISION) or label.endswith(its_ports) for label in lacking)
 
 
 def _gravity(rehearsal: Rehearsal) -> tuple[int, int, int]:

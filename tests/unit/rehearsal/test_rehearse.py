@@ -268,3 +268,16 @@ def test_a_caller_sees_only_the_jobs_that_it_may_read_and_that_others_are_harmed
     assert "secret" not in each.model_dump_json() and "vault" not in each.model_dump_json()
     with pytest.raises(PermissionDeniedError):
         as_reader('namespace "default" { policy = "read" }').rehearse(scenario)
+
+
+@pytest.mark.parametrize(("other_port", "competes"), [(80, True), (8080, False)])
+def test_a_job_competes_for_a_static_port_only_with_one_that_wants_it_too(racks, other_port, competes):
+    port = 'network {{\n port "http" {{ static = {} }}\n}}'.format
+    racks.submit(job("api", 1, 50, group=port(other_port)))
+    racks.submit(job("web", 3 if competes else 4, 50, group=port(80)))
+    lost = [racks.live("api")[0].node]
+    if competes:
+        racks.join(node("c1", 1000))
+        lost.append(racks.live("web")[0].node)
+    found = racks.client.rehearse(lost)
+    assert found.shortfalls and any("compete" in note for note in found.notes) == competes

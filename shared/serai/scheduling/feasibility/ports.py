@@ -9,13 +9,14 @@ from serai.model.node import Node
 from serai.scheduling.feasibility.demand import WantedPort
 from serai.scheduling.fleet.targets import reader
 
+PORT_COLLISION = "network: reserved port collision"
 NO_DYNAMIC_PORT = "network: dynamic port selection failed"
 
 _RANDOM_TRIES = 16
 
 
 def collision_label(port: WantedPort) -> str:
-    return f"network: reserved port collision {port.label}={port.static}"
+    return f"{PORT_COLLISION} {port.label}={port.static}"
 
 
 def network_of(port: WantedPort, node: Node) -> str:
