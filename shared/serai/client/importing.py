@@ -21,12 +21,14 @@ from serai.model.record import job_key
 from serai.model.saved_fleet import SavedFleet
 from serai.model.stored_job import StoredJob
 from serai.model.variable import check_path
+from serai.model.wording import listed
 from serai.nomad.api import Json, concurrently
 from serai.nomad.copying import key_of
 from serai.nomad.inventory import Inventory, Selection, namespace_of
 from serai.nomad.jobs import as_submitted
 from serai.nomad.outlook import Placing, limitations, reason_to_skip
 from serai.nomad.reader import NomadReader
+from serai.preview.diff import job_diff
 from serai.validation import admit
 
 
@@ -193,7 +195,9 @@ class Import:
         admitted, old = admit(job), self._stored(key_of(document))
         item = _job_item(document, self._action(old is not None, old is not None and old.job == admitted))
         if not item.is_written:
-            return _Step(item)
+            return _Step(
+                item.changed(reasons=_differences(old.job, admitted)) if old and item.action == "differs" else item
+            )
         fatal, warnings = limitations(admitted, time.time())
         outlook, reasons = ("fails", fatal) if fatal else placing.outlook(admitted) if placing else ("", [])
         # Replacing a job does not start one that was stopped here.
@@ -214,6 +218,21 @@ class Import:
 
 def _job_item(job: Json, action: Action) -> ImportItem:
     return ImportItem(kind="job", namespace=job["Namespace"], name=job["ID"], action=action)
+
+
+def _differences(here: Job, there: Job) -> tuple[str, ...]:
+    """Names the fields and blocks that differ, and no value, since one may be a secret."""
+    names = list(dict.fromkeys(_changed_names(job_diff(here, there))))
+    return (f"in {listed(names)}",) if names else ()
+
+
+def _changed_names(block: Json) -> Iterator[str]:
+    for each in (*block.get("Fields", ()), *block.get("Objects", ())):
+        if each["Type"] != "None":
+            yield each["Name"]
+    for key, noun in (("TaskGroups", "group"), ("Tasks", "task")):
+        for each in block.get(key, ()):
+            yield from [f'{noun} "{each["Name"]}"'] if each["Type"] in ("Added", "Deleted") else _changed_names(each)
 
 
 def _put_namespace(namespace: Namespace, target: ClusterOperations) -> None:

@@ -1,6 +1,7 @@
 """Nomad's allocations, deployments and evaluations as serai's records."""
 
-from collections.abc import Iterator
+import re
+from collections.abc import Iterator, Sequence
 
 from serai.model.allocation import (
     Allocation,
@@ -17,12 +18,15 @@ from serai.model.device import AssignedDevice
 from serai.model.evaluation import Evaluation, Failure
 from serai.model.job import TaskGroup
 from serai.model.node import Node
+from serai.model.stored_job import StoredJob
 from serai.nomad.api import Json
 from serai.nomad.nodes import device_name
 from serai.nomad.times import seconds
 from serai.scheduling.feasibility.demand import demand_of
+from serai.scheduling.reconcile import reasons
 
 _RUNNING = ("initializing", "pending", "blocked", "unblocking")
+_ROLLBACK = re.compile(r" - rolling back to job version (\d+)")
 
 
 def allocation_of(found: Json, group: TaskGroup | None, node: Node | None) -> Allocation:
@@ -66,6 +70,17 @@ def allocation_of(found: Json, group: TaskGroup | None, node: Node | None) -> Al
         revision=found["ModifyIndex"],
         state=state,
     )
+
+
+def reason_for_stop(allocation: Allocation, versions: Sequence[StoredJob], drains_began: Sequence[float]) -> str:
+    """Nomad has the same words for a drain as for `alloc stop`, and for a stopped job as for a lower count."""
+    reason, until = allocation.desired_description, allocation.modified_at
+    if reason == reasons.MIGRATED and not any(allocation.created_at - 1 <= each <= until + 1 for each in drains_began):
+        return reasons.REQUESTED
+    if reason == reasons.NOT_NEEDED:
+        then = [each for each in versions if each.submitted_at <= until]
+        return reasons.JOB_STOPPED if then and then[-1].stop else reason
+    return reason
 
 
 def _claim(found: Json, index: int, group: TaskGroup | None, node: Node | None) -> Claim:
@@ -159,6 +174,7 @@ def deployment_of(found: Json) -> Deployment:
         )
         for name, group in (found.get("TaskGroups") or {}).items()
     }
+    rollback = _ROLLBACK.search(found.get("StatusDescription") or "")
     return Deployment(
         id=found["ID"],
         namespace=found["Namespace"],
@@ -167,6 +183,7 @@ def deployment_of(found: Json) -> Deployment:
         status="running" if found["Status"] in _RUNNING else found["Status"],
         description=found.get("StatusDescription") or "",
         groups=groups,
+        reverted_to=int(rollback[1]) if rollback else None,
         created_at=seconds(found.get("CreateTime")) or 0,
         modified_at=seconds(found.get("ModifyTime") or found.get("CreateTime")) or 0,
         revision=found["CreateIndex"],

@@ -13,7 +13,7 @@ from serai.model.record import job_key
 from serai.model.stored_job import GroupSummary, JobState, StoredJob
 from serai.model.volume import VolumeClaim, claims_made_by
 from serai.nomad import jobs, nodes
-from serai.nomad.allocations import allocation_of, deployment_of, evaluation_of
+from serai.nomad.allocations import allocation_of, deployment_of, evaluation_of, reason_for_stop
 from serai.nomad.api import Json, segment
 from serai.nomad.reader import NomadReader
 
@@ -38,7 +38,8 @@ def copy_cluster(reader: NomadReader) -> ClusterCopy:
         deployments.sort(key=lambda each: each.revision)
         waiting = reader.in_namespaces("evaluations", "evaluations", status="blocked")
         blocked = reader.converted("evaluation", evaluation_of, waiting)
-        allocations = _linked(converted_allocations(reader, placed, versions, fleet), versions, deployments)
+        drains = {each["ID"]: nodes.drains_began(each) for each in found_nodes}
+        allocations = _linked(converted_allocations(reader, placed, versions, fleet), versions, deployments, drains)
         return ClusterCopy(
             nodes=list(fleet.values()),
             node_histories={each["ID"]: nodes.history_of(each) for each in found_nodes},
@@ -102,12 +103,18 @@ def _versions(reader: NomadReader, histories: Iterable[list[Json]]) -> dict[str,
     return found
 
 
-def _linked(allocations: list[Allocation], versions: Versions, deployments: Sequence[Deployment]) -> list[Allocation]:
+def _linked(
+    allocations: list[Allocation],
+    versions: Versions,
+    deployments: Sequence[Deployment],
+    drains: Mapping[str, Sequence[float]],
+) -> list[Allocation]:
     """With the fields that Nomad's list leaves out, and that other records imply."""
     previous = {each.next_id: each.id for each in allocations}
     rollouts = {(each.job_key, each.job_version, group): each.id for each in deployments for group in each.groups}
     return [
         each.changed(
+            desired_description=reason_for_stop(each, versions.get(each.job_key, ()), drains.get(each.node_id, ())),
             previous_id=previous.get(each.id, ""),
             deployment_id=rollouts.get((each.job_key, each.job_version, each.group), ""),
             priority=versions[each.job_key][-1].job.priority if each.job_key in versions else each.priority,

@@ -147,6 +147,13 @@ def history_of(found: Json) -> list[Event]:
     ]
 
 
+def drains_began(found: Json) -> list[float]:
+    """When each drain of the node that Nomad still knows of began."""
+    latest = (seconds((found.get(key) or {}).get("StartedAt")) for key in ("DrainStrategy", "LastDrain"))
+    logged = (each.time for each in history_of(found) if (each.key, each.new) == ("drain", "true"))
+    return [*filter(None, latest), *logged]
+
+
 _NODE_EVENTS = {
     "Node heartbeat missed": ("status", "ready", "down"),
     "Node reregistered": ("status", "down", "ready"),

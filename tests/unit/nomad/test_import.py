@@ -98,6 +98,7 @@ def test_what_is_here_stays_unless_overwriting_is_asked_for(client):
     with fake_nomad(jobs=[job("a", "count = 2")], variables={"db": {"key": MARK}}) as nomad:
         assert report(nomad) == {"db": "differs", "a": "differs"}
         assert client.variable("db").items == {"key": "first"}
+        assert "differs here  in Count\n" in run(nomad, "-dry-run").output
         result = run(nomad, "-overwrite", "-verbose")
     stored = client.job("a").stored
     assert (client.variable("db").items, stored.job.groups[0].count, stored.stop) == ({"key": MARK}, 2, True)
@@ -108,7 +109,8 @@ def test_named_jobs_come_stopped_with_their_file_and_their_variables(client):
     variables = {path: {"k": "v"} for path in ("nomad/jobs", "nomad/jobs/a/g", "nomad/jobs/ab", "other")}
     with fake_nomad(jobs=[job("a"), job("ab")], variables=variables) as nomad:
         nomad.answers["/v1/job/a/submission"] = (200, {"Source": "# mine", "Format": "hcl2"})
-        assert "as well as" not in run(nomad, "-stopped", "a").output
+        output = run(nomad, "-stopped", "a").output
+        assert "as well as" not in output and "serai job start" in output
         with pytest.raises(SeraiError, match='No job of Nomad\'s matches "c"'):
             run(nomad, "c")
     assert [(each.stored.job.id, each.stored.stop) for each in client.jobs()] == [("a", True)]

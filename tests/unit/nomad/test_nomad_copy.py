@@ -9,7 +9,7 @@ from serai.cluster.nomad_copy import NomadOperations
 from serai.model.device import devices_in
 from serai.model.problem import SeraiError
 from serai.model.rehearsal import Scenario
-from serai.nomad.allocations import allocation_of
+from serai.nomad.allocations import allocation_of, deployment_of
 from serai.nomad.jobs import as_stored, as_submitted
 from serai.nomad.nodes import node_of
 from serai.validation import admit
@@ -160,3 +160,35 @@ def test_serais_token_is_refused_with_from():
     with fake_nomad() as nomad:
         result = CliRunner().invoke(cli, ["why", "-from", nomad.address, "-token", "s"])
     assert "-token is for a serai cluster" in result.stderr and nomad.requests == []
+
+
+@pytest.mark.parametrize(
+    ("reason", "job_fields", "node_fields", "cause"),
+    [
+        ("is being migrated", {}, {}, "an operator stopped it"),
+        ("is being migrated", {}, {"LastDrain": {"StartedAt": "1999-01-01T00:00:00Z"}}, "an operator stopped it"),
+        ("is being migrated", {}, {"LastDrain": {"StartedAt": "2001-09-09T02:00:00Z"}}, "its node was drained"),
+        ("not needed due to job update", {}, {}, "the job's new version does not need it"),
+        ("not needed due to job update", {"Stop": True}, {}, "the job was stopped"),
+    ],
+)
+def test_causes_for_which_nomad_has_the_same_words_are_told_apart(reason, job_fields, node_fields, cause):
+    ended = {"DesiredStatus": "stop", "ClientStatus": "complete", "ModifyTime": 11 * 10**17}
+    stopped = allocation("web", DesiredDescription=f"alloc {reason}", **ended)
+    with fake_nomad(jobs=[job("web", **job_fields)], allocations=[stopped], nodes=[node(**node_fields)]) as nomad:
+        (chain,) = NomadOperations(nomad.reader).findings("allocation", stopped["ID"]).chains
+    assert chain.cause == cause
+
+
+@pytest.mark.parametrize(
+    ("ending", "version"),
+    [
+        (" - rolling back to job version 3", 3),
+        (" - not rolling back to stable job version 3 as current job has same specification", None),
+        ("", None),
+    ],
+)
+def test_a_rollback_is_known_by_its_deployments_description(ending, version):
+    found = {"ID": "d", "Namespace": "default", "JobID": "web", "JobVersion": 4, "Status": "failed", "CreateIndex": 1}
+    description = f"Failed due to unhealthy allocations{ending}"
+    assert deployment_of(found | {"StatusDescription": description}).reverted_to == version

@@ -54,10 +54,12 @@ def consequence(report: ImportReport, *, stopped: bool, dry_run: bool = False) -
     return f"{start} {' and '.join(effects)}." if effects else ""
 
 
-def show_outcome(plan: ImportReport, report: ImportReport) -> None:
+def show_outcome(plan: ImportReport, report: ImportReport, *, stopped: bool) -> None:
     written = Counter(item.kind for item in report.items if item.is_written)
     done = [counted(written[kind], kind) for kind in _KINDS if written[kind]]
     output.line(f"Imported {listed(done, most=len(done)) or 'nothing'} into {report.target}.")
+    if stopped and written["job"]:
+        output.line("The jobs are stopped, and so will be collected unless `serai job start` runs them.")
     for planned, item in zip(plan.items, report.items, strict=True):
         if planned != item:
             fate = _ACTIONS[item.action]

@@ -80,7 +80,7 @@ def import_from_nomad(
                     raise SeraiError("Nothing was imported.")
             plan, report = report, importing.carry_out()
             if not as_json:
-                show_outcome(plan, report)
+                show_outcome(plan, report, stopped=stopped)
         elif not as_json:
             output.line(f"Nothing was changed. {consequence(report, stopped=stopped, dry_run=True)}".rstrip())
     if as_json:
