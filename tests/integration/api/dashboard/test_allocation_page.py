@@ -245,7 +245,7 @@ def test_restart_and_stop_act_on_the_allocation_and_the_page_follows(tab, fleet)
 
     def act(label):
         tab.locator("main").get_by_role("button", name=label).click()
-        expect(dialog).to_contain_text(f"serai alloc {label.lower()} {allocation.id}")
+        expect(dialog).to_contain_text(f"serai alloc {label.lower()} -namespace=default {allocation.id}")
         dialog.get_by_role("button", name=label).click()
         dialog.get_by_role("button", name="Close").click()
 

@@ -148,3 +148,13 @@ def test_the_first_view_offers_one_retry_for_the_runs_that_share_a_row(pipeline,
         end(pipeline, run.job_id, 1)
     (row,) = view("waiting")["cards"]["rows"]
     assert [each["request"] for each in row["actions"]] == [{"action": "retry-job", "subject": "default/resize"}]
+
+
+def test_the_pages_commands_name_the_default_namespace_and_the_command_lines_do_not(site, view, requests):
+    assert (
+        view("action", action="stop-job", **requests["stop-job"])["command"] == "serai job stop -namespace=default web"
+    )
+    site.submit(job("big", memory_mb=10**6))
+    (row,) = view("waiting", q="big")["cards"]["rows"]
+    assert row["next"][0]["command"] == "serai why -namespace=default big"
+    assert site.client.why().attention.concerns[0].next[0].command == "serai why big"

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
+from contextvars import copy_context
 from typing import Generic, NamedTuple, TypeVar
 
 T = TypeVar("T")
@@ -57,4 +58,4 @@ class SlowResultCache(Generic[T]):
 
         if ready := cached():
             return ready.value
-        return (await asyncio.wrap_future(self._thread.submit(compute))).value
+        return (await asyncio.wrap_future(self._thread.submit(copy_context().run, compute))).value
