@@ -51,7 +51,7 @@ class Change(Value):
 
 
 class Difference(Value):
-    """A node property of which no value is on both a node where copies fail and one where they are healthy."""
+    """A node property that has some values where copies fail, and others where they are healthy."""
 
     attribute: str
     failing: tuple[str | None, ...]
@@ -59,6 +59,8 @@ class Difference(Value):
     """None stands for a property that is not set."""
     failing_nodes: int
     healthy_nodes: int
+    exceptions: int = 0
+    """The further nodes, at most a tenth of either side, that have a value of the other side."""
 
 
 class Output(Value):

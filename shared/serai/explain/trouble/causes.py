@@ -1,7 +1,7 @@
 """The changes and differences behind a group of like symptoms, each with what ties it to them."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
 from serai.explain.trouble import changes, steps, versions
@@ -53,7 +53,7 @@ def causes(
     suspects = [
         *_inputs(facts, symptoms, first),
         *_version(facts, first, bool(healthy), failing),
-        *_attributes(facts, first, events, {each.attribute for each in telling}),
+        *_attributes(facts, first, events, {each.attribute: each for each in telling}),
     ]
     tied = [each for each in suspects if each.change.evidence]
     others = sorted((each.change for each in suspects if not each.change.evidence), key=lambda each: -each.time)
@@ -102,7 +102,7 @@ def _version(facts: JobFacts, first: Symptom, has_healthy: bool, failing: Collec
 
 
 def _attributes(
-    facts: JobFacts, first: Symptom, events: dict[str, list[Event]], differing: Collection[str]
+    facts: JobFacts, first: Symptom, events: dict[str, list[Event]], differing: Mapping[str, Difference]
 ) -> Iterator[_Suspect]:
     if not events:
         return
@@ -114,7 +114,8 @@ def _attributes(
         last, recent = found[-1], found[-1].time >= _earliest(first)
         evidence = ""
         if key in differing and _can_reach(key, job_spec) and not _was_well_with(first, last):
-            evidence = "the copies fail only on nodes that have the new value"
+            nearly = "almost " * bool(differing[key].exceptions)
+            evidence = f"the copies fail {nearly}only on nodes that have the new value"
         elif recent and _reads(task_spec, key):
             evidence = "the task reads it"
         if evidence or recent:

@@ -43,7 +43,8 @@ def capitalized(text: str) -> str:
 
 def difference_text(difference: Difference) -> str:
     failing, healthy = (listed([*map(value_text, values)]) for values in (difference.failing, difference.healthy))
+    exceptions = f", with {counted(difference.exceptions, 'exception')}" * bool(difference.exceptions)
     return (
         f"{difference.attribute} is {failing} where it fails ({counted(difference.failing_nodes, 'node')}), "
-        f"and {healthy} where it is healthy ({counted(difference.healthy_nodes, 'node')})"
+        f"and {healthy} where it is healthy ({counted(difference.healthy_nodes, 'node')}){exceptions}"
     )

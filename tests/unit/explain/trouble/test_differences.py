@@ -1,4 +1,7 @@
+import pytest
+
 from serai.explain.trouble.differences import differences
+from serai.explain.trouble.wording import difference_text
 from tests.support.placing import node
 
 
@@ -34,3 +37,27 @@ def test_a_node_with_a_failing_and_a_healthy_copy_decides_nothing():
 def test_what_changed_comes_first():
     failing, healthy = [node("a", {"z": "1"}, meta={"m": "1"})], [node("b")]
     assert (names(failing, healthy), names(failing, healthy, {"z"})) == (["meta.m", "z"], ["z", "meta.m"])
+
+
+def on_kernels(side, **counts):
+    return [node(f"{side}-{name}-{at}", {"kernel": name}) for name, count in counts.items() for at in range(count)]
+
+
+def test_a_few_exceptions_in_a_large_fleet_do_not_hide_the_difference():
+    (found,) = differences(on_kernels("bad", new=40, old=1), on_kernels("good", old=60, new=2))
+    assert difference_text(found) == (
+        'kernel is "new" where it fails (40 nodes), and "old" where it is healthy (60 nodes), with 3 exceptions'
+    )
+
+
+@pytest.mark.parametrize(
+    ("failing", "healthy"),
+    [
+        ({"new": 1}, {"old": 100, "new": 1}),
+        ({"new": 40}, {"old": 20, "new": 4}),
+        ({"old": 3}, {"old": 100}),
+        ({"new": 4, "old": 1}, {"old": 100}),
+    ],
+)
+def test_more_than_a_few_exceptions_are_no_difference(failing, healthy):
+    assert names(on_kernels("bad", **failing), on_kernels("good", **healthy)) == []
