@@ -4,7 +4,7 @@ import time
 from collections.abc import Callable, Collection, Mapping, Sequence
 from functools import cache, partial
 
-from serai.explain.trouble import drains, summaries
+from serai.explain.trouble import drains, runs, summaries
 from serai.explain.trouble import jobs as job_chains
 from serai.explain.trouble import nodes as node_chains
 from serai.explain.trouble.facts import JobFacts, Records
@@ -56,7 +56,8 @@ class Investigation:
 
     def job(self, job: str) -> Findings:
         facts = self._required(job)
-        chains, header = self._with_outputs(job_chains.job_chains(facts)), facts.entry.job
+        header = facts.entry.job
+        chains = self._with_outputs(self._of_runs(facts) if header.launches else job_chains.job_chains(facts))
         subject = Subject(kind="job", id=header.id, name=header.id, namespace=header.namespace)
         return Findings(subject=subject, summary=summaries.of_job(facts, chains), chains=chains)
 
@@ -95,6 +96,13 @@ class Investigation:
         subject = Subject(kind="node", id=node.id, name=node.name)
         summary = summaries.of_node(node, readable, chains, hides_some=len(readable) < len(on_node))
         return Findings(subject=subject, summary=summary, chains=chains)
+
+    def _of_runs(self, parent: JobFacts) -> list[Chain]:
+        # A run's ID has its time in it, so the latest sort last.
+        latest = jobs.children(self._store, parent.entry.key)[-runs.LATEST_RUNS :]
+        stored = parent.version(parent.entry.job.version)
+        periodic = stored is not None and stored.job.parameterized is None
+        return runs.run_chains([*filter(None, map(self._facts, latest))], periodic)
 
     def _required(self, job: str) -> JobFacts:
         if (facts := self._facts(job)) is None:

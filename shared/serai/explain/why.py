@@ -86,7 +86,7 @@ def _settled(view: JobView, table: NodeTable) -> Iterator[str]:
         yield "it is stopped"
         return
     if job.is_parent:
-        yield "it only launches other jobs; ask about one of those"
+        yield "it only launches other jobs"
     else:
         yield from _progress(view, table)
     for name, (reason, *_) in _reasons_not_to_start(view, [group.name for group in job.groups if group.count]).items():

@@ -85,7 +85,6 @@ def task_chain(job: JobSymptoms, symptoms: Sequence[Symptom]) -> Chain:
         found = causes(facts, symptoms, healthy, job.failing)
     has_output = one.task in allocation.state.tasks and one.kind not in ("cannot-start", "restarted")
     copies = f"{'at least ' * facts.sampled}{counted(len(allocations), 'allocation')} " * (len(allocations) > 1)
-    subject = f'Task "{one.task}"' if one.task else f'Group "{allocation.group}"'
     where = f"{'in ' * bool(copies)}{copies}{on_nodes(allocations)}"
     state = f"{_state(kind, one, ongoing)} {where}"
     if kind == "crash-loop" and all(_why_given_up(facts, each) for each in allocations):
@@ -93,7 +92,7 @@ def task_chain(job: JobSymptoms, symptoms: Sequence[Symptom]) -> Chain:
     return Chain(
         kind=kind,
         severity=_severity(facts, one, ongoing),
-        summary=f"{subject} {state}",
+        summary=f"{_subject(facts, one)} {state}",
         cause=in_sentence(one.cause),
         since=min(each.since for each in symptoms),
         namespace=allocation.namespace,
@@ -112,6 +111,15 @@ def task_chain(job: JobSymptoms, symptoms: Sequence[Symptom]) -> Chain:
         changes=found.changes,
         next=(*found.steps * ongoing, *_steps(facts, one, has_output, ongoing)),
     )
+
+
+def _subject(facts: JobFacts, one: Symptom) -> str:
+    """The task, with its group where another group has a task of that name."""
+    group, stored = one.allocation.group, facts.version(one.allocation.job_version)
+    if not one.task:
+        return f'Group "{group}"'
+    is_ambiguous = stored is not None and sum(bool(each.task(one.task)) for each in stored.job.groups) > 1
+    return f'Task "{one.task}"' + f' of group "{group}"' * is_ambiguous
 
 
 def _is_ongoing(facts: JobFacts, symptoms: Sequence[Symptom]) -> bool:

@@ -393,3 +393,40 @@ def test_a_nodes_own_trouble_comes_before_that_of_its_jobs(site):
     operations_of(site.client).drain("n1", None, False)
     site.pipeline.settle()
     assert [each.kind for each in site.client.why(node="n1").chains] == ["drain", "crash-loop"]
+
+
+def test_a_task_is_named_with_its_group_where_two_groups_have_one_of_that_name(site):
+    other = 'group "other" {\n task "server" {\n driver = "docker"\n config { image = "app" }\n}\n}'
+    site.submit(job("web", head=other))
+    crash(site, next(each for each in site.live("web") if each.group == "other"))
+    assert site.client.why("web").chains[0].summary.startswith('Task "server" of group "other" is in a crash loop')
+
+
+@pytest.mark.parametrize(
+    ("block", "launch", "afterwards"),
+    [
+        ('periodic { crons = ["0 0 1 1 * 2099"] }', "launch", "notice"),
+        ("parameterized {}", "dispatch", "warning"),
+    ],
+)
+def test_a_job_that_launches_others_is_explained_by_its_last_run_in_trouble(
+    site, monkeypatch, block, launch, afterwards
+):
+    def new_run():
+        later(monkeypatch, 2)
+        getattr(site.client, launch)("nightly")
+        site.settle()
+        return site.live(max(each.stored.job.id for each in site.client.jobs("nightly/")))[0]
+
+    site.submit(job("nightly", head=f'type = "batch"\n {block}', group=NO_REPLACEMENT))
+    failed = new_run()
+    assert site.client.why("nightly").chains == ()
+    crash(site, failed, for_good=True)
+    (chain,) = site.client.why("nightly").chains
+    assert chain.summary.startswith(f'Run "{failed.job_id}": task "server" has failed')
+    assert (chain.severity, chain.next[-1].command) == ("warning", f"serai job retry {failed.job_id}")
+
+    allocations.report_states(site.pipeline.store, {new_run().id: AllocationState(status="complete")})
+    site.pipeline.settle()
+    (chain,) = site.client.why("nightly").chains
+    assert chain.severity == afterwards and "Runs in trouble: 1 of the last 2" in [each.text for each in chain.links]
