@@ -119,8 +119,13 @@ def test_every_list_takes_a_filter(http):
         if path.startswith("/v1/") and route.get("get", {}).get("operationId", "").startswith("list_")
     }
     assert len(lists) > 20
-    # Its reply is an object, whose differences go by position.
-    assert [path for path, names in lists.items() if "filter" not in names] == ["/v1/job/{job_id}/versions"]
+    assert {path for path, names in lists.items() if "filter" not in names} == {
+        "/v1/job/{job_id}/versions",  # Its reply is an object, whose differences go by position.
+        # These list no stored records.
+        "/v1/agent/members",
+        "/v1/client/fs/ls/{alloc_id}",
+        "/v1/job/{job_id}/actions",
+    }
 
 
 def pages(http, path, **params):
