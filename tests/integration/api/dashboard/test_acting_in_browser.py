@@ -1,6 +1,7 @@
 """Each action is taken in the page, or pasted from it into a shell, and its effect is checked outside the page."""
 
 import re
+from collections import Counter
 
 import pytest
 from playwright.sync_api import expect
@@ -37,7 +38,7 @@ def confirm(dialog, outcome):
 
 
 def paste(site, dialog):
-    code, output = site.paste(dialog.locator(".shell code").inner_text())
+    code, output = site.paste(f"SERAI_NAMESPACE=shop {dialog.locator('.shell code').inner_text()}")
     assert code == 0, output
     dialog.get_by_role("button", name="Cancel").click()
 
@@ -140,6 +141,27 @@ def test_an_allocation_is_restarted_and_stopped(site, shop, tab):
     wait_for("the end of its process", lambda: not process_of(placed))
 
 
+def test_a_job_is_restarted_one_allocation_at_a_time_and_can_be_halted(site, shop, tab, tmp_path):
+    def starts():
+        return sorted(Counter((tmp_path / "started").read_text().split()).values())
+
+    deploy(shop, service("basket", f"echo $NOMAD_ALLOC_INDEX >> {tmp_path}/started; exec sleep 3600", count=3))
+    tab.goto("/ui/#/job?job=shop/basket")
+    confirm(ask(tab, "Restart"), 'Job "basket" has been restarted.')
+    wait_for("a second start of each", lambda: starts() == [2, 2, 2])
+    wait_for("all to run", lambda: {each.client_status for each in live(shop, "basket")} == {"running"})
+
+    held = []
+    tab.route("**/dashboard/action", lambda route: held.append(route))
+    dialog = ask(tab, "Restart")
+    dialog.locator(".confirm").click()
+    dialog.get_by_role("button", name="Halt").click()
+    wait_for("the request", lambda: tab.evaluate("true") and held)[0].continue_()
+    expect(dialog.locator(".done")).to_have_text(re.compile("^Halted.*with 2 allocations left"))
+    wait_for("a third start of one", lambda: starts() == [2, 2, 3])
+    assert len(held) == 1
+
+
 def test_failed_copies_are_retried_and_the_others_are_not(site, shop, tab, tmp_path):
     script = f"echo $NOMAD_ALLOC_INDEX >> {tmp_path}/ran; test $NOMAD_ALLOC_INDEX = 0 -o -e {tmp_path}/mended"
     assert not shop.submit(fleet.job("export", "count = 2", fleet.shell("app", script), kind="batch")).result(60).ok
@@ -150,6 +172,23 @@ def test_failed_copies_are_retried_and_the_others_are_not(site, shop, tab, tmp_p
     confirm(dialog, "Retrying 1 job.")
     assert shop.result("export", 60).ok
     assert sorted((tmp_path / "ran").read_text().split()) == ["0", "1", "1"]
+
+
+def test_the_commands_that_retry_a_job_and_end_a_drain_work_in_a_shell_of_another_namespace(site, shop, tab, tmp_path):
+    source = fleet.job("import", fleet.shell("app", f"test -e {tmp_path}/mended"), kind="batch")
+    assert not any(each.submit(source).result(60).ok for each in (site.client, shop))
+    (tmp_path / "mended").touch()
+    tab.goto("/ui/#/job?job=default/import")
+    paste(site, ask(tab, "Retry"))
+    assert [each.result("import", 60).ok for each in (site.client, shop)] == [True, False]
+
+    # Batch work keeps a drain open until its deadline.
+    site.fleet.start(fleet.job("long", fleet.shell("app", "exec sleep 3600"), kind="batch"))
+    node = site.machine("n1")
+    site.client.drain(node.id)
+    tab.goto(f"/ui/#/node?node={node.id}")
+    paste(site, ask(tab, "End the drain"))
+    assert site.client.node(node.id).eligible
 
 
 def test_parked_work_is_retried_and_a_refusal_is_shown(site, tab):
@@ -173,7 +212,7 @@ def test_a_control_says_which_right_the_token_lacks(site, shop, tab):
     tab.goto("/ui/#/job?job=shop/prices")
     stop = tab.get_by_role("button", name="Stop")
     expect(stop).to_be_disabled()
-    expect(tab.locator(".heading")).to_contain_text('Needs deregister-job or purge-job in namespace "shop"')
+    expect(tab.locator(".heading")).to_contain_text('deregister-job or purge-job in namespace "shop"')
     stop.click(force=True)
     expect(tab.get_by_role("dialog")).to_be_hidden()
     check_view(tab)

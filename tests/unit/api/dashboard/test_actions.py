@@ -39,6 +39,7 @@ def requests(site):
         "revert": {"subject": "default/web", "version": 0},
         "scale": {"subject": "default/web", "group": "app", "count": 2},
         "stop-job": {"subject": "default/web"},
+        "restart-job": {"subject": "default/web"},
         "stop-allocation": {"subject": allocation},
         "restart": {"subject": allocation},
         "drain": {"subject": site.live("web")[0].node_id, "deadline": "10m"},

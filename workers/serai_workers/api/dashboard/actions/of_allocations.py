@@ -5,7 +5,7 @@ from serai.model.commands import command_line
 from serai.model.problem import SeraiError
 from serai.model.wording import listed
 from serai_workers.api.backend import Backend
-from serai_workers.api.dashboard.actions.offers import allocation_rule
+from serai_workers.api.dashboard.actions.offers import lifecycle_rule
 from serai_workers.api.dashboard.actions.proposal import ActionRequest, Proposal
 
 
@@ -27,7 +27,7 @@ def restart(backend: Backend, request: ActionRequest) -> Proposal:
             "Its files stay, and it uses up no restart attempt.",
         ],
         command_line("alloc restart", allocation.id, namespace=allocation.namespace),
-        allocation_rule(allocation),
+        lifecycle_rule(allocation.namespace),
         max(signalled, default=0),
         carry_out,
     )
@@ -49,7 +49,7 @@ def stop(backend: Backend, request: ActionRequest) -> Proposal:
             "The job keeps its count, so a new allocation is placed, perhaps on the same node.",
         ],
         command_line("alloc stop", allocation.id, namespace=allocation.namespace),
-        allocation_rule(allocation),
+        lifecycle_rule(allocation.namespace),
         None,
         carry_out,
     )

@@ -26,8 +26,8 @@ def job_rule(stored: StoredJob, action: Any) -> Rule:
     return rule_for(Submission(id="", action=action, namespace=stored.job.namespace, job_id=stored.job.id))
 
 
-def allocation_rule(allocation: Allocation) -> Rule:
-    return in_namespace(allocation.namespace, "alloc-lifecycle")
+def lifecycle_rule(namespace: str) -> Rule:
+    return in_namespace(namespace, "alloc-lifecycle")
 
 
 def promote_rule(deployment: Deployment) -> Rule:
@@ -41,7 +41,10 @@ def fail_rule(deployment: Deployment) -> Rule:
 def for_job(rights: Rights, stored: StoredJob, state: JobState) -> list[Offer]:
     if stored.stop or state.status == "dead":
         return []
-    return [_offer(rights, job_rule(stored, "stop"), "Stop", "stop-job", stored.key)]
+    stop = _offer(rights, job_rule(stored, "stop"), "Stop", "stop-job", stored.key)
+    if stored.job.is_parent or not any(group.running for group in state.summary.values()):
+        return [stop]
+    return [_offer(rights, lifecycle_rule(stored.job.namespace), "Restart", "restart-job", stored.key), stop]
 
 
 def for_failures(rights: Rights, stored: StoredJob) -> list[Offer]:
@@ -73,7 +76,7 @@ def for_deployment(rights: Rights, deployment: Deployment) -> list[Offer]:
 def for_allocation(rights: Rights, allocation: Allocation) -> list[Offer]:
     if not allocation.live:
         return []
-    rule = allocation_rule(allocation)
+    rule = lifecycle_rule(allocation.namespace)
     return [
         _offer(rights, rule, "Restart", "restart", allocation.id),
         _offer(rights, rule, "Stop", "stop-allocation", allocation.id),

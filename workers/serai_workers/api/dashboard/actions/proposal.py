@@ -8,7 +8,7 @@ from pydantic import BaseModel, ConfigDict, Field
 from serai.security.rules import Rule
 
 Action = Literal[
-    "promote", "fail", "revert", "scale", "stop-job", "retry-job",
+    "promote", "fail", "revert", "scale", "stop-job", "restart-job", "retry-job",
     "restart", "stop-allocation", "drain", "end-drain", "retry-parked",
 ]  # fmt: skip
 Deadline = Literal["10m", "1h", "none", "now"]
@@ -25,6 +25,14 @@ class ActionRequest(BaseModel):
     count: Natural | None = None
     version: Natural | None = None
     deadline: Deadline = "1h"
+    after: str = ""
+    """Where a change that takes several requests has got to."""
+
+
+class Unfinished(NamedTuple):
+    progress: str
+    after: str
+    """To be sent with the same request, for its next part."""
 
 
 class Proposal(NamedTuple):
@@ -35,5 +43,5 @@ class Proposal(NamedTuple):
     rule: Rule
     state: object
     """What the effects rest on. If its `repr` differs when the change is confirmed, the change is refused."""
-    carry_out: Callable[[], str]
+    carry_out: Callable[[], str | Unfinished]
     """Makes the change, and returns its outcome as a sentence."""

@@ -9,8 +9,15 @@ from fastapi import APIRouter, Query, Response
 
 from serai.security.rules import READ_SOMETHING
 from serai_workers.api.backend import Backend, BackendDep
-from serai_workers.api.dashboard.actions import of_allocations, of_deployments, of_jobs, of_nodes, of_queues
-from serai_workers.api.dashboard.actions.proposal import Action, ActionRequest, Proposal
+from serai_workers.api.dashboard.actions import (
+    of_allocations,
+    of_deployments,
+    of_jobs,
+    of_nodes,
+    of_queues,
+    rolling_restart,
+)
+from serai_workers.api.dashboard.actions.proposal import Action, ActionRequest, Proposal, Unfinished
 from serai_workers.api.dashboard.replies import reply
 from serai_workers.api.http.errors import StatusError
 from serai_workers.api.http.rules import needs
@@ -21,6 +28,7 @@ _PROPOSERS: dict[Action, Callable[[Backend, ActionRequest], Proposal]] = {
     "revert": of_jobs.revert,
     "scale": of_jobs.scale,
     "stop-job": of_jobs.stop,
+    "restart-job": rolling_restart.restart,
     "retry-job": of_jobs.retry,
     "restart": of_allocations.restart,
     "stop-allocation": of_allocations.stop,
@@ -51,7 +59,7 @@ def propose(backend: BackendDep, request: Annotated[ActionRequest, Query()]) -> 
 
 @router.post("/action", dependencies=needs(READ_SOMETHING))
 async def confirm(backend: BackendDep, request: ConfirmedRequest) -> Response:
-    def carry_out() -> str:
+    def carry_out() -> str | Unfinished:
         proposal = _PROPOSERS[request.action](backend, request)
         proposal.rule.check(backend.caller.rights)
         if request.seen != _digest(proposal):
@@ -59,7 +67,8 @@ async def confirm(backend: BackendDep, request: ConfirmedRequest) -> Response:
         return proposal.carry_out()
 
     # It waits for the validator or a runner.
-    return reply(outcome=await to_thread.run_sync(carry_out, limiter=backend.follower_threads))
+    done = await to_thread.run_sync(carry_out, limiter=backend.follower_threads)
+    return reply(outcome=done) if isinstance(done, str) else reply(**done._asdict())
 
 
 def _digest(proposal: Proposal) -> str:

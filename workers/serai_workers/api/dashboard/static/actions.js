@@ -69,10 +69,11 @@ async function confirm(event) {
   const mine = Object.assign(asked, { sending: true, notice: "" });
   draw();
   try {
-    mine.outcome = (await post("action", { ...mine.request, seen: mine.proposal.seen })).outcome;
+    mine.outcome = await send(mine);
   } catch (error) {
-    if (error.status === STALE && mine === asked) return ask(mine.label, mine.request, error.message);
-    mine.error = isRefusal(error) ? error.message : `${error.message} The change may or may not have been made: look before you try again.`;
+    if (error.status === STALE && mine.progress) mine.error = `Halted, since the job has changed. ${mine.progress}`;
+    else if (error.status === STALE && mine === asked) return ask(mine.label, mine.request, error.message);
+    else mine.error = isRefusal(error) ? error.message : `${error.message} The change may or may not have been made: look before you try again.`;
   }
   mine.sending = false;
   if (mine !== asked) return;
@@ -80,11 +81,27 @@ async function confirm(event) {
   dialog.querySelector("[data-key=close]").focus();
 }
 
+/** Returns the outcome. A rolling restart is answered with its progress, and sent again until it ends or is halted. */
+async function send(mine) {
+  for (let after; ; draw()) {
+    const answer = await post("action", { ...mine.request, seen: mine.proposal.seen, after });
+    if (answer.outcome) return answer.outcome;
+    ({ after, progress: mine.progress } = answer);
+    if (mine.halting || mine !== asked) return `Halted. ${mine.progress}`;
+  }
+}
+
+function halt() {
+  asked.halting = true;
+  draw();
+}
+
 function draw() {
-  const { label, request, notice, rehearsal, sending, outcome, error } = asked;
+  const { label, request, notice, rehearsal, sending, progress, halting, outcome, error } = asked;
+  const rolling = sending && request.action === "restart-job";
   // The last confirmation keeps its place while the next is loading, and cannot be confirmed.
   const proposal = asked.proposal ?? (error ? null : asked.earlier);
-  const close = (event) => event.detail > 1 || sending || dialog.close();
+  const close = (event) => event.detail > 1 || (rolling ? halt() : sending || dialog.close());
   const risky = DESTRUCTIVE.includes(request.action);
   show(dialog,
     h("h2", { id: "act-title" }, (proposal ?? asked.earlier)?.title ?? label),
@@ -96,12 +113,12 @@ function draw() {
     proposal && h("div.shell", { "data-key": "shell" }, muted("The same in a shell"), h("code.command", proposal.command)),
     proposal?.lacks ? h("p.problem", `This needs ${proposal.lacks}.`) : null,
     h("div.result", { "data-key": "result", "aria-live": "polite" },
-      sending && loading("Sending…"),
+      sending && loading(halting ? "Halting after this one…" : (progress ?? "Sending…")),
       outcome && h("p.done", withCode(outcome)),
       error && h("p.problem", withCode(error)),
     ),
     h("div.buttons", { "data-key": "buttons" },
-      h("button", { type: "button", "data-key": "close", on: { click: close } }, outcome || error ? "Close" : "Cancel"),
+      h("button", { type: "button", "data-key": "close", on: { click: close } }, outcome || error ? "Close" : rolling ? "Halt" : "Cancel"),
       !outcome && h(risky ? "button.confirm.bad" : "button.confirm.accent",
         { type: "button", "data-key": "confirm", "aria-disabled": !isReady(asked) && "true", on: { click: confirm } },
         rehearsal?.harmful ? `${label} anyway` : label,

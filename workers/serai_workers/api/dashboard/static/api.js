@@ -19,7 +19,8 @@ export async function request(path, { method, body, signal = AbortSignal.timeout
 }
 
 export const get = async (name, params = {}, signal) => (await request(`/dashboard/${name}?${queryOf(params)}`, { signal })).json();
-export const post = async (name, body) => (await request(`/dashboard/${name}`, { method: "POST", body })).json();
+/** It has no timeout, since a change may wait for a task to stop, and its outcome is not to be missed. */
+export const post = async (name, body) => (await request(`/dashboard/${name}`, { method: "POST", body, signal: null })).json();
 
 /** Whether the worker understood the request and said no. Any other error is an outage. */
 export const isRefusal = (error) => error.status < 500;
