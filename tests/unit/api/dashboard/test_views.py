@@ -95,6 +95,9 @@ def test_the_map_gives_each_nodes_use_and_sends_names_only_when_they_change(pipe
         "gpu-less": [0, 0, 0, 0],
         "b": [1, 0, 0, 0],
     }
+    # A group that holds anything never reads 0%, though the mean of its rounded shares may round to that.
+    assert [each["disk"] for each in first["averages"]] == ["1%", "0%"]
+    assert first["averages"][0]["fullest"] == first["averages"][0]["memory"] == "38%"
     assert view("fleet", layout=first["digest"])["layout"] is None
     assert column(view("fleet", sort="memory")["nodes"], "name")[0] == "c"
     assert column(view("fleet", q="pool:gpu")["nodes"], "name") == ["b"]

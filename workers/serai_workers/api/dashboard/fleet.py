@@ -3,6 +3,7 @@
 import hashlib
 from collections import Counter
 from collections.abc import Callable, Sequence
+from itertools import groupby
 from operator import attrgetter
 from typing import Any, NamedTuple
 
@@ -76,6 +77,7 @@ def fleet(
         ),
         digest=digest,
         layout=None if digest == layout else names,
+        averages=[_averages(list(each)) for _, each in groupby(on_map, key=lambda load: group_of(load.node))],
         cells=list(map(_cell, on_map)),
         nodes=paged(ordered(loads, sort, _ORDERS, "name"), page, _row, 25),
     )
@@ -107,6 +109,13 @@ def _load_of(node: Node, used: Usage) -> _NodeLoad:
 
 def _cell(load: _NodeLoad) -> tuple[int, ...]:
     return DETAILED_NODE_STATUSES.index(load.status), *map(figures.whole_percent, load.used[:3], load.usable)
+
+
+def _averages(loads: Sequence[_NodeLoad]) -> dict[str, str]:
+    """The mean share of a group's nodes, for each colouring of the map."""
+    shares = [[load.share(dimension) for load in loads] for dimension in range(3)]
+    columns = zip(("cpu", "memory", "disk", "fullest"), (*shares, map(max, *shares)), strict=True)
+    return {name: figures.percent(sum(column), len(loads)) for name, column in columns}
 
 
 def _layout(nodes: Sequence[Node], group_of: Callable[[Node], str]) -> Json:

@@ -10,8 +10,7 @@ export const STATUSES = ["ready", "ineligible", "draining", "down", "faulty"];
 /** The highest percentage of each shade. */
 export const SHADES = [0, 25, 50, 75, 90, Infinity];
 
-const USAGE = { cpu: (cell) => cell[1], memory: (cell) => cell[2], disk: (cell) => cell[3] };
-const fullest = (cell) => Math.max(cell[1], cell[2], cell[3]);
+const USAGE = { cpu: (cell) => cell[1], memory: (cell) => cell[2], disk: (cell) => cell[3], fullest: (cell) => Math.max(cell[1], cell[2], cell[3]) };
 
 class FleetMap extends HTMLElement {
   #canvas = h("canvas", { tabindex: 0, role: "application" });
@@ -38,7 +37,7 @@ class FleetMap extends HTMLElement {
   }
 
   /**
-   * `{ groups, ids, names, cells, colour, selected }`. A cell is a status, then percentages of CPU, memory and disk.
+   * `{ groups, averages, ids, names, cells, colour, selected }`. A cell is a status, then percentages of CPU, memory and disk.
    * With `selected`, a set of IDs, those nodes are crossed out, and a node's ID is sent as a `pick` event in place of opening it.
    */
   set data(data) {
@@ -60,7 +59,7 @@ class FleetMap extends HTMLElement {
   }
 
   #draw = () => {
-    const { groups, ids, cells, colour, selected } = this.#data;
+    const { groups, averages, ids, cells, colour, selected } = this.#data;
     const { pitch, titles, rows, width, height } = (this.#layout = layOut(groups, this.clientWidth));
     const style = getComputedStyle(this);
     const paint = (name) => style.getPropertyValue(`--${name}`);
@@ -68,15 +67,15 @@ class FleetMap extends HTMLElement {
     Object.assign(this.#canvas.style, { width: `${width}px`, height: `${height}px` });
     const context = this.#canvas.getContext("2d");
     context.scale(devicePixelRatio, devicePixelRatio);
-    const use = Object.hasOwn(USAGE, colour) ? USAGE[colour] : fullest;
-    for (const { name, first, count, top } of titles) {
+    const measure = Object.hasOwn(USAGE, colour) ? colour : "fullest";
+    const use = USAGE[measure];
+    for (const [position, { name, count, top }] of titles.entries()) {
       const title = visible(name || "(none)");
-      const mean = cells.slice(first, first + count).reduce((sum, cell) => sum + use(cell), 0) / count;
       Object.assign(context, { font: `600 13px ${style.fontFamily}`, fillStyle: paint("text") });
       context.fillText(title, 0, top + 17);
       const after = context.measureText(title).width + 10;
       Object.assign(context, { font: `13px ${style.fontFamily}`, fillStyle: paint("muted") });
-      context.fillText(`${counted(count, "node")} · ${Math.round(mean)}% on average`, after, top + 17);
+      context.fillText(`${counted(count, "node")} · ${averages[position][measure]} on average`, after, top + 17);
     }
     const shades = SHADES.map((_, position) => paint(`use-${position}`));
     const [bad, held, surface, ink] = ["bad", "held", "surface", "text"].map(paint);

@@ -14,7 +14,7 @@ export function layOut(groups, width) {
   const rows = [];
   let [top, first] = [0, 0];
   for (const [name, count] of groups) {
-    titles.push({ name, first, count, top });
+    titles.push({ name, count, top });
     top += TITLE_PX;
     for (let done = 0; done < count; done += columns, top += pitch) {
       rows.push({ top, first: first + done, count: Math.min(columns, count - done) });

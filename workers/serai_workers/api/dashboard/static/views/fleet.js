@@ -51,7 +51,7 @@ export function render(data, params) {
         choices("Group", "group", [["pool"], ["datacenter"], ["class"]], labelled),
         legend(),
       ),
-      h("fleet-map", { data: { ...data.layout, cells: data.cells, colour: params.colour } }),
+      h("fleet-map", { data: { ...data.layout, cells: data.cells, averages: data.averages, colour: params.colour } }),
     ),
     section("Nodes", pagedTable(COLUMNS, data.nodes, { key: (row) => row.id, sorted: "name", none: "No node matches" })),
   ];

@@ -27,7 +27,7 @@ export async function load({ nodes, by, group }) {
   const previous = cached;
   const [fleet, offered] = await Promise.all([get("fleet", { group, layout: previous.digest }), get("rehearsal-choices", { nodes, by })]);
   cached = { digest: fleet.digest, layout: fleet.layout ?? previous.layout };
-  return { ...offered, map: { ...cached.layout, cells: fleet.cells } };
+  return { ...offered, map: { ...cached.layout, cells: fleet.cells, averages: fleet.averages } };
 }
 
 export function render(data, params, want) {
