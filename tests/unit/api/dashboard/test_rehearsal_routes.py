@@ -29,3 +29,10 @@ def test_a_selector_that_matches_nothing_is_marked_among_the_choices_and_refused
     ]
     assert http.get("/dashboard/rehearsal", params={"lose": "meta.rak=a"}).status_code == 404
     assert http.get("/dashboard/rehearsal").status_code == 400
+
+
+@pytest.mark.parametrize(("zones", "by"), [("aa", "node.datacenter"), ("ab", "meta.zone")])
+def test_the_first_key_to_choose_by_is_not_meta_that_all_nodes_share(pipeline, view, zones, by):
+    machines = [node(f"n{number}", meta={"owner": "ops", "zone": zone}) for number, zone in enumerate(zones)]
+    pipeline.client.report_nodes(machines)
+    assert view("rehearsal-choices")["by"] == by

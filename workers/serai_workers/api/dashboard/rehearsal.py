@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from functools import partial
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
@@ -31,7 +32,7 @@ def choices(backend: BackendDep, nodes: Selectors = "", by: str = "") -> Respons
     """The nodes that each selector stands for, the keys to choose by, and the values of the key `by`."""
     fleet = list(backend.cluster.fleet().nodes.values())
     selector = NodeSelector(fleet)
-    keys = sorted((key for key in known_keys(fleet) if ".unique." not in key), key=_usefulness)
+    keys = sorted((key for key in known_keys(fleet) if ".unique." not in key), key=partial(_usefulness, fleet))
     by = by or keys[0]
     try:
         values = sorted(selector.by_value(by).items(), key=lambda each: natural_key(each[0]))
@@ -83,9 +84,14 @@ def _lines(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, text.split("\n"))))
 
 
-def _usefulness(key: str) -> tuple[bool, bool, str]:
-    """What fails together is most often named in meta, and next by the node's own fields."""
-    return key != "meta.rack", key.startswith("attr."), key
+def _usefulness(fleet: Sequence[Node], key: str) -> tuple[int, str]:
+    """What fails together is most often named in meta that sets nodes apart, and next by the node's own fields."""
+    if not key.startswith("meta."):
+        return 4 if key.startswith("attr.") else 1 if key == "node.datacenter" else 2, key
+    name = key.removeprefix("meta.")
+    if all(node.meta.get(name) == fleet[0].meta.get(name) for node in fleet):
+        return 3, key
+    return -1 if name == "rack" else 0, key
 
 
 def _chosen(written: str, selector: NodeSelector) -> Json:
