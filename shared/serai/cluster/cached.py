@@ -10,6 +10,7 @@ from serai.cluster.paged import PagedOperations
 from serai.cluster.results import JobDetails, NodeSnapshot, RecordsById
 from serai.model.allocation import Allocation
 from serai.model.deployment import Deployment
+from serai.model.evaluation import Failure
 from serai.model.explanation import Drift, Remedies
 from serai.model.job_entry import JobEntry
 from serai.model.node import Node
@@ -138,6 +139,11 @@ class CachedOperations(PagedOperations):
     @query(READ_JOBS)
     def remedies_for(self, blocked: list[str]) -> Remedies:
         return self._remedies([key for key in blocked if reads_job(self.rights, key)])
+
+    @query(READ_JOBS)
+    def current_failures(self, blocked: list[str]) -> dict[str, dict[str, Failure]]:
+        """By job and group, what an evaluation would fail to place now. It is much cheaper than `why`."""
+        return self._simulator().failures([key for key in blocked if reads_job(self.rights, key)], self._fleet())
 
     @query(READ_JOBS)
     def drift_of_live_jobs(self) -> list[Drift]:

@@ -10,6 +10,7 @@ from serai.cluster.results import NodeSnapshot
 from serai.events.node_changes import AVAILABILITY
 from serai.model import job_meta
 from serai.model.allocation import Allocation
+from serai.model.evaluation import Failure
 from serai.model.explanation import Drift, Explanation, Remedies
 from serai.model.node import Node
 from serai.model.problem import not_found
@@ -72,6 +73,13 @@ class Simulator:
         from serai.explain.remedies import remedies
 
         return remedies(self._views(job_keys), *self.explanation_inputs(snapshot, seen))
+
+    def failures(self, job_keys: Sequence[str], snapshot: NodeSnapshot) -> dict[str, dict[str, Failure]]:
+        from serai.explain.fleet import ExplainedFleet
+        from serai.explain.simulation import Simulation
+
+        explained = ExplainedFleet(*self.explanation_inputs(snapshot, []))
+        return {view.stored.key: Simulation(explained).run(view).failures for view in self._views(job_keys)}
 
     def drift(self, job_keys: Sequence[str], nodes: Mapping[str, Node]) -> list[Drift]:
         from serai.explain.drift import drift

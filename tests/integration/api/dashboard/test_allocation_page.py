@@ -179,7 +179,7 @@ def test_files_are_listed_and_shown_as_text_and_secrets_are_not(tab, site, fleet
 
 
 def test_a_task_that_was_killed_for_memory_shows_its_exit_code_its_peak_and_why(tab, fleet):
-    open_page(tab, fleet.complete(job("greedy", shell("main", GREEDY))), "&stream=stderr")
+    open_page(tab, fleet.complete(job("greedy", shell("main", GREEDY))))
     expect(cell(tab, "Tasks", "State")).to_contain_text("killed for memory")
     expect(cell(tab, "Tasks", "Last exit code")).to_have_text("137")
     expect(cell(tab, "Tasks", "Peak memory")).to_have_text("32 MiB of 32 MiB")

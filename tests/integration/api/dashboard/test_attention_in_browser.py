@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from serai.model.namespace import Namespace
 from tests.support import fleet, small_cluster
-from tests.support.browser import check_view
+from tests.support.browser import check_view, sign_in
 from tests.support.programs import wait_for
 from tests.support.troubled_jobs import awaiting_promotion, deploy, live, service, stable
 
@@ -72,12 +72,15 @@ def test_a_rollback_is_told_with_its_cause_and_its_diff(client, tab):
     wait_for("the rollback", lambda: client.job("api").stored.version == 2)
     stable(client, "api")
 
+    tab.goto("/ui/#/waiting?q=api")
+    expect(tab.locator("article .chain")).to_contain_text("exited with code 3")
     tab.goto("/ui/#/jobs?q=api")
-    expect(tab.locator("tbody tr")).to_contain_text("rolled back")
+    expect(tab.locator("tbody tr", has_text="rolled back")).to_contain_text("api")
     tab.get_by_role("link", name="api", exact=True).click()
     expect(tab.locator(".heading .badge")).to_have_text(["running", "rolled back"])
     told = tab.locator("article", has_text="Version 1 was rolled back to version 0")
     expect(told).to_contain_text(re.compile("unhealthy allocations.*code 3", re.DOTALL))
+    expect(tab.locator("section[data-key=Allocations] tr", has_text="failed")).to_contain_text("exited with code 3")
     expect(tab.locator("section[data-key=Deployment]")).to_contain_text("Version 2, the rollback to version 0")
     expect(tab.locator(".timeline")).to_contain_text(
         re.compile("version 2 succeeded.*Version 2 went back to version 0, by auto_revert.*version 1 failed")
@@ -123,7 +126,9 @@ def test_runs_show_their_progress_their_failures_by_cause_and_their_dependencies
     fetch.wait(60)
     runs = client.dispatch_many("resize", [{"meta": {"n": str(n)}} for n in range(6)], after=["fetch"])
     client.submit(batch("report"), after=[fetch, *runs]).wait(60)
-    tab.goto("/ui/#/job?job=default/resize")
+    assert client.result("report", 60).status == "canceled"
+    tab.goto("/ui/#/waiting?q=resize")
+    tab.locator("article", has_text="more like it").get_by_role("link", name="resize", exact=True).click()
 
     progress = tab.locator("section[data-key=Progress]")
     expect(progress).to_contain_text("6 of 6 runs")
@@ -140,6 +145,13 @@ def test_runs_show_their_progress_their_failures_by_cause_and_their_dependencies
     progress.get_by_role("link", name="4 failed").click()
     expect(tab.get_by_role("heading", level=1)).to_have_text("Jobs")
     expect(tab.locator("tbody tr")).to_have_count(4)
+
+
+def test_a_token_that_may_only_list_jobs_is_not_told_that_all_is_well(site, client, tab):
+    namespace(site, "listed").submit(service("crashing", CRASHES, attempts=0)).wait(60)
+    sign_in(tab, site.token('namespace "listed" { capabilities = ["list-jobs"] }').secret)
+    tab.goto("/")
+    expect(tab.get_by_text("This token cannot see whether jobs need attention")).to_be_visible()
 
 
 def test_the_namespace_filter_is_exact_among_500_jobs(site, tab):
@@ -163,6 +175,11 @@ def test_a_silent_runner_and_the_drain_that_it_holds_up_are_listed(site, client,
     expect(silent.get_by_role("link", name="n2")).to_have_attribute("href", f"#/node?node={node.id}")
     expect(silent.locator(".step")).to_be_visible()
     client.drain("n2")
+    tab.goto("/ui/#/waiting?q=held")
+    blocked, unknown = (tab.locator(f"article[data-key^={kind}]") for kind in ("blocked", "unknown"))
+    expect(blocked.locator("h3")).to_have_text(["Why", "Smallest fix"])
+    expect(unknown.locator("h3")).to_have_text(["Unknown", "Fix"])
+    tab.goto("/ui/#/waiting?q=n2")
     tab.locator("article", has_text="stuck drain").get_by_role("button", name="End the drain").click()
     tab.get_by_role("dialog").get_by_role("button", name="End the drain").click()
     wait_for("the end of the drain", lambda: client.node("n2").eligible)

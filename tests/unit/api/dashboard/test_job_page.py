@@ -91,6 +91,17 @@ def test_the_reason_and_its_filter_follow_a_change_that_wakes_nothing(site, view
     assert [row["reason"] for row in view("waiting", reason="constraint")["cards"]["rows"]] == ["constraint"]
 
 
+def test_the_counts_by_reason_follow_for_jobs_that_no_page_has_shown(site, view):
+    for number in range(12):
+        site.submit(job(f"web-{number}", wants={"meta.disk": "ssd"}, memory_mb=5000))
+    assert view("reasons")["reasons"] == [["memory", 12]]
+    site.client.apply_node_meta("one", {"disk": "hdd"})
+    site.settle()
+    assert view("reasons", q="web-1")["reasons"] == [["constraint", 3]]
+    assert view("reasons", namespace="other")["reasons"] == []
+    assert view("waiting", reason="constraint")["cards"]["total"] == 12
+
+
 def test_filters_are_exact_and_count_what_each_value_would_leave(site, view):
     for namespace, kind in (("prod", "service"), ("prod-eu", "service"), ("prod", "batch"), ("preprod", "sysbatch")):
         site.submit(job(f"prod-{kind}", memory_mb=5000, head=f'namespace = "{namespace}"\ntype = "{kind}"'))

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from serai.model.chain import Attention, Findings
+from serai.model.evaluation import Failure
 from serai.model.explanation import Drift, Explanation, Remedies
 from serai_workers.api.dashboard.attribute_counts import AttributeCounts
 from serai_workers.api.dashboard.batch.endings import EndingsCache
@@ -19,6 +20,7 @@ class DashboardCaches:
     drift: SlowResultCache[list[Drift]] = field(default_factory=SlowResultCache)
     attention: SlowResultCache[Attention] = field(default_factory=SlowResultCache)
     reasons: CurrentReasons = field(default_factory=CurrentReasons)
+    failures: SlowResultCache[dict[str, dict[str, Failure]]] = field(default_factory=SlowResultCache)
     findings: SlowResultCache[Findings] = field(default_factory=SlowResultCache)
     batches: SlowResultCache[Json] = field(default_factory=SlowResultCache)
     endings: EndingsCache = field(default_factory=EndingsCache)

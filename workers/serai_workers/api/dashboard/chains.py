@@ -8,13 +8,14 @@ from fastapi import APIRouter, Response
 from starlette.concurrency import run_in_threadpool
 
 from serai.explain.trouble.wording import difference_text
-from serai.model.chain import Chain, SubjectKind
+from serai.model.chain import Chain, Link, SubjectKind
 from serai.model.problem import SeraiError
 from serai.security.rules import READ_SOMETHING
 from serai_workers.api.backend import Backend, BackendDep
 from serai_workers.api.dashboard.replies import Json, reply
 from serai_workers.api.http.rules import needs
 
+BRIEF_LINKS = 3
 RENEW_S = 10
 """An answer counts down to deadlines, and may lack the output of a runner that was slow."""
 
@@ -53,4 +54,13 @@ def _fingerprint(backend: Backend, kind: SubjectKind, name: str) -> Hashable:
 
 
 def _row(chain: Chain) -> Json:
-    return chain.model_dump() | {"differences": [difference_text(each) for each in chain.differences]}
+    differences = [difference_text(each) for each in chain.differences]
+    return chain.model_dump() | {"differences": differences, "brief_links": _brief_links(chain)}
+
+
+def _brief_links(chain: Chain) -> list[Link]:
+    """The first link, the one that tells the cause, and then the last ones, in their order."""
+    cause, positions = chain.cause.removeprefix(f'task "{chain.task}": ').lower(), range(len(chain.links))
+    telling = next((each for each in positions if cause in chain.links[each].text.lower()), 0)
+    chosen = sorted(positions, key=lambda each: (each not in (0, telling), -each))[:BRIEF_LINKS]
+    return [chain.links[each] for each in sorted(chosen)]

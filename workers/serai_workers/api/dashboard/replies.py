@@ -85,6 +85,12 @@ def _allocation_row(allocation: Allocation) -> Json:
     events = [event for task in allocation.state.tasks.values() for event in task.events]
     latest = max(events, key=lambda event: event.time, default=None)
     description = allocation.desired_description or allocation.state.description
+    exits = [
+        event for task in allocation.state.tasks.values() if task.failed for event in task.events if event.exit_code
+    ]
+    if exits:
+        # How it failed says more than that it was stopped afterwards.
+        description, latest = "", max(exits, key=lambda event: event.time)
     stopped = allocation.desired_status != "run" and allocation.client_status in ("pending", "running")
     return {
         "id": allocation.id,

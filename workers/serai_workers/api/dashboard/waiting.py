@@ -12,6 +12,7 @@ from starlette.concurrency import run_in_threadpool
 from serai.cluster.troubles import MAX_CONCERNS
 from serai.model import figures
 from serai.model.chain import Attention, Concern
+from serai.model.evaluation import Failure
 from serai.model.job_entry import JobEntry
 from serai.model.record import job_key
 from serai.model.stored_job import JobState
@@ -26,6 +27,7 @@ from serai_workers.api.statuses import TROUBLED, detailed_job_status, detailed_n
 CARDS_PER_PAGE = 10
 LATEST_EVENTS = 8
 MAX_RANKED = 100
+MAX_REPLANNED = 1000
 RESURVEY_S = 5
 """Some trouble comes with time alone, and changes nothing in the store."""
 
@@ -69,7 +71,7 @@ def _first_view(
         cards = paged([row for row in waits if reason in ("", row["reason"])], page, dict, CARDS_PER_PAGE)
     else:
         cards = paged([each for each in found if kind in ("", each.kind)], page, lambda each: each, CARDS_PER_PAGE)
-        cards["rows"] = _concern_rows(backend, cards["rows"], blocked)
+        cards["rows"] = _concern_rows(backend, cards["rows"], blocked, entries)
     since = min((row["since"] for row in blocked.values()), default=None)
     kinds = Counter(each.kind for each in found)
     kinds["blocked"] = len(waits)
@@ -81,6 +83,7 @@ def _first_view(
         blocked=len(blocked),
         unplaced=sum(row["unplaced"] for row in blocked.values()),
         longest=since and figure(time.time() - since, figures.duration),
+        reads_jobs=READ_JOBS.allows(backend.caller.rights),
         nodes=len(nodes) if sees_nodes else None,
         available=sum(node.available for node in nodes),
         faulty=sum(detailed_node_status(node) == "faulty" for node in nodes),
@@ -100,11 +103,31 @@ async def why(backend: BackendDep, job: str) -> Response:
     await run_in_threadpool(import_module, "serai.cluster.simulation")
     work = partial(backend.cluster.why, job, output=False)
     found = await backend.dashboard.explanations.get((backend.caller.key, job), _fingerprint(state), index, work)
+    failures = {group.group: group.failure for group in found.groups if group.failure}
     return reply(
         why=found,
         needs=[str(each.need) for each in found.lacks],
-        reason=state and backend.dashboard.reasons.learn(state.blocked_eval, found),
+        reason=state and backend.dashboard.reasons.learn({state.blocked_eval: failures}).get(state.blocked_eval),
     )
+
+
+@router.get("/reasons", dependencies=needs(READ_JOBS))
+async def reasons(backend: BackendDep, q: str = "", namespace: str = "") -> Response:
+    """How many blocked jobs have each reason, once they have been planned afresh. `waiting` then knows them too."""
+    index, entries = await run_in_threadpool(lambda: (backend.cluster.index(), backend.cluster.job_entries()))
+    blocked = _blocked_in_wake_order(entries)
+    # One that watches no node waits for other jobs.
+    evaluations = {entry.key: entry.state.blocked_eval for entry in blocked if entry.state.watches}
+
+    def plan() -> dict[str, dict[str, Failure]]:
+        found = backend.cluster.current_failures(list(evaluations)[:MAX_REPLANNED])
+        return {evaluations[key]: failures for key, failures in found.items()}
+
+    await run_in_threadpool(import_module, "serai.cluster.simulation")
+    plans = await backend.dashboard.failures.get(backend.caller.key, None, index, plan)
+    backend.dashboard.reasons.learn(plans)
+    shown = [each for each in matching(q, blocked, lambda entry: entry.key) if namespace in ("", each.job.namespace)]
+    return reply(reasons=Counter(_blocked_row(backend, each)["reason"] for each in shown).most_common())
 
 
 @router.get("/remedies", dependencies=needs(READ_JOBS))
@@ -156,10 +179,14 @@ def _text_of(concern: Concern) -> str:
     return f"{_job_of(concern)} {concern.node} {concern.summary}"
 
 
-def _concern_rows(backend: Backend, concerns: Sequence[Concern], blocked: Mapping[str, Json]) -> list[Json]:
+def _concern_rows(
+    backend: Backend, concerns: Sequence[Concern], blocked: Mapping[str, Json], entries: Sequence[JobEntry]
+) -> list[Json]:
+    shared = {_job_of(each) for each in concerns if each.alike}
+    parents = {entry.key: entry.job.parent for entry in entries if entry.key in shared}
     return [
         each.model_dump()
-        | {"job": _job_of(each), "actions": actions}
+        | {"job": _job_of(each), "parent": parents.get(_job_of(each)), "actions": actions}
         | (blocked[_job_of(each)] if each.kind == "blocked" else {})
         for each, actions in zip(concerns, for_concerns(backend, concerns), strict=True)
     ]

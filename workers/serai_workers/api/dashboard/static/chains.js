@@ -2,9 +2,9 @@
 
 import { h } from "./dom.js";
 import { ago, counted, number, withCode } from "./format.js";
-import { allocationLink, badge, muted, nodeLink } from "./parts.js";
+import { allocationLink, badge, jobLink, muted, nodeLink } from "./parts.js";
 
-const [BRIEF_LINKS, BRIEF_LINES] = [3, 3];
+const BRIEF_LINES = 3;
 const TONES = { critical: "bad", warning: "warn", notice: "plain" };
 const KINDS = {
   "no-worker": "no worker", "runner-silent": "silent runner", deployment: "stuck deployment", drain: "stuck drain",
@@ -54,10 +54,10 @@ export const where = (concern, subject = {}) =>
     concern.since ? ago(concern.since) : null,
   );
 
-/** A chain, or only its concern while that is loading. With `brief`, only its ends. `more` goes under the steps. */
+/** A chain, or only its concern while that is loading. With `brief`, only its main facts. `more` goes under the steps. */
 export function chainBody(chain, { brief = false, more = null } = {}) {
-  const { links = [], differences = [], changes = [], output, cause } = chain;
-  const facts = brief && links.length > BRIEF_LINKS ? [links[0], ...links.slice(1 - BRIEF_LINKS)] : links;
+  const { differences = [], changes = [], output, cause } = chain;
+  const facts = (brief ? chain.brief_links : chain.links) ?? [];
   const shownChanges = brief ? changes.filter((each) => each.evidence).slice(0, 1) : changes;
   const steps = brief ? chain.next.slice(0, 1) : chain.next;
   return h("div.why",
@@ -93,4 +93,4 @@ function change({ text, time, actor, details, evidence }, brief) {
   );
 }
 
-export const alike = (concern) => concern.alike > 0 && muted(`and ${number(concern.alike)} more like it`);
+export const alike = ({ alike: count, parent }) => count > 0 && muted(`and ${number(count)} more like it`, parent ? [" among the runs of ", jobLink(parent)] : null);

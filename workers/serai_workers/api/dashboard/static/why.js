@@ -13,18 +13,18 @@ const EFFECTS = { stopped: "Stops", evicted: "Evicts", restarted: "Restarts", re
 /** The statuses of a job, and the kinds of concern, that an explanation says more of than a chain does. */
 export const EXPLAINED = ["blocked", "kept", "unknown", "waiting"];
 
-/** Renders an explanation. With `brief`, only the worst blockers and the smallest fix. */
-export function why({ value, error }, { brief = false } = {}) {
+/** Renders an explanation. With `brief`, a kind of concern, only that part, with the worst blockers and the smallest fix. */
+export function why({ value, error }, { brief = "" } = {}) {
   if (!value) return error ? h("p.problem", error) : loading("Asking the scheduler why…");
   const groups = value.why.groups.filter((group) => group.conditions.some((each) => each.nodes));
   const { summary, kept, unknown, lacks } = value.why;
-  return [
-    !groups.length && !lacks.length && h("p.summary", withCode(`${sentence(summary)}.`)),
-    kept && explainKept(kept),
-    lacks.slice(0, brief ? BRIEF_BLOCKERS : MAX_NODES).map((lack, position) => explainLack(lack, value.needs[position])),
-    unknown.length > 0 && explainUnknown(unknown, brief),
-    groups.map((group) => explainGroup(group, brief, groups.length > 1 || !brief)),
-  ];
+  const parts = {
+    kept: kept && explainKept(kept),
+    waiting: lacks.length > 0 && lacks.slice(0, brief ? BRIEF_BLOCKERS : MAX_NODES).map((lack, position) => explainLack(lack, value.needs[position])),
+    unknown: unknown.length > 0 && explainUnknown(unknown, brief),
+    blocked: groups.length > 0 && groups.map((group) => explainGroup(group, Boolean(brief), groups.length > 1 || !brief)),
+  };
+  return [!groups.length && !lacks.length && h("p.summary", withCode(`${sentence(summary)}.`)), parts[brief] || Object.values(parts)];
 }
 
 const joinNames = (items, most) => [...items.slice(0, most), items.length > most && `${number(items.length - most)} more`].filter(Boolean).join(", ");

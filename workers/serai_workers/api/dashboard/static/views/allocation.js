@@ -99,9 +99,11 @@ function summary(allocation) {
 }
 
 function logs(allocation, task, chosen) {
-  const stream = chosen === "stderr" ? "stderr" : "stdout";
+  const crashed = task.state === "failed" || (task.restarts > 0 && task.exit_code);
+  const streams = crashed ? ["stderr", "stdout"] : ["stdout", "stderr"];
+  const stream = streams.includes(chosen) ? chosen : streams[0];
   return [
-    toolbar(choices("Stream", "stream", [["stdout"], ["stderr"]])),
+    toolbar(choices("Stream", "stream", streams.map((each) => [each]))),
     h("task-log", { "data-key": `${task.name} ${stream}`, data: { allocation, task: task.name, stream, state: task.state } }),
   ];
 }

@@ -24,7 +24,7 @@ export const load = ({ q, namespace, kind, reason, page }) => get("waiting", { q
 export function render(data, params, want) {
   const listsBlocked = Boolean(params.reason) || params.kind === "blocked";
   const cards = data.cards.rows.map((row) => (row.kind === "blocked" ? blockedCard : concernCard)(row, want));
-  const ranked = data.blocked > 1 && data.nodes !== 0 && ranking(data, params, want);
+  const ranked = data.reads_jobs && data.blocked > 1 && data.nodes !== 0 && ranking(data, params, want);
   return [
     heading("Attention", muted(listsBlocked ? "Jobs that cannot be placed in full, in the order in which they would be woken" : "Everything that needs someone, the worst first")),
     h("div.stats",
@@ -33,7 +33,7 @@ export function render(data, params, want) {
       stat("Longest wait", data.longest?.text ?? "–", data.blocked ? "and counting" : "nothing waits"),
       data.nodes !== null && stat("Nodes taking work", number(data.available), `of ${counted(data.nodes, "node")}${data.faulty ? `, ${number(data.faulty)} faulty` : ""}`, data.faulty ? "warn" : "plain"),
     ),
-    (data.concerns + data.blocked > 0 || Object.keys(params).length > 0) && filters(data, params, listsBlocked),
+    (data.concerns + data.blocked > 0 || Object.keys(params).length > 0) && filters(data, params, listsBlocked, want),
     listsBlocked && ranked,
     h("div.cards", { "data-key": "cards" }, cards.length ? cards : nothing(data, params), pager(data.cards)),
     !listsBlocked && ranked,
@@ -41,7 +41,8 @@ export function render(data, params, want) {
   ];
 }
 
-function filters(data, params, listsBlocked) {
+function filters(data, params, listsBlocked, want) {
+  const replanned = listsBlocked && data.reads_jobs && want("reasons", { q: params.q, namespace: params.namespace }).value;
   const chosen = listsBlocked ? "blocked" : (params.kind ?? "");
   // Not `choices`, since each also clears the reason.
   const kind = (value, text, count) =>
@@ -53,13 +54,14 @@ function filters(data, params, listsBlocked) {
       kind("", "All", data.matched),
       data.kinds.map(([name, count]) => kind(name, kindText(name), count)),
     ),
-    listsBlocked && choices("Reason", "reason", withCounts(data.reasons, reasonText), { labelled: true }),
+    listsBlocked && choices("Reason", "reason", withCounts((replanned || data).reasons, reasonText), { labelled: true }),
   );
 }
 
-function nothing({ concerns, blocked, jobs, nodes }, { q, namespace, kind, reason }) {
+function nothing({ concerns, blocked, jobs, nodes, reads_jobs: readsJobs }, { q, namespace, kind, reason }) {
   if (concerns + blocked > 0 && (q || namespace || kind || reason)) return empty("Nothing matches");
   if (nodes === 0) return empty("No node has joined yet", "Run `serai agent -join TOKEN` on a machine, with a token from `serai node token create`.");
+  if (!readsJobs) return empty("This token cannot see whether jobs need attention", "That needs read-job in their namespace.");
   if (!jobs) return empty("No jobs yet", "Write one with `serai job init` and start it with `serai job run example.nomad.hcl`.");
   if (blocked) return empty("Nothing needs attention", "The blocked jobs wait for other jobs or for their turn, or this token may only list them.");
   return empty("Nothing needs attention", "Work that finds no node, crashes or gets stuck shows up here at once, with its cause and the next step.");
@@ -75,7 +77,7 @@ function blockedCard(row, want) {
       alike(row),
       muted(`${row.type} · priority ${row.priority} · `, ago(row.since)),
     ),
-    why(answer, { brief: true }),
+    why(answer, { brief: "blocked" }),
   );
 }
 
@@ -84,7 +86,7 @@ function concernCard(row, want) {
   return h(`article.card.concern.${severityTone(row.severity)}`, { "data-key": [row.kind, row.job || row.node_id, row.group, row.task, row.item, row.pool].join(" ") },
     h("div.top", h("h2", subjectLink(row)), kindBadge(row), h("span", sentence(row.summary)), alike(row), where(row, subject || {})),
     EXPLAINED.includes(row.kind)
-      ? [why(want("why", subject, row.kind), { brief: true }), actions(row.actions)]
+      ? [why(want("why", subject, row.kind), { brief: row.kind }), actions(row.actions)]
       : chainBody((subject && chainOf(row, want("chains", subject).value)) || row, { brief: true, more: actions(row.actions) }),
   );
 }
