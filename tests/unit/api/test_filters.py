@@ -124,7 +124,7 @@ def test_every_list_takes_a_filter(http):
         # These list no stored records.
         "/v1/agent/members",
         "/v1/client/fs/ls/{alloc_id}",
-        "/v1/job/{job_id}/actions",
+        "/v1/status/peers",
     }
 
 
