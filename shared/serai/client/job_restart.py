@@ -13,7 +13,7 @@ from serai.cluster.operations import ClusterOperations
 from serai.model.allocation import Allocation
 from serai.model.commands import command_line
 from serai.model.job import Job
-from serai.model.problem import NotFoundError, SeraiError
+from serai.model.problem import NotFoundError, PermissionDeniedError, SeraiError
 
 TIMEOUT_S = 600
 """For one allocation to run again."""
@@ -84,6 +84,8 @@ class JobRestart:
                     if time.monotonic() > deadline:
                         raise SeraiError(f"After {TIMEOUT_S // 60} minutes, {awaited}.")
                     time.sleep(POLL_S)
+            except PermissionDeniedError:
+                raise  # Every other batch would be denied too.
             except SeraiError as error:
                 failures.append(f'Allocation "{allocation.id[:8]}": {error}')
         return failures

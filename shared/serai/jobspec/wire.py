@@ -70,4 +70,8 @@ def _source_in(submitted: object) -> tuple[SubmittedSource | None, tuple[Problem
         reason = f"with its variables it is larger than {MAX_SOURCE_BYTES >> 20} MiB"
     except ValidationError:
         reason = "this release cannot read the form in which it was sent"
-    return None, (Problem(f"the job's file is not kept for `job inspect -hcl`: {reason}", severity="warning"),)
+    return None, (source_not_kept(reason),)
+
+
+def source_not_kept(reason: str) -> Problem:
+    return Problem(f"the job's file is not kept for `job inspect -hcl`: {reason}", severity="warning")

@@ -139,6 +139,11 @@ def test_each_right_allows_just_its_own(site, tasks, name, expected):
     assert allowed == expected
 
 
+def test_a_restart_without_its_right_is_denied_and_is_no_failure_of_an_allocation(site, tasks):
+    with site.client_of("reader") as client, pytest.raises(serai.PermissionDeniedError, match="alloc-lifecycle"):
+        client.restart_job("exec")
+
+
 def test_nomads_command_line_is_told_which_right_it_lacks(site, tasks):
     for name, right in (("reader", "needs alloc-exec"), ("execs", "needs alloc-node-exec")):
         code, said = site.nomad(name, "alloc", "exec", tasks["raw_exec"].id, "true")

@@ -115,6 +115,17 @@ def test_a_job_is_restarted_one_allocation_after_another(operator, fleet, progra
     fleet.client.stop(name)
 
 
+def test_a_script_that_asks_the_api_for_a_restart_does_not_wait_for_the_task_to_end(operator, fleet):
+    script = "trap '' INT; echo ready; until [ -e local/end ]; do sleep 0.1; done; rm local/end"
+    allocation = fleet.start(job("stubborn", shell("main", script, extra='kill_timeout = "10m"')))
+    wait_for("the trap", lambda: "ready" in fleet.output(allocation))
+    before = fleet.client.allocation(allocation.id).state.tasks["main"].started_at
+    assert operator.http.put(f"/v1/client/allocation/{allocation.id}/restart").json() == {}
+    assert fleet.client.allocation(allocation.id).state.tasks["main"].started_at == before
+    (fleet.machines["one"].folder(allocation) / "main/local/end").touch()
+    fleet.until(allocation, "the new start", lambda found: found.state.tasks["main"].started_at not in (None, before))
+
+
 @BOTH
 def test_a_job_is_rescheduled_in_batches(operator, fleet, program):
     slow_to_stop(fleet, name := f"moved-{program}")

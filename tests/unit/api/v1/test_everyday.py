@@ -2,6 +2,7 @@
 
 import gzip
 import io
+import json
 import os
 import tarfile
 
@@ -183,3 +184,26 @@ def test_a_verdict_by_hand_counts_in_the_deployment_and_keeps_the_runners_report
         pipeline.settle()
         assert client.deployment(allocation.deployment_id).groups["g"].healthy_canaries == healthy_canaries
     assert client.allocation(allocation.id).client_status == "running"
+
+
+@pytest.mark.parametrize(
+    "submission",
+    [
+        {"Source": "x", "Format": "hcl"},
+        {"Source": "x", "VariableFlags": {"count": 1}},
+        {"Source": "x", "Origin": "git"},
+        {"Source": "\ud800"},
+    ],
+)
+def test_a_job_whose_source_cannot_be_kept_is_registered_with_a_warning(http, pipeline, submission):
+    parsed = http.put("/v1/jobs/parse", json={"JobHCL": job()}).json()
+    reply = http.put("/v1/jobs", content=json.dumps({"Job": parsed, "Submission": submission})).raise_for_status()
+    assert "file is not kept" in reply.json()["Warnings"]
+    assert [http.get(f"/v1/job/web{path}").status_code for path in ("", "/submission?version=0")] == [200, 404]
+
+
+def test_a_long_message_does_not_stop_a_scaling(http, fleet):
+    body = {"Count": 2, "Target": {"Group": "g"}, "Message": "\ud800" + "m" * 5000}
+    http.put("/v1/job/web/scale", content=json.dumps(body)).raise_for_status()
+    (event,) = http.get("/v1/job/web/scale").json()["TaskGroups"]["g"]["Events"]
+    assert (event["Count"], event["Message"]) == (2, "?" + "m" * 1023)

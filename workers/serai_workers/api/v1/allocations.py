@@ -27,6 +27,8 @@ from serai_workers.api.shapes.common import Json
 from serai_workers.api.v1.job_versions import JobVersions
 
 RESTART_WAIT_S = 120
+_GO_CLIENT = "Go-http-client/"
+"""The user agent of the nomad CLI, which sets no timeout. Other clients do: python-nomad's is 5 s."""
 _RESTART_PATH = "/client/allocation/{alloc_id}/restart"
 
 routes = Routes("Allocations")
@@ -99,14 +101,20 @@ def stop_allocation(backend: BackendDep, alloc_id: str, query: AllocationStopQue
 @routes.router.put(_RESTART_PATH, dependencies=needs(in_some_namespace("alloc-lifecycle")), include_in_schema=False)
 async def restart_allocation(
     backend: BackendDep,
+    request: fastapi.Request,
     alloc_id: str,
     query: Annotated[Query, fastapi.Query()],
     body: RestartRequest | None = None,
 ) -> Json:
-    """Answers once the tasks have started again, or after two minutes. That paces `nomad job restart`."""
+    """Answers once the runner has the request.
+
+    Nomad's Go client is answered once the tasks have started again, or after two minutes, since nothing else paces
+    `nomad job restart`.
+    """
     body, client, before = body or RestartRequest(), backend.client, None
-    with suppress(PermissionDeniedError):  # Without read-job, there is no waiting.
-        before = await to_thread.run_sync(client.allocation, alloc_id)
+    if request.headers.get("user-agent", "").startswith(_GO_CLIENT):
+        with suppress(PermissionDeniedError):  # Without read-job, there is no waiting.
+            before = await to_thread.run_sync(client.allocation, alloc_id)
     restart = partial(client.restart_allocation, alloc_id, body.task_name, all_tasks=body.all_tasks)
     await to_thread.run_sync(restart, limiter=backend.runner_threads)
     with suppress(SeraiError, TimeoutError):

@@ -1,8 +1,8 @@
 """The bodies of requests about jobs."""
 
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from pydantic import Base64Bytes, Field
+from pydantic import Base64Bytes, Field, model_validator
 
 from serai import jobspec
 from serai.client import Client
@@ -33,6 +33,11 @@ class SourceBody(RequestBody):
     version: int = 0
     job_modify_index: int = 0
 
+    @model_validator(mode="after")
+    def _check_unicode(self) -> Self:
+        "".join((self.source, self.variables, *self.variable_flags, *self.variable_flags.values())).encode()
+        return self
+
     def submitted(self) -> SubmittedSource | None:
         if not self.source:
             return None
@@ -50,7 +55,11 @@ class RegisterRequest(JobBody):
     preserve_counts: bool = Field(False, description="Keep the stored job's group counts.")
     preserve_resources: bool = Field(False, description="Keep the stored job's task resources.")
     policy_override: bool = Field(False, description="There are no Sentinel policies to override.")
-    submission: SourceBody = Field(SourceBody(), description="The job's file, to keep with this version.")
+    submission: SourceBody | dict[str, Any] = Field(
+        SourceBody(),
+        union_mode="left_to_right",
+        description="The job's file, to keep with this version. Any other object is left out, with a warning.",
+    )
 
 
 class PlanRequest(JobBody):
@@ -82,7 +91,7 @@ class ScaleRequest(JobIdBody):
     count: Index
     target: ScaleTarget = ScaleTarget()
     job_modify_index: Index = Field(0, description="Unless 0, refuse if the stored job has another.")
-    message: str = Field("", max_length=MAX_MESSAGE_LENGTH, description="Why, for the scaling event.")
+    message: str = Field("", description=f"Why. The scaling event keeps {MAX_MESSAGE_LENGTH:,} characters of it.")
 
 
 class RevertRequest(JobIdBody):

@@ -11,6 +11,8 @@ from serai.client.handle import Handle
 from serai.client.submitting import registration, send
 from serai.jobspec import hcl
 from serai.jobspec.preserving import preserve
+from serai.jobspec.wire import source_not_kept
+from serai.model.job_history import MAX_MESSAGE_LENGTH
 from serai.model.problem import JobError, NotFoundError, Problem, SeraiError
 from serai.model.record import job_key, new_id
 from serai.model.stored_job import StoredJob
@@ -31,6 +33,7 @@ from serai_workers.api.v1.job_bodies import (
     RegisterRequest,
     RevertRequest,
     ScaleRequest,
+    SourceBody,
 )
 from serai_workers.api.v1.job_id import WholeJobId
 
@@ -56,8 +59,8 @@ def _stored(backend: Backend, client: Client, job_id: str) -> StoredJob:
     return backend.cluster.job_being_changed(job_key(client.namespace, job_id))
 
 
-def _write_reply(backend: Backend, client: Client, handle: Handle) -> Json:
-    warnings = handle.accepted(VERDICT_TIMEOUT_S)
+def _write_reply(backend: Backend, client: Client, handle: Handle, *own_warnings: Problem) -> Json:
+    warnings = [*handle.accepted(VERDICT_TIMEOUT_S), *own_warnings]
     try:
         index = _stored(backend, client, handle.job_id).revision
     except NotFoundError:  # It was purged.
@@ -81,8 +84,12 @@ def _register(backend: Backend, query: IdempotentQuery, body: RegisterRequest, j
             stored = _stored(backend, client, job.id)
             check_index = stored.revision if check_index is None else check_index
             preserve(job, stored.job, counts=body.preserve_counts, resources=body.preserve_resources)
-    submission = registration(job, client.namespace, check_index, query.idempotency_token, body.submission.submitted())
-    reply = _write_reply(backend, client, send(backend.cluster, [submission])[0])
+    if isinstance(body.submission, SourceBody):
+        source, warnings = body.submission.submitted(), []
+    else:
+        source, warnings = None, [source_not_kept('"Submission" is not in the form that Nomad documents')]
+    submission = registration(job, client.namespace, check_index, query.idempotency_token, source)
+    reply = _write_reply(backend, client, send(backend.cluster, [submission])[0], *warnings)
     # Nomad's clients take an evaluation to mean that there are allocations to wait for.
     return reply | {"EvalID": ""} if job.is_parent else reply
 
@@ -148,7 +155,7 @@ def scale_job(backend: BackendDep, client: ClientDep, job_id: str, query: Query,
         job_id=job_id,
         group=body.target.group,
         count=body.count,
-        message=body.message,
+        message=body.message[:MAX_MESSAGE_LENGTH].encode(errors="replace").decode(),
         check_index=body.job_modify_index or None,
     )
     return _write_reply(backend, client, send(backend.cluster, [submission])[0])
