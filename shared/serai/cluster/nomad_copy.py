@@ -2,13 +2,14 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial, wraps
-from typing import Any
+from typing import Any, TypeVar
 
 from serai.cluster.operations import ClusterOperations
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain
 from serai.model.evaluation import Evaluation
 from serai.model.explanation import Explanation
+from serai.model.rehearsal import Rehearsal, Scenario, SingleFailures
 from serai.model.task_output import TaskOutput
 from serai.model.wording import listed
 from serai.nomad import tasks
@@ -19,6 +20,9 @@ from serai.nomad.rewording import Rewording
 from serai.store.in_process import store_with
 from serai.store.jobs import jobs
 
+R = TypeVar("R", Rehearsal, SingleFailures)
+
+PARTIAL = "Only a part of the Nomad was read, so there may be more harm."
 MAX_CHECKED = 24
 """The allocations of one job whose checks are asked for: those that are not known to be healthy, then the newest."""
 
@@ -48,8 +52,18 @@ class NomadOperations(ClusterOperations):
     findings = _reworded(ClusterOperations.findings)
     remedies = _reworded(ClusterOperations.remedies)
     drift = _reworded(ClusterOperations.drift)
-    rehearse = _reworded(ClusterOperations.rehearse)
-    rehearse_each = _reworded(ClusterOperations.rehearse_each)
+
+    def rehearse(self, scenario: Scenario) -> Rehearsal:
+        return self._with_gaps(super().rehearse(scenario))
+
+    def rehearse_each(self, key: str, scenario: Scenario) -> SingleFailures:
+        return self._with_gaps(super().rehearse_each(key, scenario))
+
+    def _with_gaps(self, found: R) -> R:
+        """A pipeline that reads only the answer must learn from it that "no harm" rests on a part."""
+        if self._reader.left_out or self._reader.doubts:
+            found = found.changed(notes=(*found.notes, PARTIAL))
+        return self.rewording.answer(found)
 
     def why(self, job: str, shown_as: str = "", output: bool = True) -> Explanation:
         explanation = super().why(job, shown_as, output)

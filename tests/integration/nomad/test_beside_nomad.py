@@ -160,6 +160,9 @@ def test_an_answer_says_what_the_token_could_not_see(nomad, commands):
     assert code == 0 and 'Job "far" is blocked' in text
     assert "rests on a part of the cluster" in text and "shown only 1 namespace (default)" in text
     assert "Left out the scheduler's configuration" in text
+    code, text = commands.run("rehearse", "-from", nomad.address, "-json", "meta.rack=r1", env=env)
+    answer, _ = json.JSONDecoder().raw_decode(text, text.index("{"))
+    assert "Only a part of the Nomad was read, so there may be more harm." in answer["notes"]
 
 
 def reader_of(nomad, token):
