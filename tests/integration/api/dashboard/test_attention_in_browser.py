@@ -59,6 +59,9 @@ def test_the_first_view_lists_what_is_wrong_with_its_cause_and_next_step(site, c
     expect(tab.get_by_role("heading", level=1)).to_have_text("crashing")
     expect(tab.locator("article.concern")).to_contain_text(re.compile('Task "app".*n1.*no database', re.DOTALL))
 
+    tab.goto("/ui/#/jobs?namespace=team&q=crashing")
+    expect(tab.locator("tbody .badge").last).to_have_text("crash loop")
+
     for name in ("canary", "crashing", "tape", "web", "fine"):
         team.stop(name)
     tab.goto("/")
@@ -180,6 +183,7 @@ def test_a_silent_runner_and_the_drain_that_it_holds_up_are_listed(site, client,
     expect(blocked.locator("h3")).to_have_text(["Why", "Smallest fix"])
     expect(unknown.locator("h3")).to_have_text(["Unknown", "Fix"])
     tab.goto("/ui/#/waiting?q=n2")
+    expect(tab.locator("article", has_text="stuck drain").locator(".step").last).to_contain_text("drain -disable")
     tab.locator("article", has_text="stuck drain").get_by_role("button", name="End the drain").click()
     tab.get_by_role("dialog").get_by_role("button", name="End the drain").click()
     wait_for("the end of the drain", lambda: client.node("n2").eligible)

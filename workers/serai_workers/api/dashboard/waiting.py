@@ -96,6 +96,14 @@ def _first_view(
     )
 
 
+@router.get("/troubles", dependencies=needs(READ_SOMETHING))
+async def troubles(backend: BackendDep) -> Response:
+    """The worst concern of each job that has one, which the list of jobs loads after its rows."""
+    concerns = (await _attention(backend, exact=False)).concerns
+    worst = {_job_of(each): each for each in reversed(concerns) if each.job_id}
+    return reply(jobs={job: {"kind": each.kind, "severity": each.severity} for job, each in worst.items()})
+
+
 @router.get("/why", dependencies=needs(READ_JOBS))
 async def why(backend: BackendDep, job: str) -> Response:
     state, index = await run_in_threadpool(lambda: (backend.cluster.job_state(job), backend.cluster.index()))

@@ -59,7 +59,7 @@ export function chainBody(chain, { brief = false, more = null } = {}) {
   const { differences = [], changes = [], output, cause } = chain;
   const facts = (brief ? chain.brief_links : chain.links) ?? [];
   const shownChanges = brief ? changes.filter((each) => each.evidence).slice(0, 1) : changes;
-  const steps = brief ? chain.next.slice(0, 1) : chain.next;
+  const steps = chain.next.filter(({ purpose }, position) => !brief || !position || purpose.startsWith("Or "));
   return h("div.why",
     h("div",
       h("h3", "Why"),

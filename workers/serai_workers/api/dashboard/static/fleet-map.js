@@ -6,7 +6,7 @@ import { layOut, moved, nodeAt, placeOf } from "./map-layout.js";
 import { badge, muted, toneOf } from "./parts.js";
 import { href } from "./route.js";
 
-export const STATUSES = ["ready", "ineligible", "draining", "down", "faulty"];
+const STATUSES = ["ready", "ineligible", "draining", "down", "faulty"];
 /** The highest percentage of each shade. */
 export const SHADES = [0, 25, 50, 75, 90, Infinity];
 

@@ -9,9 +9,9 @@ import { choices, empty, filter, heading, jobLink, muted, picker, toolbar, withC
 import { hrefWith } from "../route.js";
 import { NUMBER, pagedTable, WIDE } from "../table.js";
 
-const COLUMNS = [
+const columns = (troubles) => [
   ["Job", (row) => jobLink(row.job), { sort: "name" }],
-  ["Status", jobStatus, { sort: "status" }],
+  ["Status", (row) => jobStatus(row, troubles?.jobs[row.job]), { sort: "status" }],
   ["Allocations", (row) => (row.launches ? muted("launches other jobs") : counts(row.counts)), WIDE],
   ["Type", (row) => row.type],
   ["Pool", (row) => row.pool],
@@ -25,7 +25,7 @@ export const title = () => "Jobs";
 export const load = ({ q, namespace, type, pool, status, parent, outcome, sort, page }) =>
   get("jobs", { q, namespace, type, pool, status, parent, outcome, sort, page });
 
-export function render(data, { parent, outcome }) {
+export function render(data, { parent, outcome }, want) {
   if (!data.all) {
     return [heading("Jobs"), empty("No jobs yet", "Write one with `serai job init` and start it with `serai job run example.nomad.hcl`.")];
   }
@@ -43,6 +43,6 @@ export function render(data, { parent, outcome }) {
       picker("Pool", "pool", withCounts(data.pools)),
       choices("Status", "status", withCounts(data.statuses)),
     ),
-    pagedTable(COLUMNS, data.jobs, { key: (row) => row.job, sorted: "status", none: "No job matches" }),
+    pagedTable(columns(want("troubles").value), data.jobs, { key: (row) => row.job, sorted: "status", none: "No job matches" }),
   ];
 }
