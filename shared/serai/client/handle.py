@@ -92,7 +92,9 @@ class Handle:
         if not verdict.accepted:
             raise JobError(verdict.problems)
         if evaluation is None:
-            raise NotFoundError(f'Evaluation "{self.eval_id[:8]}" is finished and has been collected.')
+            raise NotFoundError(
+                f'Evaluation "{self.eval_id[:8]}" has been collected or deleted. Its request was accepted all the same.'
+            )
         self._awaited.job_id, self._awaited.job_is_known = evaluation.job_id, True
         return evaluation
 

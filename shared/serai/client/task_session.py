@@ -69,7 +69,7 @@ class TaskSession:
         self._send(SessionInput(size=terminal_size(columns, rows)))
 
     def communicate(self, data: bytes = b"") -> tuple[bytes, bytes]:
-        """Sends `data` as the whole input, and returns all standard output and error once the command has ended."""
+        """Sends `data` as the whole input, and returns all standard output and error. The session is then closed."""
 
         def send() -> None:
             try:
@@ -79,7 +79,8 @@ class TaskSession:
                 self.close()  # It must not go on with a part of its input, and the reader gets an error too.
 
         threads.run_once("session input", send)
-        pieces = list(self)
+        with self:  # A session that is left open keeps one of its node's places until its lease ends.
+            pieces = list(self)
         return b"".join(each.stdout for each in pieces), b"".join(each.stderr for each in pieces)
 
     def close(self) -> None:

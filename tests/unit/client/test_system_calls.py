@@ -87,7 +87,7 @@ def test_a_pending_evaluation_goes_only_during_a_pause_and_its_job_is_still_plac
     client.configure_scheduler(paused=True)
     assert client.delete_evaluations([handle.eval_id[:8]]) == 1
     assert (client.evaluations(), client.fsck()) == ([], [])
-    with pytest.raises(serai.NotFoundError):
+    with pytest.raises(serai.NotFoundError, match=r"deleted\. Its request was accepted"):
         handle.wait(0)
     client.configure_scheduler(paused=False)
     pipeline.settle()

@@ -158,6 +158,13 @@ def test_an_interrupted_command_line_ends_its_command_at_once(operator, web):
     sleepers.await_end()
 
 
+def test_a_command_whose_output_has_been_collected_gives_its_place_back(fleet, web):
+    sessions = []
+    for _ in range(MAX_SESSIONS + 1):
+        sessions.append(fleet.client.execute(web.id, ["cat"]))
+        assert (sessions[-1].communicate(b"x"), sessions[-1].exit_code) == ((b"x", b""), 0)
+
+
 def test_a_node_runs_only_so_many_commands(fleet, web):
     def start():
         return wait_for("room", lambda: fleet.client.execute(web.id, ["cat"]), ignore=serai.SeraiError)
