@@ -1,7 +1,7 @@
 """Choosing nodes, and what losing or draining them would do."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
 from typing import Annotated
 
@@ -31,8 +31,8 @@ Selectors = Annotated[str, Query(description="One a line: a name, an ID or KEY=V
 def choices(backend: BackendDep, nodes: Selectors = "", by: str = "") -> Response:
     """The nodes that each selector stands for, the keys to choose by, and the values of the key `by`."""
     fleet = list(backend.cluster.fleet().nodes.values())
-    selector = NodeSelector(fleet)
-    keys = sorted((key for key in known_keys(fleet) if ".unique." not in key), key=partial(_usefulness, fleet))
+    selector, metas = NodeSelector(fleet), [node.effective_meta for node in fleet]
+    keys = sorted((key for key in known_keys(fleet) if ".unique." not in key), key=partial(_usefulness, metas))
     by = by or keys[0]
     try:
         values = sorted(selector.by_value(by).items(), key=lambda each: natural_key(each[0]))
@@ -84,12 +84,12 @@ def _lines(text: str) -> tuple[str, ...]:
     return tuple(dict.fromkeys(filter(None, text.split("\n"))))
 
 
-def _usefulness(fleet: Sequence[Node], key: str) -> tuple[int, str]:
+def _usefulness(metas: Sequence[Mapping[str, str]], key: str) -> tuple[int, str]:
     """What fails together is most often named in meta that sets nodes apart, and next by the node's own fields."""
     if not key.startswith("meta."):
         return 4 if key.startswith("attr.") else 1 if key == "node.datacenter" else 2, key
     name = key.removeprefix("meta.")
-    if all(node.meta.get(name) == fleet[0].meta.get(name) for node in fleet):
+    if all(meta.get(name) == metas[0].get(name) for meta in metas):
         return 3, key
     return -1 if name == "rack" else 0, key
 
