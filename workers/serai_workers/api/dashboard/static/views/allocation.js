@@ -98,9 +98,16 @@ function summary(allocation) {
   ]);
 }
 
+const hasCrashed = ({ state, restarts, exit_code: code, events }) =>
+  state === "failed" || (restarts > 0 && code > 0 && !events.some((event) => event.type === "Restart Signaled"));
+
+/** The order of the streams is settled when a task is first shown, so that the log does not change under its reader. */
+let opened = {};
+
 function logs(allocation, task, chosen) {
-  const crashed = task.state === "failed" || (task.restarts > 0 && task.exit_code);
-  const streams = crashed ? ["stderr", "stdout"] : ["stdout", "stderr"];
+  const key = `${allocation} ${task.name}`;
+  if (opened.key !== key) opened = { key, streams: hasCrashed(task) ? ["stderr", "stdout"] : ["stdout", "stderr"] };
+  const { streams } = opened;
   const stream = streams.includes(chosen) ? chosen : streams[0];
   return [
     toolbar(choices("Stream", "stream", streams.map((each) => [each]))),
