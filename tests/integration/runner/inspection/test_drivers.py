@@ -134,6 +134,19 @@ def test_a_runner_that_cannot_reach_a_containers_processes_has_them_ended_from_i
         sleepers.await_end()
 
 
+def test_a_command_whose_container_is_removed_before_it_is_read_was_killed(engines, allocations):
+    engine = Engine(Endpoint("Docker", engines["DOCKER_HOST"]))
+    (model,) = engine.api.containers(filters={"label": f"serai.allocation={allocations['docker'].id}"})
+    container = engine.api.create_container(model["Image"], ["sleep", "900"], network_disabled=True)["Id"]
+    engine.api.start(container)
+    with (
+        closing(Launcher()) as launcher,
+        closing(command_in_container.ContainerCommand(engine, launcher, container, ["sleep", "900"], None)) as command,
+    ):
+        engine.api.remove_container(container, force=True)
+        assert wait_for("the exit code", lambda: command.read(1).exit_code) == 137
+
+
 def test_a_killed_runner_takes_its_commands_along_and_the_next_runs_new_ones(fleet, allocations):
     sleepers = {driver: Sleepers() for driver in ("raw_exec", "exec", "docker", "podman")}
     sessions = [

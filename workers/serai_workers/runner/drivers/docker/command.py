@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import socket
 import time
 from collections.abc import Sequence
@@ -10,6 +11,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from docker.errors import NotFound
 from docker.utils import parse_host
 
 from serai.host.docker import FAILURES, DockerError
@@ -68,7 +70,10 @@ class ContainerCommand:
         return False
 
     def _state(self) -> dict[str, Any]:
-        return dict(self._engine.api.exec_inspect(self._id))
+        try:
+            return dict(self._engine.api.exec_inspect(self._id))
+        except NotFound:  # The engine forgets a command with its container, whose end kills it.
+            return {"Pid": 0, "Running": False, "ExitCode": 128 + signal.SIGKILL}
 
     def read(self, timeout_s: float) -> SessionOutput:
         deadline = time.monotonic() + timeout_s
