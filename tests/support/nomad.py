@@ -1,5 +1,6 @@
-"""A real Nomad server on loopback, with fake nodes, and a proxy that records what is sent to it."""
+"""A real Nomad on loopback, with fake nodes or a client of its own, and a proxy that records what is sent to it."""
 
+import json
 import threading
 import uuid
 from contextlib import contextmanager
@@ -9,7 +10,7 @@ from types import SimpleNamespace
 import httpx
 
 from benchmarks.nomad_server import NomadError, NomadServer, wire_node
-from tests.support.programs import require, wait_for
+from tests.support.programs import free_ports, require, wait_for
 
 ROOT_TOKEN = "5e7a1c0d-0000-4000-8000-00000000c0de"
 
@@ -57,6 +58,27 @@ class Nomad(NomadServer):
         name = uuid.uuid4().hex
         self.request("POST", f"/v1/acl/policy/{name}", {"Name": name, "Rules": rules})
         return self.request("POST", "/v1/acl/token", {"Type": "client", "Policies": [name]})["SecretID"]
+
+
+def start_dev_agent(cluster, *, meta=None, **settings):
+    """Starts a server and client in one, which runs only raw_exec and looks for nothing else. Returns its HTTP port."""
+    ports = dict(zip(("http", "rpc", "serf"), free_ports(3), strict=True))
+    options = {
+        "fingerprint.denylist": "env_aws,env_gce,env_azure,env_digitalocean,consul,vault",
+        "driver.allowlist": "raw_exec",
+    }
+    config = {
+        "bind_addr": "127.0.0.1",
+        "name": "local",
+        "ports": ports,
+        "log_level": "warn",
+        "disable_update_check": True,
+        "consul": {"auto_advertise": False, "server_auto_join": False, "client_auto_join": False},
+        "client": {"options": options, "cpu_total_compute": 4000} | ({"meta": meta} if meta else {}),
+    }
+    (cluster.folder / "nomad.json").write_text(json.dumps(config | settings, default=str))
+    cluster.start("nomad", "agent", "-dev", "-config=nomad.json")
+    return ports["http"]
 
 
 @contextmanager

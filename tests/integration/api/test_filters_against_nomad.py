@@ -1,6 +1,5 @@
 """The same filters on the same jobs, in serai and in a real Nomad: the same records, or a refusal from both."""
 
-import json
 import random
 from contextlib import closing
 
@@ -10,7 +9,8 @@ import pytest
 from tests.support.api import connect
 from tests.support.cluster import Cluster
 from tests.support.fleet import job, shell
-from tests.support.programs import free_ports, require_root, wait_for
+from tests.support.nomad import start_dev_agent
+from tests.support.programs import require_root, wait_for
 
 SERVICE = 'network {\nport "http" {}\n}\nservice {\nname = "shop"\nprovider = "nomad"\nport = "http"\ntags = %s\n}\n'
 SLEEPER = shell("app", "exec sleep 600")
@@ -195,26 +195,6 @@ OTHER_LISTS = {
 }
 
 
-def start_nomad(cluster):
-    ports = dict(zip(("http", "rpc", "serf"), free_ports(3), strict=True))
-    options = {
-        "fingerprint.denylist": "env_aws,env_gce,env_azure,env_digitalocean,consul,vault",
-        "driver.allowlist": "raw_exec",
-    }
-    config = {
-        "bind_addr": "127.0.0.1",
-        "name": "local",
-        "ports": ports,
-        "log_level": "warn",
-        "disable_update_check": True,
-        "consul": {"auto_advertise": False, "server_auto_join": False, "client_auto_join": False},
-        "client": {"options": options, "cpu_total_compute": 4000, "meta": {"rack": "r1"}},
-    }
-    (cluster.folder / "nomad.json").write_text(json.dumps(config))
-    cluster.start("nomad", "agent", "-dev", "-config=nomad.json")
-    return connect(ports["http"])
-
-
 def fill(http):
     wait_for("a node", lambda: http.get("/v1/nodes").json(), ignore=(httpx.HTTPError, ValueError))
     for source in JOBS:
@@ -232,7 +212,10 @@ def both(tmp_path_factory):
     with closing(Cluster(tmp_path_factory.mktemp("filters"))) as cluster:
         cluster.env |= {"SERAI_RAW_EXEC": "true", "SERAI_STOP_TASKS_ON_EXIT": "true", "SERAI_META": '{"rack": "r1"}'}
         cluster.boot("api", "probe", "runner")
-        with closing(connect(cluster.api_port)) as serai, closing(start_nomad(cluster)) as nomad:
+        with (
+            closing(connect(cluster.api_port)) as serai,
+            closing(connect(start_dev_agent(cluster, meta={"rack": "r1"}))) as nomad,
+        ):
             try:
                 fill(serai)
                 fill(nomad)

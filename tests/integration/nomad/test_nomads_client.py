@@ -14,7 +14,8 @@ from serai.nomad.settings import NomadSettings
 from tests.support.certificates import Certificates
 from tests.support.cluster import Cluster
 from tests.support.fleet import job, shell
-from tests.support.programs import free_ports, require_root, wait_for
+from tests.support.nomad import start_dev_agent
+from tests.support.programs import require_root, wait_for
 
 CHECKED = """network {
   port "http" {}
@@ -36,28 +37,10 @@ SLEEPER = shell("app", "exec sleep 600")
 def site(tmp_path_factory):
     require_root()
     with closing(Cluster(tmp_path_factory.mktemp("nomad"))) as cluster:
-        files, ports = (
-            Certificates(cluster.folder / "tls"),
-            dict(zip(("http", "rpc", "serf"), free_ports(3), strict=True)),
-        )
+        files = Certificates(cluster.folder / "tls")
         tls = {"ca_file": files.authority, "cert_file": files.certificate, "key_file": files.key}
-        options = {
-            "fingerprint.denylist": "env_aws,env_gce,env_azure,env_digitalocean,consul,vault",
-            "driver.allowlist": "raw_exec",
-        }
-        config = {
-            "bind_addr": "127.0.0.1",
-            "name": "local",
-            "ports": ports,
-            "log_level": "warn",
-            "disable_update_check": True,
-            "consul": {"auto_advertise": False, "server_auto_join": False, "client_auto_join": False},
-            "client": {"options": options, "cpu_total_compute": 4000},
-            "tls": tls | {"http": True, "verify_https_client": True},
-        }
-        (cluster.folder / "nomad.json").write_text(json.dumps(config, default=str))
-        cluster.start("nomad", "agent", "-dev", "-config=nomad.json")
-        cluster.nomad = f"https://127.0.0.1:{ports['http']}"
+        port = start_dev_agent(cluster, tls=tls | {"http": True, "verify_https_client": True})
+        cluster.nomad = f"https://127.0.0.1:{port}"
         cluster.env |= {"NOMAD_CACERT": str(files.authority), "NOMAD_CLIENT_CERT": str(files.certificate)}
         cluster.env["NOMAD_CLIENT_KEY"] = str(files.key)
         context = ssl.create_default_context(cafile=files.authority)
