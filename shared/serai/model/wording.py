@@ -1,10 +1,15 @@
-"""Counts and lists in words, for messages."""
+"""Counts, lists and capitals, for messages."""
 
 from collections.abc import Sequence
 
 
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def capitalized(text: str) -> str:
+    """Unlike `str.capitalize`, it leaves the other letters as they are."""
+    return text[:1].upper() + text[1:]
 
 
 def listed(names: Sequence[str], most: int = 3) -> str:

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 
 from serai.model.chain import Output, Step
 from serai.model.node import Node
+from serai.model.wording import capitalized
 from serai.nomad.settings import NomadSettings
 
 T = TypeVar("T")
@@ -67,7 +68,7 @@ PHRASES = {
 }
 """What stands in the place of advice about serai's own workers."""
 
-_IN_EITHER_CASE = {ours[0].upper() + ours[1:]: text[0].upper() + text[1:] for ours, text in PHRASES.items()} | PHRASES
+_IN_EITHER_CASE = {capitalized(ours): capitalized(text) for ours, text in PHRASES.items()} | PHRASES
 _PHRASE = re.compile("|".join(map(re.escape, sorted(_IN_EITHER_CASE, key=len, reverse=True))))
 _BUILTIN_PROXY = re.compile(r', or (?:meta\.connect\.proxy = "builtin"|run `[^`]* connect\.proxy=builtin`)')
 _COMMAND = re.compile(r"`(serai [^`]*)`")

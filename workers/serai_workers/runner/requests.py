@@ -131,7 +131,7 @@ def _last_lines(request: RunnerRequest, allocations: NodeAllocations) -> RunnerR
     folders, states = allocations.find(request.allocation_id)
     _check_task(request.target, list(states))
     running = allocations.running(request.allocation_id)
-    secrets = {secret for task in running.tasks.values() for secret in task.secret_values()} if running else ()
+    secrets = running.secret_values() if running else ()
     return RunnerReply(output=last_lines.of(folders, request.target, secrets))
 
 

@@ -5,11 +5,12 @@ from collections.abc import Sequence
 from serai.explain.trouble import steps, versions
 from serai.explain.trouble.facts import JobFacts
 from serai.explain.trouble.placement import before_start, blocked_chain, waiting_chains
-from serai.explain.trouble.wording import capitalized, in_sentence, named
+from serai.explain.trouble.wording import in_sentence, named
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain, Link, Severity, Step
 from serai.model.deployment import Deployment
 from serai.model.figures import duration
+from serai.model.wording import capitalized
 
 SLOW_S = 300.0
 """A deployment that has made no progress for this long needs someone, even if nothing is seen to be wrong."""

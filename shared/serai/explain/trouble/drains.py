@@ -6,12 +6,12 @@ from typing import NamedTuple
 from serai.explain.trouble import moves, placement, secrecy, steps
 from serai.explain.trouble.facts import JobFacts, Records
 from serai.explain.trouble.symptoms import symptoms_of
-from serai.explain.trouble.wording import capitalized, in_sentence, named
+from serai.explain.trouble.wording import in_sentence, named
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain, Link, Step
 from serai.model.figures import duration
 from serai.model.node import Node
-from serai.model.wording import counted
+from serai.model.wording import capitalized, counted
 from serai.scheduling.reconcile import drain, reasons
 
 MAX_JOBS = 8

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from serai.explain.faults import machine_fault, runner_fault
 from serai.explain.trouble import moves, steps
 from serai.explain.trouble.facts import Records
-from serai.explain.trouble.wording import capitalized
 from serai.model.chain import Chain, Change, Link, Severity, Step, Trouble
 from serai.model.commands import command_line
 from serai.model.node import Node
+from serai.model.wording import capitalized
 from serai.scheduling.reconcile import reasons
 
 

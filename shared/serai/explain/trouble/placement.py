@@ -4,12 +4,12 @@ from collections.abc import Collection
 
 from serai.explain.trouble import steps
 from serai.explain.trouble.facts import JobFacts
-from serai.explain.trouble.wording import capitalized, in_sentence, on_nodes
+from serai.explain.trouble.wording import in_sentence, on_nodes
 from serai.model.allocation import Allocation
 from serai.model.chain import Chain, Link, Severity, Trouble
 from serai.model.evaluation import Failure
 from serai.model.need import Need
-from serai.model.wording import counted
+from serai.model.wording import capitalized, counted
 
 SLOW_START_S = 300.0
 

@@ -37,10 +37,6 @@ def lapse(seconds: float) -> str:
     return duration(seconds) if seconds >= 1 else "less than a second"
 
 
-def capitalized(text: str) -> str:
-    return text[:1].upper() + text[1:]
-
-
 def difference_text(difference: Difference) -> str:
     failing, healthy = (listed([*map(value_text, values)]) for values in (difference.failing, difference.healthy))
     exceptions = f", with {counted(difference.exceptions, 'exception')}" * bool(difference.exceptions)

@@ -14,6 +14,7 @@ from serai.model.allocation import Allocation
 from serai.model.evaluation import Evaluation
 from serai.model.problem import NotFoundError, PermissionDeniedError
 from serai.model.stored_job import GroupSummary, StoredJob
+from serai.model.wording import capitalized
 from serai.submissions import periodic
 from serai_workers.cli.deployment.view import show_deployment
 from serai_workers.cli.display import output
@@ -74,7 +75,7 @@ def status(client: Client, prefix: str | None, short: bool, evals: bool, verbose
     _show_fields(found)
     if waits_for:
         output.heading("Cancelled" if found.state.outcome == "canceled" else "Waiting")
-        output.line(f"{waits_for[0].upper()}{waits_for[1:]}.")
+        output.line(f"{capitalized(waits_for)}.")
     if job.is_parent:
         _show_children(found.stored, children)
         return

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
+from serai.model.wording import capitalized
 from serai_workers.cli.display import output
 from serai_workers.cli.flags import ClusterFlags, option, with_client
 
@@ -74,4 +75,4 @@ def _show_gaps(reader: "NomadReader") -> None:
     for gap in reader.left_out:
         output.line(f"  * Left out {gap}.", err=True)
     for doubt in reader.doubts:
-        output.line(f"  * {doubt[0].upper()}{doubt[1:]}.", err=True)
+        output.line(f"  * {capitalized(doubt)}.", err=True)

@@ -290,8 +290,12 @@ class AllocationRunner:
             self._record(state=self.state.changed(failing_checks=failing))
         return failing_checks.POLL_S
 
+    def secret_values(self) -> set[str]:
+        """Those of all its tasks."""
+        return {secret for task in self.tasks.values() for secret in task.secret_values()}
+
     def _without_secrets(self, text: str) -> str:
-        return without({secret for task in self.tasks.values() for secret in task.secret_values()}, text)
+        return without(self.secret_values(), text)
 
     def _must_wait(self) -> bool:
         if self._waiting_since is None or self._lineage is None:

@@ -4,6 +4,7 @@ import signal
 from collections.abc import Collection
 
 from serai.model.job import Task
+from serai.model.wording import capitalized
 from serai_workers.runner.drivers.protocol import Exit
 from serai_workers.runner.state.state_files import NO_ROOM
 
@@ -25,7 +26,7 @@ def sentence(error: Exception) -> str:
         text = f"{error.strerror}: {error.filename2 or error.filename}" if error.filename else error.strerror
         if error.errno in NO_ROOM:
             text = f"the node's disk is full ({text})"
-    return text if text.startswith(("raw_exec", "work_dir")) else text[:1].upper() + text[1:]
+    return text if text.startswith(("raw_exec", "work_dir")) else capitalized(text)
 
 
 def past_time_limit(limit_s: float) -> str:

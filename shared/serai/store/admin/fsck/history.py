@@ -5,8 +5,7 @@ A keeper of an earlier release leaves them behind, since it does not know them.
 
 from collections.abc import Iterator
 
-from serai.model.stored_form import encode
-from serai.store.admin.fsck.indexes import Repair
+from serai.store.admin.fsck.indexes import Repair, encode_at
 from serai.store.admin.fsck.records import DumpedRecords
 from serai.store.redis import keys
 from serai.store.redis.connection import Command
@@ -24,8 +23,7 @@ def repairs(records: DumpedRecords) -> Iterator[Repair]:
         numbers = _version_numbers(records, job)
         kept = tuple(tag for tag in stored.tags if str(tag.version) in numbers)
         if kept != stored.tags:
-            # A guard reads a record's first number as its revision.
-            text = f'{{"revision":{records.index + 1},' + encode(stored.changed(tags=kept), {"revision"})[1:]
+            text = encode_at(stored.changed(tags=kept), records.index + 1)
             command = ("HSET", keys.VERSION_TAGS, job, text) if kept else ("HDEL", keys.VERSION_TAGS, job)
             yield Repair(f"{len(stored.tags) - len(kept)} tags of {job} name a version that is not stored.", [command])
 

@@ -15,7 +15,7 @@ from serai.events.catalogue import (
 )
 from serai.events.message import Message
 from serai.model.allocation import Allocation, Usage
-from serai.model.record import job_key
+from serai.model.record import Record, job_key
 from serai.model.stored_form import encode
 from serai.store.admin.fsck import holds
 from serai.store.admin.fsck.records import DumpedRecords
@@ -127,11 +127,15 @@ def _node_lookups(records: DumpedRecords) -> Iterator[Repair]:
             )
 
 
+def encode_at(record: Record, revision: int) -> str:
+    """The record as a repair stores it. A guard reads its first number as its revision."""
+    return f'{{"revision":{revision},' + encode(record, {"revision"}).removeprefix("{")
+
+
 def _volume_offers(records: DumpedRecords) -> Iterator[Repair]:
     revision = records.index + 1
     for node in corrected_nodes(records):
-        # A guard reads a record's first number as its revision.
-        text = f'{{"revision":{revision},' + encode(node, {"revision"}).removeprefix("{")
+        text = encode_at(node, revision)
         commands: list[Command] = [("HSET", keys.NODES, node.id, text), ("ZADD", keys.NODES_CHANGED, revision, node.id)]
         yield Repair(f'Node "{node.name}" does not offer just the dynamic volumes that are on it.', commands)
 
